@@ -9,7 +9,7 @@ use crate::{packages, portable};
 const DENY: [&str; 3] = ["--", "-D", "warnings"];
 
 pub(crate) fn run() -> Result<()> {
-    let python = packages::install()?;
+    let python = packages::python()?;
     cargo("fmt --all --check").run()?;
     cargo("clippy --locked --workspace --all-targets")
         .args(DENY)

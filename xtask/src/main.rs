@@ -11,6 +11,7 @@ mod lint;
 mod packages;
 mod portable;
 mod process;
+mod released;
 mod test;
 mod toolchain;
 mod vm;
@@ -28,6 +29,9 @@ enum Task {
     Demo,
     /// Run the tests, as root
     Test {
+        /// Only the tests that need no root, Docker, browser or agent CLI
+        #[arg(long)]
+        unprivileged: bool,
         /// Passed to `cargo test`: a part of a test's name, `-p CRATE`, `-- --nocapture`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         filter: Vec<String>,
@@ -50,6 +54,8 @@ enum Task {
     },
     /// Install deed from the last commit, from its packaged crates and without its recorder, and try each
     InstallCheck,
+    /// Check that the released command line still compiles against today's libraries
+    Released,
     /// Type-check deed without its recorder for macOS and Windows
     Portable,
     /// Measure deed beside its peers, as root, on an otherwise idle machine
@@ -65,7 +71,9 @@ enum Task {
     },
     /// Cargo's runner for `test`
     #[command(hide = true)]
-    AsRoot {
+    RunTests {
+        #[arg(long)]
+        unprivileged: bool,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<OsString>,
     },
@@ -85,14 +93,21 @@ fn run() -> anyhow::Result<()> {
     }
     match Task::parse() {
         Task::Demo => demo::run(),
-        Task::Test { filter } => test::run(&filter),
+        Task::Test {
+            unprivileged,
+            filter,
+        } => test::run(unprivileged, &filter),
         Task::Vm { kernel, filter } => vm::run(kernel.as_deref(), &filter.unwrap_or_default()),
         Task::Lint => lint::run(),
         Task::Ebpf { check } => ebpf::run(check),
         Task::InstallCheck => install_check::run(),
+        Task::Released => released::run(),
         Task::Portable => portable::run(),
         Task::Bench(args) => bench::run(&args),
         Task::Fuzz { target, seconds } => fuzz::run(&target, seconds),
-        Task::AsRoot { command } => test::exec_as_root(&command),
+        Task::RunTests {
+            unprivileged,
+            command,
+        } => test::exec(unprivileged, &command),
     }
 }

@@ -1,54 +1,100 @@
 //! Installs the system, npm and Python packages that the tests and lints need, where they are missing.
 
-use std::fs;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
 
 use crate::debs;
 use crate::process::{Run as _, checkout, command, root_env, target};
 
-/// A shell command that succeeds once a need is met, and the Debian packages that meet it.
-const SYSTEM: &[(&str, &str)] = &[
-    ("command -v bwrap", "bubblewrap"),
-    ("echo '#include <stdio.h>' | gcc -E -", "gcc libc6-dev"),
-    (
-        "command -v chromium-headless-shell || command -v chromium",
-        "chromium-headless-shell",
-    ),
-    ("command -v curl", "curl"),
-    ("command -v c++", "g++"),
-    ("command -v git", "git"),
-    ("PATH=$PATH:/usr/sbin command -v ip", "iproute2"),
-    ("command -v node && command -v npm", "nodejs npm"),
-    (
-        "python3 -c 'import ensurepip, venv'",
-        "python3 python3-venv",
-    ),
-    ("command -v openssl", "openssl"),
-    ("command -v pgrep", "procps"),
-    ("/usr/bin/python3 -c 'import pip'", "python3-pip"),
-    ("command -v kmod", "kmod"),
-    ("test -x /sbin/mkfs.ext4", "e2fsprogs"),
-    ("command -v ssh-keygen", "openssh-client"),
-    ("command -v strace", "strace"),
-    ("command -v sudo", "sudo"),
+/// Something that tests need.
+enum Need {
+    /// A shell command that succeeds once the need is met, and the Debian packages that meet it.
+    Debian(&'static str, &'static str),
+    Sshd,
+    AgentClis,
+    SarifSchema,
+    PythonPackages,
+    Docker,
+}
+
+/// Each need, after how the `suite::name` of the tests that have it begin. `*` stands for every
+/// test that runs as root. A need comes after those that it is installed with.
+#[rustfmt::skip]
+const NEEDS: &[(&str, Need)] = &[
+    ("* exports::", Need::Debian("command -v git", "git")),
+    ("*", Need::Debian("PATH=$PATH:/usr/sbin command -v ip", "iproute2")),
+    ("*", Need::Debian("command -v curl", "curl")),
+    ("*", Need::Debian("command -v pgrep", "procps")),
+    ("*", Need::Debian("test -x /usr/bin/python3", "python3")),
+    ("recording:: sandbox::", Need::Debian("command -v bwrap", "bubblewrap")),
+    ("recording:: load:: ordinary::", Need::Debian("echo '#include <stdio.h>' | gcc -E -", "gcc libc6-dev")),
+    ("ordinary::", Need::Debian("command -v c++", "g++")),
+    ("pages::", Need::Debian("command -v chromium-headless-shell || command -v chromium", "chromium-headless-shell")),
+    ("agents:: exports:: gateway:: ordinary:: pages:: targets::", Need::Debian("command -v node && command -v npm", "nodejs npm")),
+    ("agents:: deed_recorder:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
+    ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
+    ("format:: gateway::", Need::Debian("command -v ssh-keygen", "openssh-client")),
+    ("containment:: sandbox::", Need::Debian("command -v strace", "strace")),
+    ("agents:: pages:: sudo:: targets::", Need::Debian("command -v sudo", "sudo")),
+    ("", Need::Debian("command -v kmod", "kmod")),
+    ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),
+    ("gateway::tools::", Need::Sshd),
+    ("agents:: pages::agent:: targets::clis::", Need::AgentClis),
+    ("exports::", Need::SarifSchema),
+    ("exports:: format::second_reader:: ordinary::", Need::PythonPackages),
+    ("agents::image:: docker:: goals:: targets::", Need::Docker),
 ];
 
-/// Installs what is missing, and returns the folder of the Python programs.
-pub(crate) fn install() -> Result<PathBuf> {
-    install_system()?;
-    unpack_sshd().context("cannot unpack an sshd")?;
-    install_agents().context("cannot install the agent CLIs")?;
-    fetch_sarif_schema().context("cannot fetch SARIF's schema")?;
+/// Installs what `tests`, each named `suite::name`, need and lack. Returns Docker's folder, if they need one.
+pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<PathBuf>> {
+    let is_needed = |starts: &str| {
+        let begins_a_test = |start| tests.iter().any(|test| test.starts_with(start));
+        (starts.split_whitespace()).any(|start| (start == "*" && as_root) || begins_a_test(start))
+    };
+    let needs = NEEDS.iter().filter(|(starts, _)| is_needed(starts));
+    let needs: Vec<_> = needs.map(|(_, need)| need).collect();
+    install_debian(needs.iter().copied())?;
+    let mut docker_folder = None;
+    for need in needs {
+        match need {
+            Need::Debian(..) => {}
+            Need::Sshd => unpack_sshd().context("cannot unpack an sshd")?,
+            Need::AgentClis => install_agents().context("cannot install the agent CLIs")?,
+            Need::SarifSchema => fetch_sarif_schema().context("cannot fetch SARIF's schema")?,
+            Need::PythonPackages => drop(python()?),
+            Need::Docker => {
+                let given = env::var_os("DEED_TEST_DOCKER").map(|it| Ok(it.into()));
+                docker_folder = Some(given.unwrap_or_else(docker)?);
+            }
+        }
+    }
+    Ok(docker_folder)
+}
+
+/// Installs the Debian packages of all tests and guests.
+pub(crate) fn install_system() -> Result<()> {
+    install_debian(NEEDS.iter().map(|(_, need)| need))
+}
+
+fn install_debian<'a>(needs: impl Iterator<Item = &'a Need>) -> Result<()> {
+    install_needs(&Vec::from_iter(needs.filter_map(|need| match *need {
+        Need::Debian(check, packages) => Some((check, packages)),
+        _ => None,
+    })))
+}
+
+/// Installs the Python packages if they are missing, and returns the folder of their programs.
+pub(crate) fn python() -> Result<PathBuf> {
+    install_needs(&[(
+        "python3 -c 'import ensurepip, venv'",
+        "python3 python3-venv",
+    )])?;
     install_python().context("cannot install the Python packages")
 }
 
-pub(crate) fn install_system() -> Result<()> {
-    install_needs(SYSTEM)
-}
-
-/// Each need is as in [`SYSTEM`].
+/// Each need is as in [`Need::Debian`].
 pub(crate) fn install_needs(needs: &[(&str, &str)]) -> Result<()> {
     let holds = |check| command("sh").args(["-c", check]).works();
     let unmet = needs.iter().filter(|(check, _)| !holds(*check));
@@ -98,7 +144,7 @@ fn unpack_sshd() -> Result<()> {
 }
 
 /// The versions of Claude Code and Codex that the tests run.
-fn install_agents() -> Result<()> {
+pub(crate) fn install_agents() -> Result<()> {
     let folder = target()?.join("agents");
     let wanted = fs::read(checkout().join("tests/agents/package.json"))?;
     let installed = folder.join("installed.json");
