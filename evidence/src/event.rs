@@ -58,7 +58,8 @@ pub enum Kind {
     Accept,
     /// Bytes were sent to an address.
     Send,
-    /// A request went through the gateway: `host`, `port`.
+    /// A request went through the gateway: `host`, `port`. A name that the gateway refused to look
+    /// up has `call` set to `lookup`, and port 53.
     Request,
     /// `signal` was sent to `target`.
     Signal,
@@ -72,6 +73,8 @@ pub enum Kind {
     Output,
     /// Something may have been missed: `gap`.
     Gap,
+    /// The value of the secret `name`, from the file `path`, was in a request to a model: `host`, `port`.
+    Secret,
 }
 
 impl Kind {
@@ -107,6 +110,7 @@ impl Kind {
         Self::Mount,
         Self::Output,
         Self::Gap,
+        Self::Secret,
     ];
 
     /// The kind's name in policies and output.
@@ -142,6 +146,7 @@ impl Kind {
             Self::Mount => "mount",
             Self::Output => "output",
             Self::Gap => "gap",
+            Self::Secret => "secret",
         }
     }
 
@@ -252,8 +257,8 @@ pub struct Event {
     /// A group id that was set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gid: Option<u32>,
-    /// A symbolic link's text, an attribute's name, a mount's type, or the program of a signalled
-    /// process that began before the recording.
+    /// A symbolic link's text, an attribute's name, a mount's type, a secret's name, or the program
+    /// of a signalled process that began before the recording.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
     /// The whole argument list.

@@ -32,7 +32,7 @@ MIB = 1 << 20
 SSH_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 KINDS = (
     "fork exec exit open read write list create truncate unlink rename link symlink mkdir rmdir chmod chown xattr "
-    "connect bind listen accept send request signal ptrace privilege mount output gap"
+    "connect bind listen accept send request signal ptrace privilege mount output gap secret"
 )
 
 
