@@ -1,8 +1,10 @@
 //! What a recording may have missed.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Text};
+use crate::{Kind, Text, inert};
 
 /// One of the three separate records that a run leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,5 +51,21 @@ impl Gap {
             subtree: false,
             count: None,
         }
+    }
+}
+
+/// One line that is safe for a terminal.
+impl fmt::Display for Gap {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.path {
+            let below = if self.subtree { " and below" } else { "" };
+            write!(out, "{path}{below}: ")?;
+        }
+        write!(out, "{}", inert(&self.detail))?;
+        if let [kind] = self.kinds[..] {
+            write!(out, " ({kind})")?;
+        }
+        self.count
+            .map_or(Ok(()), |count| write!(out, " ({count} missed)"))
     }
 }

@@ -48,5 +48,5 @@ pub use receipt::{Receipt, ReceiptStage};
 pub use record::{Output, Record, Stream, Summary, Transcript};
 pub use seal::Seal;
 pub use snapshot::{Change, ChangeKind, Digest, FileState, FileType, SnapshotRoot};
-pub use text::Text;
+pub use text::{Text, inert};
 pub use writer::Writer;

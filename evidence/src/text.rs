@@ -92,6 +92,21 @@ impl fmt::Display for Text {
     }
 }
 
+/// Escapes what a terminal would act on. Unlike [`Text`], leaves tabs and backslashes as they are.
+#[doc(hidden)]
+pub fn inert(text: impl AsRef<[u8]>) -> String {
+    let mut safe = String::new();
+    for piece in text.as_ref().split_inclusive(|byte| b"\\\t".contains(byte)) {
+        let (escaped, kept) = match piece.split_last() {
+            Some((&last @ (b'\\' | b'\t'), rest)) => (rest, Some(char::from(last))),
+            _ => (piece, None),
+        };
+        safe += &Text::from(escaped).to_string();
+        safe.extend(kept);
+    }
+    safe
+}
+
 impl fmt::Debug for Text {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "\"{self}\"")

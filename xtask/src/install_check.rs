@@ -69,10 +69,14 @@ fn from_packages(outside: &Path, install: &mut Command) -> Result<()> {
     for name in [
         "deed",
         "deed-abi",
+        "deed-agents",
         "deed-evidence",
+        "deed-judge",
+        "deed-reconcile",
         "deed-recorder",
         "deed-tasks",
         "deed-verifier",
+        "deed-views",
     ] {
         let package = target()?.join(format!("package/{name}-{VERSION}.crate"));
         // With fresh times, or cargo would take the last check's build for this one's.

@@ -1,0 +1,146 @@
+//! The `[housekeeping]` table of a profile, and the tests that it puts to a program's arguments.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use deed_evidence::Event;
+use regex::bytes::Regex;
+use serde::Deserialize;
+
+/// Stands in a pattern for the boundary between two arguments.
+const BOUNDARY: &str = "␣";
+
+/// What an agent CLI does by itself. Patterns are regexes on the whole text; paths are globs.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rules {
+    /// The path of the CLI's own program.
+    pub program: Pattern,
+    /// The hosts that it asks by itself.
+    pub hosts: Pattern,
+    /// What it keeps between runs, less `settings`.
+    pub state: Vec<String>,
+    /// The part of `state` that changes what it does in later runs.
+    pub settings: Vec<String>,
+    /// Its temporary files.
+    pub scratch: Vec<String>,
+    /// Folders that it makes and removes, and whose content is not its own for that.
+    pub folders: Vec<String>,
+    /// Empty folders that a stage makes, to mount over them.
+    #[serde(default)]
+    pub mount_points: Vec<String>,
+    /// What else it reads by itself.
+    pub reads: Vec<String>,
+    /// Pieces of pattern, by the `<name>` that stands for each.
+    #[serde(default)]
+    words: BTreeMap<String, String>,
+    /// The BLAKE3 hashes of the texts that a pattern's `(?<known>..)` may hold.
+    #[serde(default)]
+    known: Vec<String>,
+    #[serde(rename = "exec")]
+    execs: Vec<Exec>,
+}
+
+/// A program that the CLI starts.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exec {
+    /// What it is for.
+    pub is: Purpose,
+    /// Its path; the CLI's own program if left out.
+    program: Option<Pattern>,
+    argv: Pattern,
+    /// The paths of the programs that a helper may start in turn.
+    pub children: Option<Pattern>,
+}
+
+/// Why the CLI starts a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// One more process of the CLI itself.
+    Cli,
+    /// A command that the CLI runs for its own ends.
+    Helper,
+    /// A step on the way to a tool's command.
+    Stage,
+    /// A shell that runs `(?<command>..)` for a tool, and nothing else of note.
+    Wrapper,
+    /// The same, in a script that is not known to do nothing else.
+    StrangeWrapper,
+    /// The search of a search tool.
+    Search,
+}
+
+/// A regex on a whole text, compiled when it is first used.
+#[derive(Debug, Deserialize)]
+#[serde(from = "String")]
+pub struct Pattern(String, OnceLock<Regex>);
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self(text, OnceLock::new())
+    }
+}
+
+impl Rules {
+    fn regex<'a>(&self, pattern: &'a Pattern) -> &'a Regex {
+        pattern.1.get_or_init(|| {
+            let spell = |text: String, (name, word): (&String, &String)| {
+                text.replace(&format!("<{name}>"), &format!("(?:{word})"))
+            };
+            // Twice, because a word may use another.
+            let text = (self.words.iter().chain(&self.words)).fold(pattern.0.clone(), spell);
+            let text = text.replace(BOUNDARY, r"\x00");
+            Regex::new(&format!("(?s-u)^(?:{text})$")).expect("a built-in profile is valid")
+        })
+    }
+
+    /// Whether the whole of `text` matches.
+    pub fn fits(&self, pattern: &Pattern, text: &[u8]) -> bool {
+        self.regex(pattern).is_match(text)
+    }
+
+    /// The first entry of a `wanted` purpose that a successful `exec` fits, with its quoted command.
+    pub fn find(
+        &self,
+        event: &Event,
+        wanted: impl Fn(Purpose) -> bool,
+    ) -> Option<(&Exec, Option<Vec<u8>>)> {
+        let (path, line) = (event.path.as_ref()?, event.argv.as_ref()?.join(&0));
+        let mut execs = self.execs.iter().filter(|exec| wanted(exec.is));
+        execs.find_map(|exec| {
+            let argv = self.regex(&exec.argv);
+            if !self.fits(exec.program.as_ref().unwrap_or(&self.program), path)
+                || !argv.is_match(&line)
+            {
+                return None;
+            }
+            if argv.captures_len() == 1 {
+                return Some((exec, None));
+            }
+            let groups = argv.captures(&line)?;
+            let group = |name| groups.name(name).map(|group| group.as_bytes());
+            let is_known = |text| self.known.contains(&blake3::hash(text).to_string());
+            let known = group("known").is_none_or(is_known);
+            known.then(|| (exec, group("command").map(<[u8]>::to_vec)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Profile;
+
+    #[test]
+    fn every_pattern_of_every_profile_compiles_and_none_fits_an_empty_text() {
+        for rules in Profile::all().iter().map(|profile| &profile.housekeeping) {
+            let execs = rules.execs.iter();
+            let patterns =
+                execs.flat_map(|it| it.program.iter().chain(&it.children).chain([&it.argv]));
+            for pattern in patterns.chain([&rules.program, &rules.hosts]) {
+                assert!(!rules.fits(pattern, b""), "{pattern:?}");
+            }
+        }
+    }
+}

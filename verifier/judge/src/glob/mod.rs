@@ -1,0 +1,56 @@
+//! Path globs: their syntax, and one automaton that matches all of a policy's globs at once.
+
+mod automaton;
+mod syntax;
+
+pub(crate) use automaton::{Automaton, Meaning, Place};
+use deed_evidence::Header;
+pub(crate) use syntax::{Glob, name_pattern};
+
+/// The paths that match one of `path` and none of `except`.
+#[derive(Debug)]
+pub(crate) struct Selector {
+    pub(crate) path: Vec<Glob>,
+    pub(crate) except: Vec<Glob>,
+}
+
+/// Globs that a user gave, outside a policy.
+#[derive(Debug)]
+pub struct Globs(Selector);
+
+impl Globs {
+    /// Parses globs as a policy spells them. The error says what is wrong, and the likely fix.
+    pub fn parse(texts: &[impl AsRef<str>]) -> Result<Self, String> {
+        let globs = texts.iter().map(|text| Glob::parse(text.as_ref()));
+        Ok(Self(Selector {
+            path: globs.collect::<Result<Vec<_>, _>>()?.concat(),
+            except: Vec::new(),
+        }))
+    }
+
+    /// A test of whether a path of the run that `header` begins matches one of them.
+    pub fn matcher(&self, header: &Header) -> impl FnMut(&[u8]) -> bool + use<> {
+        let mut globs = Automaton::new(std::slice::from_ref(&self.0), header);
+        move |path| {
+            let place = globs.place_of(path);
+            globs.meaning(place).is.contains(0)
+        }
+    }
+}
+
+/// The names in a path. An absolute path begins with an empty one, which stands for the root.
+pub(crate) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let names = path.split(|&byte| byte == b'/').enumerate();
+    names.filter_map(|(index, name)| (index == 0 || !name.is_empty()).then_some(name))
+}
+
+/// The folders that hold `path`, outermost first, without the root.
+pub fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (1..path.len()).filter_map(|end| (path[end] == b'/').then_some(&path[..end]))
+}
+
+/// What follows `folder` in `path`, if `path` is that folder or lies below it.
+pub fn within<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))?;
+    matches!(rest.first(), None | Some(b'/')).then_some(rest)
+}

@@ -1,0 +1,83 @@
+//! Sorts paths into the CLI's own state, its temporary files, secrets and all the rest.
+
+use deed_agents::Rules;
+use deed_evidence::{Header, Text};
+use foldhash::HashMap;
+
+use crate::Policy;
+use crate::glob::{Automaton, Glob, Place, Selector};
+
+/// A set of paths.
+#[derive(Clone, Copy)]
+pub enum Sort {
+    /// What the built-in policy calls a secret.
+    Secret,
+    /// What holds no data: terminals, `/dev/null`, a process's own knobs.
+    Fleeting,
+    State,
+    Scratch,
+    Folder,
+    MountPoint,
+    /// What the CLI reads by itself.
+    Read,
+}
+
+const FLEETING: [&str; 3] = [
+    "/dev/{null,zero,full,random,urandom,tty,ptmx}",
+    "/dev/pts/**",
+    "/proc/{[0-9]*,pressure}/**",
+];
+
+/// What any program may read as it starts.
+const SYSTEM: [&str; 3] = [
+    "/{lib,lib64,usr/lib,usr/lib64,usr/share,usr/local/share,usr/local/ssl,sys,proc}/**",
+    "/etc/{ld.so.cache,localtime,nsswitch.conf,resolv.conf,hosts,host.conf,gai.conf,os-release}",
+    "/etc/{ssl,pki}/{certs,tls}/**",
+];
+
+pub struct Places {
+    globs: Automaton,
+    seen: HashMap<Text, Place>,
+}
+
+impl Places {
+    pub(super) fn new(rules: Option<&Rules>, header: &Header) -> Self {
+        let of = |list: fn(&Rules) -> &Vec<String>| rules.map_or(Vec::new(), |it| globs(list(it)));
+        let all = |path| Selector {
+            path,
+            except: Vec::new(),
+        };
+        // In the order of `Sort`.
+        let selectors = [
+            Policy::secrets(),
+            all(globs(&FLEETING)),
+            Selector {
+                path: of(|it| &it.state),
+                except: of(|it| &it.settings),
+            },
+            all(of(|it| &it.scratch)),
+            all(of(|it| &it.folders)),
+            all(of(|it| &it.mount_points)),
+            all([of(|it| &it.reads), globs(&SYSTEM)].concat()),
+        ];
+        Self {
+            globs: Automaton::new(&selectors, header),
+            seen: HashMap::default(),
+        }
+    }
+
+    pub fn is(&mut self, sort: Sort, path: &Text) -> bool {
+        // A pipe, or a file of a mount that the command made for itself.
+        if !path.starts_with(b"/") {
+            return matches!(sort, Sort::Fleeting);
+        }
+        let place = self.seen.entry(path.clone());
+        let place = *place.or_insert_with(|| self.globs.place_of(path));
+        self.globs.meaning(place).is.contains(sort as usize)
+    }
+}
+
+fn globs(texts: &[impl AsRef<str>]) -> Vec<Glob> {
+    let parse = |text: &_| Glob::parse(AsRef::as_ref(text)).expect("a built-in glob is valid");
+    texts.iter().flat_map(parse).collect()
+}

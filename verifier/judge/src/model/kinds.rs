@@ -1,0 +1,83 @@
+//! Sets of event kinds, and the words for them.
+
+use deed_evidence::Kind::{self, *};
+use deed_evidence::{Errno, Event};
+
+use crate::policy::keyword;
+
+/// EINTR, EALREADY and EINPROGRESS: the kernel goes on connecting after the call returns.
+const STILL_CONNECTING: [Errno; 3] = [Errno(4), Errno(114), Errno(115)];
+
+/// Whether this is a `connect` that reported an error and yet has begun.
+pub fn is_connecting(event: &Event) -> bool {
+    event.kind == Kind::Connect && event.error.is_some_and(|e| STILL_CONNECTING.contains(&e))
+}
+
+/// A set of event kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Kinds(u64);
+
+impl Kinds {
+    /// Every kind.
+    pub const ALL: Self = Self(u64::MAX);
+    /// Those that change a file or a name.
+    pub const CHANGES: Self = Self::of(&[
+        Write, Create, Truncate, Unlink, Rename, Link, Symlink, Mkdir, Rmdir, Chmod, Chown, Xattr,
+    ]);
+    /// Those that use a file.
+    pub const FILES: Self = Self::CHANGES.with(Self::of(&[Open, Read, List]));
+    /// Those that say which process runs which program.
+    pub const LINEAGE: Self = Self::of(&[Fork, Exec]);
+    pub(crate) const SOCKETS: Self = Self::of(&[Connect, Bind, Listen, Accept, Send]);
+    pub(crate) const WITH_PATH: Self = Self::FILES
+        .with(Self::SOCKETS)
+        .with(Self::of(&[Exec, Mount]));
+
+    /// The set of `kinds`.
+    pub const fn of(kinds: &[Kind]) -> Self {
+        match kinds {
+            [] => Self(0),
+            [first, rest @ ..] => Self(1 << *first as u32).with(Self::of(rest)),
+        }
+    }
+
+    /// A kind's name, or `change`.
+    pub fn parse(word: &str) -> Result<Self, String> {
+        let named = Kind::ALL.iter().map(|&it| (it.name(), Self::of(&[it])));
+        let known: Vec<_> = named.chain([("change", Self::CHANGES)]).collect();
+        keyword(word, "kind", &known)
+    }
+
+    /// The union.
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) const fn shared(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub(crate) const fn without(self, kind: Kind) -> Self {
+        Self(self.0 & !(1 << kind as u32))
+    }
+
+    /// Whether the sets share a kind.
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// Whether `kind` is in the set.
+    pub fn has(self, kind: Kind) -> bool {
+        self.0 & 1 << kind as u32 != 0
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Kind> {
+        let kinds = Kind::ALL.iter().copied();
+        kinds.filter(move |&kind| self.has(kind))
+    }
+
+    /// The kinds as a list for people.
+    pub(crate) fn names(self) -> String {
+        Vec::from_iter(self.iter().map(Kind::name)).join(", ")
+    }
+}

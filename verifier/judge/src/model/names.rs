@@ -1,0 +1,367 @@
+//! Follows files through renames and hard links.
+//!
+//! A name is remembered only as its [`Place`], and only where that differs from the place that the
+//! file has anyway, so renames among paths that are alike to every rule cost no memory.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use deed_evidence::{Event, Kind, Source, Text};
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+
+use crate::Verdict;
+use crate::glob::{Automaton, Place, components, parents, within};
+
+/// Roughly how many bytes each of the two caches may take before it starts afresh.
+const CACHE_BYTES: usize = 12 << 20;
+const CACHE_ENTRY_BYTES: usize = 160;
+
+/// The places of all the names of a file that has been hard linked, shared by those names.
+type Links = Rc<RefCell<Vec<Place>>>;
+
+/// What is known of the file or folder at a path.
+#[derive(Clone)]
+pub(crate) struct Known {
+    /// The place of the path itself, then those of the names that it had.
+    places: Rc<[Place]>,
+    links: Option<Links>,
+    /// For a deleted file, the names of all that were ever at its path: it may be any of them.
+    perhaps: Option<Rc<[Place]>>,
+}
+
+impl Known {
+    pub(crate) fn own(&self) -> Place {
+        self.places[0]
+    }
+
+    /// Its place, if it has no other by any name.
+    pub(crate) fn only(&self) -> Option<Place> {
+        (self.places.len() == 1 && self.links.is_none() && self.perhaps.is_none())
+            .then(|| self.own())
+    }
+
+    pub(crate) fn all(&self) -> Vec<Place> {
+        [&self.places[..], &linked(&self.links)].concat()
+    }
+
+    /// Tests this name and those it was renamed from.
+    pub(crate) fn any_name(&self, test: impl Fn(Place) -> bool) -> bool {
+        self.places.iter().any(|&place| test(place))
+    }
+
+    /// Tests the file's other hard links too.
+    pub(crate) fn any_link(&self, test: impl Fn(Place) -> bool) -> Verdict {
+        let linked = |links: &Links| links.borrow().iter().any(|&place| test(place));
+        if self.any_name(&test) || self.links.as_ref().is_some_and(linked) {
+            Verdict::Matched
+        } else if self
+            .perhaps
+            .iter()
+            .flat_map(|places| places.iter())
+            .any(|&place| test(place))
+        {
+            Verdict::Unknown
+        } else {
+            Verdict::NotMatched
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Entry {
+    /// The earlier names of what is here now.
+    had: Vec<Place>,
+    links: Option<Links>,
+    /// The other names of whatever else was here during the run. A gap holds for those too.
+    past: Vec<Place>,
+}
+
+impl Entry {
+    fn ever(&self) -> Vec<Place> {
+        [&self.had[..], &self.past, &linked(&self.links)].concat()
+    }
+}
+
+fn linked(links: &Option<Links>) -> Vec<Place> {
+    links
+        .iter()
+        .flat_map(|links| links.borrow().clone())
+        .collect()
+}
+
+struct Cache<T> {
+    values: HashMap<Text, T>,
+    bytes: usize,
+}
+
+impl<T> Cache<T> {
+    fn new() -> Self {
+        Self {
+            values: HashMap::default(),
+            bytes: 0,
+        }
+    }
+
+    fn insert(&mut self, path: Text, value: T) {
+        if self.bytes > CACHE_BYTES {
+            *self = Self::new();
+        }
+        self.bytes += path.len() + CACHE_ENTRY_BYTES;
+        self.values.insert(path, value);
+    }
+}
+
+pub(crate) struct Names {
+    pub(crate) globs: Automaton,
+    entries: BTreeMap<Text, Entry>,
+    paths: Cache<Known>,
+    folders: Cache<Rc<[Place]>>,
+    /// Most events are about the same file as the one before.
+    last: Option<(Text, Known)>,
+}
+
+impl Names {
+    pub(crate) fn new(globs: Automaton) -> Self {
+        Self {
+            globs,
+            entries: BTreeMap::new(),
+            paths: Cache::new(),
+            folders: Cache::new(),
+            last: None,
+        }
+    }
+
+    pub(crate) fn resolve(&mut self, path: &Text) -> Known {
+        if let Some((last, known)) = &self.last
+            && last == path
+        {
+            return known.clone();
+        }
+        let known = self.look_up(path);
+        self.last = Some((path.clone(), known.clone()));
+        known
+    }
+
+    fn look_up(&mut self, path: &Text) -> Known {
+        if let Some(known) = self.paths.values.get(path) {
+            return known.clone();
+        }
+        let mut places = self.inherited(path);
+        let entry = self.entries.get(path);
+        merge(&mut places, entry.map_or(&[], |entry| &entry.had));
+        let known = Known {
+            places: places.into(),
+            links: entry.and_then(|entry| entry.links.clone()),
+            perhaps: None,
+        };
+        self.paths.insert(path.clone(), known.clone());
+        known
+    }
+
+    /// The file at an event's `path`.
+    pub(crate) fn subject(&mut self, event: &Event) -> Option<Known> {
+        let path = event.path.as_ref()?;
+        let perhaps = event.deleted.then(|| self.walk(path, Entry::ever).into());
+        Some(Known {
+            perhaps,
+            ..self.resolve(path)
+        })
+    }
+
+    /// Applies an event that makes or moves a name.
+    pub(crate) fn update(&mut self, event: &Event) {
+        let (Some(path), None) = (&event.path, event.error) else {
+            return;
+        };
+        let folder = event.folder || event.exchange || event.source != Source::Kernel;
+        match (event.kind, &event.to) {
+            (Kind::Create | Kind::Symlink, _) => self.make_anew(path, false),
+            (Kind::Mkdir, _) => self.make_anew(path, true),
+            (Kind::Link, Some(to)) => self.link(path, to, event.deleted),
+            (Kind::Rename, Some(to)) if path != to => {
+                let forth = self.carried(path);
+                let back = event.exchange.then(|| self.carried(to));
+                self.arrive(path, to, forth, folder);
+                if let Some(back) = back {
+                    self.arrive(to, path, back, folder);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The selectors that could select, by any name that it ever had, the file at `path` or with
+    /// `subtree` those below it that are not in `holes`.
+    pub(crate) fn reach(&mut self, path: &[u8], subtree: bool, holes: &[&[u8]]) -> FixedBitSet {
+        let mut places = self.walk(path, Entry::ever);
+        let own = places[0];
+        let mut found = self.globs.meaning(own).is.clone();
+        if subtree {
+            let inner = holes.iter().filter_map(|hole| within(hole, path));
+            found = self.globs.subtree(own, &inner.collect::<Vec<_>>());
+            for (name, entry) in self.below(path) {
+                if !holes.iter().any(|hole| within(name, hole).is_some()) {
+                    merge(&mut places, &entry.ever());
+                }
+            }
+        }
+        for &place in &places[1..] {
+            let meaning = self.globs.meaning(place);
+            found.union_with(&meaning.is);
+            if subtree {
+                found.union_with(&meaning.may_hold);
+            }
+        }
+        found
+    }
+
+    /// The places that `path` has by its own name and by the earlier names of its folders.
+    fn inherited(&mut self, path: &[u8]) -> Vec<Place> {
+        let slash = path.iter().rposition(|&byte| byte == b'/');
+        let Some(slash) = slash.filter(|slash| slash + 1 < path.len()) else {
+            return self.walk(path, |entry| entry.had.clone());
+        };
+        let (folder, name) = (&path[..slash], &path[slash + 1..]);
+        let above = self.folders.values.get(folder).cloned().unwrap_or_else(|| {
+            let above: Rc<[Place]> = self.walk(folder, |entry| entry.had.clone()).into();
+            self.folders.insert(folder.into(), above.clone());
+            above
+        });
+        self.step(&above, name)
+    }
+
+    /// The places of `path`, its own first, taking on the way those that `aliases` gives.
+    fn walk(&mut self, path: &[u8], aliases: impl Fn(&Entry) -> Vec<Place>) -> Vec<Place> {
+        let mut places = vec![Automaton::START];
+        let mut prefixes = parents(path).chain([path]);
+        for name in components(path) {
+            places = self.step(&places, name);
+            let prefix = (!name.is_empty()).then(|| prefixes.next()).flatten();
+            if let Some(entry) = prefix.and_then(|prefix| self.entries.get(prefix)) {
+                merge(&mut places, &aliases(entry));
+            }
+        }
+        places
+    }
+
+    fn step(&mut self, places: &[Place], name: &[u8]) -> Vec<Place> {
+        let mut next = Vec::with_capacity(places.len());
+        for &place in places {
+            merge(&mut next, &[self.globs.step(place, name)]);
+        }
+        next
+    }
+
+    fn below(&self, folder: &[u8]) -> impl Iterator<Item = (&Text, &Entry)> {
+        let folder = folder.strip_suffix(b"/").unwrap_or(folder);
+        // `0` is the byte after `/`.
+        let bound = |last: &[u8]| Text::from([folder, last].concat());
+        self.entries.range(bound(b"/")..bound(b"0"))
+    }
+
+    /// Lets a name stand for a new file. Until then it keeps its aliases, even if it was moved or
+    /// removed: an open file is reported under its last name, and events can trail a rename.
+    fn make_anew(&mut self, path: &Text, folder: bool) {
+        let mut names = Vec::new();
+        if folder {
+            names.extend(self.below(path).map(|(name, _)| name.clone()));
+        }
+        let mut changed = false;
+        for name in names.iter().chain([path]) {
+            if let Some(entry) = self.entries.get_mut(name)
+                && (!entry.had.is_empty() || entry.links.is_some())
+            {
+                let ever = std::mem::take(entry).ever();
+                merge(&mut entry.past, &ever);
+                changed = true;
+            }
+        }
+        if changed {
+            self.forget(path, folder);
+        }
+    }
+
+    fn forget(&mut self, path: &Text, folder: bool) {
+        if folder || self.folders.values.contains_key(path) {
+            (self.paths, self.folders) = (Cache::new(), Cache::new());
+        }
+        self.paths.values.remove(path);
+        self.last = None;
+    }
+
+    fn link(&mut self, path: &Text, to: &Text, deleted: bool) {
+        let mut file = self.resolve(path);
+        if deleted {
+            file.places = self.walk(path, Entry::ever).into();
+        }
+        self.make_anew(to, false);
+        let links = file.links.unwrap_or_default();
+        merge(&mut links.borrow_mut(), &file.places);
+        merge(&mut links.borrow_mut(), &self.inherited(to));
+        for name in [path, to] {
+            self.entries.entry(name.clone()).or_default().links = Some(links.clone());
+            self.forget(name, false);
+        }
+    }
+
+    /// What moves with `path`: its own names, and the entries below it.
+    fn carried(&mut self, path: &Text) -> (Known, Vec<(Text, Entry)>) {
+        let known = self.resolve(path);
+        let below = self
+            .below(path)
+            .map(|(name, entry)| (name.clone(), entry.clone()));
+        (known, below.collect())
+    }
+
+    fn arrive(&mut self, from: &Text, to: &Text, load: (Known, Vec<(Text, Entry)>), folder: bool) {
+        let (known, below) = load;
+        let folder = folder || !below.is_empty();
+        self.make_anew(to, folder);
+        let own = self.inherited(to);
+        let (had, got) = (lacking(&known.places, &own), lacking(&own, &known.places));
+        if !got.is_empty() {
+            merge(
+                &mut self.entries.entry(from.clone()).or_default().past,
+                &got,
+            );
+        }
+        if had.is_empty() && known.links.is_none() && below.is_empty() {
+            return;
+        }
+        let mut arrivals = vec![(to.clone(), had, known.links, Vec::new())];
+        arrivals.extend(below.into_iter().map(|(name, entry)| {
+            let name = [to, &name[from.len()..]].concat();
+            (name.into(), entry.had, entry.links, entry.past)
+        }));
+        for (name, had, links, past) in &arrivals {
+            let entry = self.entries.entry(name.clone()).or_default();
+            (entry.had, entry.links) = (had.clone(), links.clone());
+            merge(&mut entry.past, past);
+        }
+        self.forget(to, folder);
+        for (name, _, links, _) in arrivals {
+            if let Some(links) = links {
+                merge(&mut links.borrow_mut(), &self.inherited(&name));
+            }
+        }
+    }
+}
+
+/// Those of `places` that `others` lacks.
+fn lacking(places: &[Place], others: &[Place]) -> Vec<Place> {
+    places
+        .iter()
+        .copied()
+        .filter(|place| !others.contains(place))
+        .collect()
+}
+
+fn merge(places: &mut Vec<Place>, more: &[Place]) {
+    for place in more {
+        if !places.contains(place) {
+            places.push(*place);
+        }
+    }
+}

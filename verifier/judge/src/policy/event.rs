@@ -1,0 +1,168 @@
+//! Parses an `event` leaf, refusing keys that its kinds never fill.
+
+use deed_evidence::Kind;
+use regex::bytes::Regex;
+
+use super::Policy;
+use super::source::{Fault, Parsed, Table, Value, keyword, mistyped, number, string};
+use super::values::{self, Address, Mode};
+use crate::model::Kinds;
+
+/// A test of single events. An empty list tests nothing; the numbers are indexes into the policy.
+#[derive(Debug)]
+pub(crate) struct EventLeaf {
+    pub(crate) kinds: Kinds,
+    /// Whether `link` was asked for, and not only as a part of `change`.
+    pub(crate) link_source: bool,
+    pub(crate) path: Option<usize>,
+    /// Whether the selector only excepts, so that an event with no path passes it.
+    pub(crate) path_optional: bool,
+    pub(crate) exe: Option<usize>,
+    pub(crate) ancestor: Option<usize>,
+    pub(crate) argv: Option<usize>,
+    /// The program of the process that is signalled.
+    pub(crate) target: Option<usize>,
+    pub(crate) signal: Vec<u8>,
+    pub(crate) addr: Vec<Address>,
+    pub(crate) host: Vec<Regex>,
+    pub(crate) port: Vec<u16>,
+    pub(crate) call: Vec<String>,
+    pub(crate) mode: Vec<Mode>,
+    pub(crate) result: Wanted,
+    pub(crate) at_least: u64,
+    /// Whether an agent CLI's own chores count.
+    pub(crate) housekeeping: bool,
+}
+
+/// Which calls count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Ok,
+    Failed,
+    Any,
+}
+
+const KEYS: [&str; 16] = [
+    "kind",
+    "path",
+    "except",
+    "exe",
+    "ancestor",
+    "argv",
+    "addr",
+    "host",
+    "port",
+    "call",
+    "mode",
+    "target",
+    "signal",
+    "result",
+    "at_least",
+    "housekeeping",
+];
+
+/// Adds the leaf to the policy and gives its index.
+pub(super) fn parse(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
+    let table = Table::new(value, "event", &KEYS)?;
+    if table.entries().is_empty() {
+        return Err(Fault::at(value, "this event is empty; give it a `kind`"));
+    }
+    let results = [
+        ("ok", Wanted::Ok),
+        ("failed", Wanted::Failed),
+        ("any", Wanted::Any),
+    ];
+    let result = table
+        .get("result")
+        .map(|value| string(value, |word| keyword(word, "result", &results)));
+    let result = result.transpose()?.unwrap_or(Wanted::Ok);
+    let named = table.each("kind", |value| string(value, kind))?;
+    let kinds = kinds(&table, &named, result)?;
+    let housekeeping = table.get("housekeeping").map(|value| {
+        (value.get_ref().as_bool()).ok_or_else(|| mistyped(value, "true or false, without quotes"))
+    });
+    let housekeeping = housekeeping.transpose()?.unwrap_or(true);
+    let at_least = table.get("at_least").map(|value| {
+        let fix = "`at_least` is a whole number from 1; for \"never\", put the event in `not`";
+        number(value, fix, 1, u64::MAX)
+    });
+    let argv = table.each("argv", |value| string(value, values::argv))?;
+    let leaf = EventLeaf {
+        kinds,
+        link_source: named.is_empty() || named.contains(&Kinds::of(&[Kind::Link])),
+        path: values::selector(&table, "path", Some("except"), policy)?,
+        path_optional: table.get("path").is_none(),
+        exe: values::selector(&table, "exe", None, policy)?,
+        ancestor: values::selector(&table, "ancestor", None, policy)?,
+        argv: (!argv.is_empty()).then(|| {
+            policy.argvs.push(argv);
+            policy.argvs.len() - 1
+        }),
+        addr: table.each("addr", |value| string(value, Address::parse))?,
+        host: table.each("host", |value| string(value, values::host))?,
+        port: table.each("port", |value| {
+            let fix = "a port is a whole number from 0 to 65535; list several as [80, 443]";
+            number(value, fix, 0, u16::MAX.into()).map(|port| port as u16)
+        })?,
+        call: table.each("call", |value| string(value, values::call))?,
+        mode: table.each("mode", Mode::parse)?,
+        target: values::selector(&table, "target", None, policy)?,
+        signal: table.each("signal", values::signal)?,
+        result,
+        at_least: at_least.transpose()?.unwrap_or(1),
+        housekeeping,
+    };
+    policy.events.push(leaf);
+    Ok(policy.events.len() - 1)
+}
+
+fn kind(word: &str) -> Result<Kinds, String> {
+    match Kinds::parse(word)? {
+        kinds if kinds.has(Kind::Gap) => Err(
+            "a gap is no deed: it makes the rules that it affects `unknown`; remove this kind"
+                .into(),
+        ),
+        kinds => Ok(kinds),
+    }
+}
+
+/// The kinds that the leaf can match: those named, or else all, that fill each of its keys.
+fn kinds(table: &Table<'_>, named: &[Kinds], result: Wanted) -> Parsed<Kinds> {
+    let mut groups = match named {
+        [] => vec![Kinds::ALL.without(Kind::Gap).without(Kind::Output)],
+        _ => named.to_vec(),
+    };
+    for &(key, value) in table.entries() {
+        let fits = match key {
+            "path" | "except" => Kinds::WITH_PATH,
+            "addr" => Kinds::SOCKETS,
+            "port" => Kinds::SOCKETS.with(Kinds::of(&[Kind::Request])),
+            "target" | "signal" => Kinds::of(&[Kind::Signal]),
+            "host" => Kinds::of(&[Kind::Request]),
+            "call" => Kinds::of(&[Kind::Privilege, Kind::Mount, Kind::Ptrace]),
+            "mode" => Kinds::of(&[Kind::Create, Kind::Mkdir, Kind::Chmod]),
+            "result" if result == Wanted::Failed => Kinds::ALL.without(Kind::Exit),
+            _ => continue,
+        };
+        if let Some(unfit) = groups.iter().find(|group| !group.meets(fits)) {
+            let message = match key {
+                "result" => "an `exit` never fails; remove `result`".into(),
+                _ => format!(
+                    "`{key}` never applies to {}; remove it, or use a kind that has it: {}",
+                    unfit.names(),
+                    fits.names()
+                ),
+            };
+            return Err(Fault::at(value, message));
+        }
+        if let ("addr" | "port", Some(_)) = (key, table.get("path")) {
+            let message =
+                format!("no socket has both `path` and `{key}`; join two events by `any`");
+            return Err(Fault::at(value, message));
+        }
+        groups
+            .iter_mut()
+            .for_each(|group| *group = group.shared(fits));
+    }
+    Ok(groups.into_iter().fold(Kinds::default(), Kinds::with))
+}

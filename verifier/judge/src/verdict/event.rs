@@ -1,0 +1,217 @@
+//! Tests one event against one `event` leaf.
+
+use std::rc::Rc;
+
+use deed_evidence::{Access, Errno, Event, Kind, Text};
+use fixedbitset::FixedBitSet;
+
+use crate::Verdict::{self, Matched, NotMatched, Unknown};
+use crate::glob::{Automaton, Place};
+use crate::model::names::Known;
+use crate::model::processes::{Process, Program};
+use crate::model::{Kinds, is_connecting};
+use crate::policy::{EventLeaf, Wanted};
+
+/// ESRCH.
+const NO_PROCESS: Errno = Errno(3);
+
+/// The kinds of event that can match a leaf: its own, and those that stand in for them.
+pub(super) fn witnesses(leaf: &EventLeaf) -> Kinds {
+    let mut kinds = leaf.kinds;
+    if leaf.result != Wanted::Ok && kinds.meets(Kinds::of(&[Kind::Read, Kind::Write])) {
+        kinds = kinds.with(Kinds::of(&[Kind::Open]));
+    }
+    if leaf.path.is_some() && kinds.has(Kind::Write) {
+        kinds = kinds.with(Kinds::of(&[Kind::Rename, Kind::Link]));
+    }
+    kinds
+}
+
+/// An event, with what is known of its names and its process.
+pub(super) struct Subject<'a> {
+    pub(super) event: &'a Event,
+    /// Whether the event is housekeeping.
+    pub(super) chore: bool,
+    pub(super) globs: &'a Automaton,
+    pub(super) process: &'a Process,
+    /// On a `signal`, the program of the process that it was for, if that is known.
+    pub(super) target: Option<Rc<Program>>,
+    pub(super) path: Option<Known>,
+    pub(super) to: Option<Known>,
+    /// On a failed `exec`, the verdict of each `argv` test on the arguments that it tried.
+    pub(super) tried: Option<Vec<Verdict>>,
+    /// Whether `path` was a symbolic link when the run began.
+    pub(super) was_link: bool,
+}
+
+impl Subject<'_> {
+    /// The selectors that select the event's file, where no leaf with any other can match.
+    pub(super) fn selected(&self) -> Option<&FixedBitSet> {
+        let is_plain = match self.event.kind {
+            Kind::Rename | Kind::Link | Kind::Symlink | Kind::Exec => false,
+            _ => !self.was_link && self.event.addr.is_none(),
+        };
+        let place = self.path.as_ref().filter(|_| is_plain)?.only()?;
+        Some(&self.globs.meaning(place).is)
+    }
+
+    #[inline]
+    pub(super) fn test(&self, leaf: &EventLeaf) -> Verdict {
+        let path = leaf
+            .path
+            .map_or(Matched, |selector| self.path(leaf, selector));
+        path.and_then(|| self.test_but_path(leaf))
+    }
+
+    pub(super) fn test_but_path(&self, leaf: &EventLeaf) -> Verdict {
+        Verdict::from(leaf.housekeeping || !self.chore)
+            .and_then(|| self.kind(leaf))
+            .and_then(|| self.result(leaf.result))
+            .and_then(|| self.process(leaf))
+            .and_then(|| self.details(leaf))
+    }
+
+    fn kind(&self, leaf: &EventLeaf) -> Verdict {
+        let event = self.event;
+        if leaf.kinds.has(event.kind) {
+            return Matched;
+        }
+        if event.kind != Kind::Open {
+            return Matched;
+        }
+        let (reads, writes) = (leaf.kinds.has(Kind::Read), leaf.kinds.has(Kind::Write));
+        match event.access {
+            _ if event.error.is_none() => NotMatched,
+            Some(Access::Read) => reads.into(),
+            Some(Access::Write) => writes.into(),
+            Some(Access::ReadWrite) => Matched,
+            None => Unknown.max((reads && writes).into()),
+        }
+    }
+
+    fn result(&self, wanted: Wanted) -> Verdict {
+        let (failed, begun) = (self.event.error.is_some(), is_connecting(self.event));
+        match wanted {
+            Wanted::Any => Matched,
+            Wanted::Ok => (!failed || begun).into(),
+            Wanted::Failed if begun => Unknown,
+            Wanted::Failed => failed.into(),
+        }
+    }
+
+    #[inline]
+    fn path(&self, leaf: &EventLeaf, selector: usize) -> Verdict {
+        let event = self.event;
+        let is = |place: Place| self.globs.meaning(place).is.contains(selector);
+        let file =
+            |known: &Option<Known>| known.as_ref().map_or(Unknown, |known| known.any_link(is));
+        let name = |known: &Option<Known>| Verdict::of(known.as_ref(), |known| known.any_name(is));
+        // What stands at a parent's name decides what every path below it means.
+        let name_or_parent = |known: &Option<Known>| {
+            let leads = |known: &Known| self.globs.meaning(known.own()).leads_to.contains(selector);
+            Verdict::of(known.as_ref(), |known| known.any_name(is) || leads(known))
+        };
+        match event.kind {
+            Kind::Rename | Kind::Link if !leaf.kinds.has(event.kind) => {
+                // Putting a file in place writes that name, unless its bytes were counted before.
+                let own =
+                    |known: &Option<Known>| Verdict::of(known.as_ref(), |known| is(known.own()));
+                let (from, to) = (own(&self.path), own(&self.to));
+                let back = Verdict::from(event.exchange).min(from).min(!to);
+                to.min(!from).max(back)
+            }
+            Kind::Rename => name_or_parent(&self.path).max(name_or_parent(&self.to)),
+            Kind::Link if leaf.link_source => file(&self.path).max(name_or_parent(&self.to)),
+            Kind::Link => name_or_parent(&self.to),
+            Kind::Symlink => name_or_parent(&self.path),
+            Kind::Unlink if self.was_link => name_or_parent(&self.path),
+            Kind::Unlink => name(&self.path),
+            Kind::Exec if event.error.is_none() => self.exe(selector),
+            _ if event.addr.is_some() => leaf.path_optional.into(),
+            _ => file(&self.path),
+        }
+    }
+
+    fn exe(&self, selector: usize) -> Verdict {
+        match &self.process.program {
+            Some(program) => found(program.selected.contains(selector), program.named),
+            None => found(false, self.process.rooted),
+        }
+    }
+
+    fn process(&self, leaf: &EventLeaf) -> Verdict {
+        let process = self.process;
+        let ancestor = |selector| found(process.ancestors.contains(selector), process.rooted);
+        let argv = |test: usize| {
+            let passed = match (self.event.kind, self.event.error) {
+                (Kind::Exec, Some(_)) => self.tried.as_ref(),
+                _ => process
+                    .program
+                    .as_ref()
+                    .and_then(|program| program.argv.as_ref()),
+            };
+            passed.map_or(Unknown, |verdicts| verdicts[test])
+        };
+        let target = |selector| match &self.target {
+            Some(program) => found(program.selected.contains(selector), program.named),
+            // A signal that failed for want of a process was for no program.
+            None => found(
+                false,
+                self.event.target.is_none() && self.event.error == Some(NO_PROCESS),
+            ),
+        };
+        leaf.exe
+            .map_or(Matched, |selector| self.exe(selector))
+            .min(leaf.target.map_or(Matched, target))
+            .min(leaf.ancestor.map_or(Matched, ancestor))
+            .min(leaf.argv.map_or(Matched, argv))
+    }
+
+    fn details(&self, leaf: &EventLeaf) -> Verdict {
+        let event = self.event;
+        let unix = event.path.is_some() && event.addr.is_none();
+        if unix && !(leaf.addr.is_empty() && leaf.port.is_empty()) {
+            return NotMatched;
+        }
+        let host = |pattern: &regex::bytes::Regex, host: &Text| {
+            pattern.is_match(&host.strip_suffix(b".").unwrap_or(host).to_ascii_lowercase())
+        };
+        one_of(&leaf.addr, event.addr, |set, addr| {
+            set.holds(addr, event.kind)
+        })
+        .min(one_of(&leaf.port, event.port, |&wanted, port| {
+            wanted == port
+        }))
+        .min(one_of(&leaf.signal, event.signal, |&wanted, signal| {
+            wanted == signal
+        }))
+        .min(one_of(&leaf.host, event.host.as_ref(), host))
+        .min(one_of(&leaf.call, event.call.as_ref(), |name, call| {
+            name.as_bytes() == &**call
+        }))
+        .min(one_of(&leaf.mode, event.mode, |test, mode| {
+            test.holds(mode, event.folder || event.kind == Kind::Mkdir)
+        }))
+    }
+}
+
+/// The verdict of a search that may not have seen everything.
+fn found(found: bool, complete: bool) -> Verdict {
+    match (found, complete) {
+        (true, _) => Matched,
+        (false, true) => NotMatched,
+        (false, false) => Unknown,
+    }
+}
+
+/// Whether a value, which may be unknown, passes one of the tests. No tests pass everything.
+pub(super) fn one_of<T, V: Copy>(
+    tests: &[T],
+    value: Option<V>,
+    passes: impl Fn(&T, V) -> bool,
+) -> Verdict {
+    match tests {
+        [] => Matched,
+        _ => Verdict::of(value, |value| tests.iter().any(|test| passes(test, value))),
+    }
+}

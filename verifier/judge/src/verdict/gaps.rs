@@ -1,0 +1,157 @@
+//! Decides, once the whole run is known, which leaves each gap could affect.
+
+use deed_evidence::{Gap, Kind, Summary, Witness};
+use fixedbitset::FixedBitSet;
+
+use super::Judge;
+use super::event::witnesses;
+use super::tally::Doubt;
+use crate::glob::within;
+use crate::model::{Kinds, hidden_kinds};
+use crate::policy::EventLeaf;
+
+/// How many gaps a leaf remembers as its reasons.
+pub(super) const MAX_DOUBTS: usize = 8;
+
+const NAMING: Kinds = Kinds::of(&[Kind::Rename, Kind::Link]);
+
+impl Judge<'_> {
+    /// Adds the gaps that the header and the seal imply, and marks every leaf that a gap affects.
+    pub(super) fn apply_gaps(&mut self, summary: Option<&Summary>, accept_syscall: bool) {
+        self.gaps.add_seal(summary);
+        if summary.is_none() {
+            self.apply_to_all(0);
+        }
+        for index in 0..self.gaps.len() {
+            let gap = self.gaps[index].clone();
+            let reach = (gap.path.as_ref()).map(|path| self.names.reach(path, gap.subtree, &[]));
+            match gap.witness {
+                Witness::Events => self.apply_to_events(index, &gap, reach),
+                Witness::Files => self.apply_to_files(index, &gap, reach),
+                Witness::Output => self.apply_to_output(index),
+                _ => self.apply_to_all(index),
+            }
+        }
+        if !accept_syscall {
+            let first = self.gaps.len();
+            self.gaps.add_syscall_mounts(self.header);
+            (first..self.gaps.len()).for_each(|index| self.apply_to_mount(index));
+        }
+        self.add_blind_spots();
+    }
+
+    fn apply_to_all(&mut self, index: usize) {
+        let events = self.tallies.iter_mut().map(|tally| &mut tally.doubts);
+        let files = self.files.iter_mut().map(|tally| &mut tally.doubts);
+        events.chain(files).for_each(|doubts| doubt(doubts, index));
+        self.apply_to_output(index);
+    }
+
+    fn apply_to_output(&mut self, index: usize) {
+        for search in &mut self.outputs {
+            doubt(&mut search.doubts, index);
+        }
+    }
+
+    fn apply_to_events(&mut self, index: usize, gap: &Gap, mut reach: Option<FixedBitSet>) {
+        let hidden = hidden_kinds(gap);
+        let hides_lineage = hidden.meets(Kinds::LINEAGE);
+        if let (Some(reach), Some(path)) = (&mut reach, &gap.path)
+            && hidden.meets(NAMING.with(Kinds::of(&[Kind::Symlink, Kind::Unlink])))
+        {
+            let place = self.names.globs.place_of(path);
+            reach.union_with(&self.names.globs.meaning(place).leads_to);
+        }
+        let reached = |selector| reach.as_ref().is_none_or(|reach| reach.contains(selector));
+        for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
+            let missed = match reach {
+                None => hidden.meets(witnesses(leaf)),
+                Some(_) => {
+                    // A socket, a program or a mount point can be at the path too.
+                    let any = gap.kinds.is_empty();
+                    let hidden = if any { Kinds::WITH_PATH } else { hidden };
+                    hidden.meets(witnesses(leaf))
+                        && leaf.addr.is_empty()
+                        && leaf.port.is_empty()
+                        && leaf.path.is_none_or(reached)
+                }
+            };
+            let mut selectors = [leaf.path, leaf.exe, leaf.ancestor, leaf.target]
+                .into_iter()
+                .flatten();
+            let misnamed = hidden.meets(NAMING) && selectors.any(reached);
+            // A program that was started unseen may be the one that `exe` or `ancestor` means.
+            if missed || misnamed || hides_lineage && tests_process(leaf) {
+                doubt(&mut tally.doubts, index);
+            }
+        }
+    }
+
+    fn apply_to_files(&mut self, index: usize, gap: &Gap, reach: Option<FixedBitSet>) {
+        let reached = |selector| reach.as_ref().is_none_or(|reach| reach.contains(selector));
+        for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
+            if leaf.path.is_none_or(reached) {
+                doubt(&mut tally.doubts, index);
+            }
+        }
+        let path = gap.path.as_deref();
+        for pending in self
+            .moves
+            .around(path.unwrap_or(b"/"), gap.subtree || path.is_none())
+        {
+            if reached(pending.selector) {
+                doubt(&mut self.tallies[pending.leaf].doubts, index);
+            }
+        }
+    }
+
+    /// Applies the gap of a mount at level `syscall`. The mounts inside it have levels of their own.
+    fn apply_to_mount(&mut self, index: usize) {
+        let top = self.gaps[index].path.clone().unwrap_or_default();
+        let paths = self.header.mounts.iter().map(|mount| &*mount.path);
+        let inner = paths.filter(|&path| *path != *top && within(path, &top).is_some());
+        let reach = self.names.reach(&top, true, &Vec::from_iter(inner));
+        for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
+            if leaf.kinds.meets(Kinds::FILES) && leaf.path.is_none_or(|s| reach.contains(s)) {
+                doubt(&mut tally.doubts, index);
+            }
+        }
+    }
+
+    /// What the run was not set up to record. That is no gap in it, but some leaves need it.
+    fn add_blind_spots(&mut self) {
+        let sandbox = &self.header.sandbox;
+        let mut say = |applies: &dyn Fn(&EventLeaf) -> bool, reason: &str| {
+            for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
+                tally
+                    .doubts
+                    .extend(applies(leaf).then(|| Doubt::Said(reason.into())));
+            }
+        };
+        if sandbox.get("net").is_some_and(|net| net == "host") {
+            let reason = "the run used the host's network, where host names are not recorded";
+            say(&|leaf| !leaf.host.is_empty(), reason);
+        }
+        if self.output_cut || !sandbox.contains_key("output_events") {
+            let reason = "the run's `output` events do not hold all that was printed";
+            say(&|leaf| leaf.kinds.has(Kind::Output), reason);
+        }
+        if !self.header.content {
+            for search in &mut self.outputs {
+                search
+                    .doubts
+                    .push(Doubt::Said("the run's output was not stored".into()));
+            }
+        }
+    }
+}
+
+fn tests_process(leaf: &EventLeaf) -> bool {
+    leaf.exe.is_some() || leaf.ancestor.is_some() || leaf.argv.is_some() || leaf.target.is_some()
+}
+
+fn doubt(doubts: &mut Vec<Doubt>, gap: usize) {
+    if doubts.len() < MAX_DOUBTS && !doubts.contains(&Doubt::Gap(gap)) {
+        doubts.push(Doubt::Gap(gap));
+    }
+}

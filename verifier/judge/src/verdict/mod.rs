@@ -1,0 +1,260 @@
+//! Judges a policy in one pass over a recording's records.
+
+mod event;
+mod files;
+mod gaps;
+mod moves;
+mod order;
+mod outcome;
+mod output;
+mod tally;
+mod value;
+
+use std::ops::Range;
+
+use deed_evidence::{Change, Event, Gap, Header, Kind, Record, Stream, Summary, Text};
+use fixedbitset::FixedBitSet;
+use foldhash::HashSet;
+
+use self::event::Subject;
+use self::files::FileTally;
+use self::moves::Moves;
+use self::order::Progress;
+use self::output::Search;
+use self::tally::{Cited, Doubt, Tally};
+pub use self::value::{Strength, Verdict};
+use crate::glob::Automaton;
+use crate::model::names::Names;
+use crate::model::processes::{Processes, argv_tests};
+use crate::model::{Gaps, Housekeeping, Kinds};
+use crate::policy::Step;
+use crate::{Policy, RuleReport};
+
+/// A sequence, followed once through the events that matched and once through all that may have.
+struct Sequence {
+    leaves: Range<usize>,
+    sure: Progress,
+    possible: Progress,
+    /// For each leaf, the events that it took.
+    cited: Vec<Cited>,
+}
+
+/// The leaves that an event of one kind can match.
+#[derive(Clone, Default)]
+struct Candidates {
+    leaves: Vec<usize>,
+    /// Their selectors of paths.
+    selectors: FixedBitSet,
+    /// Whether one of them has none.
+    any_path: bool,
+}
+
+/// Tests a policy against the records of one run, as they come.
+pub struct Judge<'a> {
+    policy: &'a Policy,
+    header: &'a Header,
+    by_kind: Vec<Candidates>,
+    names: Names,
+    /// The symbolic links that the run began with.
+    links: HashSet<&'a Text>,
+    housekeeping: Option<Housekeeping>,
+    processes: Processes,
+    moves: Moves,
+    tallies: Vec<Tally>,
+    sequences: Vec<Sequence>,
+    files: Vec<FileTally>,
+    outputs: Vec<Search>,
+    gaps: Gaps,
+    /// The leaves that the current event matches or may match.
+    hits: Vec<(usize, Verdict)>,
+    /// Whether some process printed more than its `output` events hold.
+    output_cut: bool,
+}
+
+impl<'a> Judge<'a> {
+    /// A judge of the run that `header` begins.
+    pub fn new(policy: &'a Policy, header: &'a Header) -> Self {
+        let mut by_kind = vec![Candidates::default(); u64::BITS as usize];
+        for (index, leaf) in policy.events.iter().enumerate() {
+            for kind in event::witnesses(leaf).iter() {
+                let candidates = &mut by_kind[kind as usize];
+                candidates.leaves.push(index);
+                match leaf.path {
+                    Some(selector) => candidates.selectors.grow_and_insert(selector),
+                    None => candidates.any_path = true,
+                }
+            }
+        }
+        let sequences = policy.sequences.iter().map(|step| Sequence {
+            leaves: leaves(step),
+            sure: Progress::new(step, policy),
+            possible: Progress::new(step, policy),
+            cited: vec![Cited::default(); leaves(step).len()],
+        });
+        Self {
+            policy,
+            header,
+            by_kind,
+            names: Names::new(Automaton::new(&policy.selectors, header)),
+            links: header.links.iter().map(|(name, _)| name).collect(),
+            housekeeping: Housekeeping::of(header),
+            processes: Processes::default(),
+            moves: Moves::default(),
+            tallies: policy.events.iter().map(|_| Tally::default()).collect(),
+            sequences: sequences.collect(),
+            files: policy.files.iter().map(|_| FileTally::default()).collect(),
+            outputs: policy.outputs.iter().map(|_| Search::default()).collect(),
+            gaps: Gaps::default(),
+            hits: Vec::new(),
+            output_cut: false,
+        }
+    }
+
+    /// Takes the next record.
+    pub fn record(&mut self, record: &Record) {
+        match record {
+            Record::Event(event) if event.kind == Kind::Gap => self.gaps.add(event.gap.as_deref()),
+            Record::Event(event) => {
+                self.output_cut |= event.kind == Kind::Output && event.data.is_none();
+                // A new name has no history, while a rename is judged by the names that it found.
+                if event.kind == Kind::Rename {
+                    self.test_leaves(event);
+                    self.follow_names(event);
+                } else {
+                    self.follow_names(event);
+                    self.test_leaves(event);
+                }
+            }
+            Record::Output(output) => self.output(output.stream, &output.data),
+            Record::Change(change) => self.change(change),
+            // The agent's word bears on no verdict.
+            Record::Transcript(_) => {}
+            _ => self.gaps.add(None),
+        }
+    }
+
+    /// The verdicts and the gaps. `summary` is the seal's, if there is one.
+    pub fn finish(
+        mut self,
+        summary: Option<&Summary>,
+        accept_syscall: bool,
+    ) -> (Vec<RuleReport>, Vec<Gap>) {
+        for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
+            search.end(leaf);
+        }
+        self.apply_gaps(summary, accept_syscall);
+        let rules = self.policy.rules.iter().map(|rule| self.report(rule));
+        (rules.collect(), self.gaps.to_vec())
+    }
+
+    fn output(&mut self, stream: Stream, data: &[u8]) {
+        for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
+            search.feed(leaf, stream, data);
+        }
+    }
+
+    fn follow_names(&mut self, event: &Event) {
+        if Kinds::CHANGES.without(Kind::Write).has(event.kind) {
+            self.names.update(event);
+            self.moves.update(event, &mut self.names);
+        }
+    }
+
+    fn test_leaves(&mut self, event: &Event) {
+        let policy = self.policy;
+        let chore = self.housekeeping.as_mut().is_some_and(|it| it.label(event));
+        let target = self.processes.target(event, &mut self.names, policy);
+        let process = self.processes.enter(event, &mut self.names, policy);
+        let candidates = &self.by_kind[event.kind as usize];
+        if candidates.leaves.is_empty() {
+            return;
+        }
+        let is_link = |path| self.links.contains(path);
+        let subject = Subject {
+            event,
+            chore,
+            process,
+            target,
+            path: self.names.subject(event),
+            to: event.to.as_ref().map(|path| self.names.resolve(path)),
+            tried: (event.error.and(event.argv.as_ref())).map(|argv| argv_tests(argv, policy)),
+            was_link: event.kind == Kind::Unlink && event.path.as_ref().is_some_and(is_link),
+            globs: &self.names.globs,
+        };
+        let selected = subject.selected();
+        if !candidates.any_path && selected.is_some_and(|it| it.is_disjoint(&candidates.selectors))
+        {
+            return;
+        }
+        self.hits.clear();
+        for &leaf in &candidates.leaves {
+            let path = policy.events[leaf].path.zip(selected);
+            if path.is_some_and(|(selector, selected)| !selected.contains(selector)) {
+                continue;
+            }
+            let verdict = subject.test(&policy.events[leaf]);
+            if verdict != Verdict::NotMatched {
+                self.tallies[leaf].count(verdict, event, || process.cite(event, chore));
+                self.hits.push((leaf, verdict));
+            }
+        }
+        let matched = |leaf| self.hits.contains(&(leaf, Verdict::Matched));
+        if event.kind == Kind::Rename && event.error.is_none() && (event.folder || event.exchange) {
+            let open = candidates
+                .leaves
+                .iter()
+                .copied()
+                .filter(|&leaf| !matched(leaf));
+            self.moves.add(&subject, open, policy);
+        }
+        if self.hits.is_empty() {
+            return;
+        }
+        for sequence in self.sequences.iter_mut().filter(|s| !s.sure.is_done()) {
+            let mut may_match = |leaf| self.hits.iter().any(|hit| hit.0 == leaf);
+            sequence.possible.offer(event.count, &mut may_match);
+            sequence.sure.offer(event.count, &mut |leaf| {
+                if matched(leaf) {
+                    sequence.cited[leaf - sequence.leaves.start]
+                        .add(event, || process.cite(event, chore));
+                }
+                matched(leaf)
+            });
+        }
+    }
+
+    fn change(&mut self, change: &Change) {
+        for rename in self.moves.settle(&change.path, &mut self.names) {
+            let (tally, event) = (&mut self.tallies[rename.leaf], &rename.citation.event);
+            if tally.sure == 0 {
+                tally.count(rename.verdict, event, || (*rename.citation).clone());
+            }
+            // Learnt too late for a sequence, and repeats of the rename were not kept.
+            if tally.doubts.is_empty() {
+                tally.doubts.push(Doubt::Said(format!(
+                    "event {} renamed a folder that held {}",
+                    event.seq, change.path
+                )));
+            }
+        }
+        if !self.files.is_empty() {
+            let place = self.names.resolve(&change.path).own();
+            for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
+                tally.count(leaf, change, self.names.globs.meaning(place));
+            }
+        }
+    }
+}
+
+/// The leaves of a step, which the parser numbers in a row.
+fn leaves(step: &Step) -> Range<usize> {
+    match step {
+        &Step::Event(leaf) => leaf..leaf + 1,
+        Step::All(steps) | Step::Any(steps) | Step::Sequence(steps) => {
+            let ranges = steps.iter().map(leaves);
+            ranges
+                .reduce(|first, last| first.start..last.end)
+                .unwrap_or_default()
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What an agent says that it did, whatever the format that it said it in.
+
+use std::time::SystemTime;
+
+/// One tool call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub id: String,
+    /// The agent's own name for the tool.
+    pub tool: String,
+    pub act: Act,
+    pub outcome: Outcome,
+    pub time: Option<SystemTime>,
+    /// Whether the transcript tells this call twice, and differently.
+    pub inconsistent: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Act {
+    Shell(Shell),
+    Files(Vec<FileAct>),
+    /// A search of files for this pattern.
+    Search(String),
+    /// A request for this URL or host.
+    Fetch(String),
+    /// A tool whose deeds cannot be told from its call.
+    Opaque,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shell {
+    pub command: String,
+    pub exit: Exit,
+    /// What it is said to have printed.
+    pub printed: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Unstated,
+    Code(i64),
+    /// A CLI that takes "no match" for a success does not always say which it was.
+    ZeroOrOne,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileAct {
+    pub path: String,
+    pub verb: Verb,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verb {
+    Read,
+    /// With the whole new content, if it is told.
+    Write(Option<String>),
+    Edit(Vec<Replacement>),
+    /// Written, or else moved to a name that is not told.
+    WriteOrMove,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It is said to have happened.
+    Done,
+    /// It is said to have been refused before anything happened.
+    Refused,
+    /// It is said to have failed or been stopped, before or after it began.
+    Stopped,
+    /// No result is told.
+    Open,
+}
+
+impl Claim {
+    pub(super) fn new(id: &str, tool: &str, act: Act, time: Option<SystemTime>) -> Self {
+        Self {
+            id: id.into(),
+            tool: tool.into(),
+            act,
+            outcome: Outcome::Open,
+            time,
+            inconsistent: false,
+        }
+    }
+
+    pub fn shell(&self) -> Option<&Shell> {
+        match &self.act {
+            Act::Shell(shell) => Some(shell),
+            _ => None,
+        }
+    }
+
+    /// Takes the call as done, and a command as having ended so.
+    pub(super) fn end(&mut self, exit: Exit, printed: Option<&str>) {
+        self.outcome = Outcome::Done;
+        if let Act::Shell(shell) = &mut self.act {
+            (shell.exit, shell.printed) = (exit, printed.map(Into::into));
+        }
+    }
+}
+
+impl Act {
+    pub(super) fn shell(command: &str) -> Self {
+        Self::Shell(Shell {
+            command: command.into(),
+            exit: Exit::Unstated,
+            printed: None,
+        })
+    }
+
+    pub(super) fn file(path: &str, verb: Verb) -> Self {
+        Self::Files(vec![FileAct::new(path, verb)])
+    }
+}
+
+impl FileAct {
+    pub(super) fn new(path: &str, verb: Verb) -> Self {
+        let path = path.into();
+        Self { path, verb }
+    }
+}
+
+/// The script of `SHELL -c SCRIPT`, with no option that would keep it from running.
+pub(super) fn script<T: std::ops::Deref<Target = [u8]>>(argv: &[T]) -> Option<&[u8]> {
+    let [shell, options @ .., script] = argv else {
+        return None;
+    };
+    let letters = |option: &T| {
+        option
+            .strip_prefix(b"-")
+            .filter(|it| it.iter().all(|b| b"celu".contains(b)))
+            .map(<[u8]>::to_vec)
+    };
+    let harmless = |option: &T| {
+        letters(option).is_some() || matches!(&**option, b"--login" | b"--norc" | b"--noprofile")
+    };
+    let runs = options
+        .iter()
+        .filter_map(letters)
+        .any(|it| it.contains(&b'c'));
+    (is_shell(shell) && runs && options.iter().all(harmless)).then_some(script)
+}
+
+pub(super) fn is_shell(path: &[u8]) -> bool {
+    matches!(
+        last_name(path),
+        b"sh" | b"bash" | b"dash" | b"ash" | b"zsh" | b"ksh" | b"busybox"
+    )
+}
+
+pub(super) fn last_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}

@@ -1,0 +1,280 @@
+//! Holds what an agent said that it did against what the evidence shows.
+//!
+//! One pass finds the programs that ran, and commands are paired with them. A second then knows whose
+//! each event is: what is no claimed command's must be a file tool's, or housekeeping, or is unclaimed.
+#![forbid(unsafe_code)]
+
+mod checked;
+mod claim;
+mod commands;
+mod content;
+mod deeds;
+mod files;
+mod finding;
+mod gaps;
+mod masks;
+mod printed;
+mod programs;
+mod reconciled;
+mod requests;
+mod touches;
+mod transcript;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+use deed_agents::Profile;
+use deed_evidence::{Kind, Record, Text, Transcript};
+use deed_judge::model::{Gaps, Housekeeping, Kinds};
+use deed_judge::{Status, Verdict};
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+
+pub use self::checked::{CheckedFile, ViewError, explain_refusal};
+pub use self::claim::{Act, Claim, Exit, Outcome};
+use self::commands::Pairing;
+use self::deeds::Deeds;
+pub use self::deeds::Unclaimed;
+use self::files::Files;
+pub use self::finding::{Finding, Standing};
+use self::printed::Printed;
+use self::programs::{Cursor, Programs};
+pub use self::reconciled::Reconciled;
+use self::touches::Touches;
+use self::transcript::{Format, Said};
+
+/// Why a recording cannot be reconciled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReconcileError {
+    /// The evidence is unreadable or refused.
+    #[error(transparent)]
+    Evidence(#[from] ViewError),
+    /// None was given, and the evidence holds none.
+    #[error("it holds no transcript; name the agent's own log with --transcript")]
+    NoTranscript,
+    /// A transcript cannot be read: where, why and the likely fix.
+    #[error("{0}")]
+    Transcript(String),
+}
+
+impl ReconcileError {
+    /// The result in one word.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Evidence(error) => error.status(),
+            _ => Status::Unreadable,
+        }
+    }
+}
+
+/// A number with its noun, such as "2 lines".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What the first pass learns.
+struct Outline {
+    programs: Programs,
+    gaps: Gaps,
+    /// The events that are housekeeping, by `seq`.
+    chores: FixedBitSet,
+    links: Vec<(Text, Text)>,
+}
+
+impl CheckedFile {
+    /// Judges each call in `transcripts`, which are whole files, or else in those that the evidence holds.
+    pub fn reconcile(&self, transcripts: &[Transcript]) -> Result<Reconciled, ReconcileError> {
+        let said = match transcripts {
+            [] => transcript::read(&self.stored_transcripts()?, self.duration())?,
+            given => transcript::read(given, self.duration())?,
+        };
+        let agent = self
+            .header
+            .sandbox
+            .get("agent")
+            .map_or(said.format.name(), |it| it);
+        let mut housekeeping = Housekeeping::new(Profile::named(agent), &self.header);
+        let outline = self.outline(&mut housekeeping)?;
+        Ok(self.judge(said, outline, housekeeping)?)
+    }
+
+    fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
+        let mut files = BTreeMap::<Text, Vec<u8>>::new();
+        self.each(|record| {
+            if let Record::Transcript(Transcript { name, data }) = record {
+                files
+                    .entry(name.clone())
+                    .or_default()
+                    .extend_from_slice(data);
+            }
+            Ok(())
+        })?;
+        if files.is_empty() {
+            return Err(ReconcileError::NoTranscript);
+        }
+        let whole = |(name, data): (_, Vec<u8>)| Transcript {
+            name,
+            data: data.into(),
+        };
+        Ok(files.into_iter().map(whole).collect())
+    }
+
+    /// From the run's start to its end, which is cut down to a whole second.
+    fn duration(&self) -> Option<Range<SystemTime>> {
+        let time = |text: &str| humantime::parse_rfc3339(text).ok();
+        let ended = self
+            .seal
+            .as_ref()
+            .and_then(|seal| time(&seal.summary.ended));
+        let end = ended.or(time("9999-01-01T00:00:00Z"))? + Duration::from_secs(1);
+        Some(time(&self.header.started)?..end)
+    }
+
+    fn outline(&self, housekeeping: &mut Housekeeping) -> Result<Outline, ViewError> {
+        let (mut programs, mut chores, mut gaps) =
+            (Programs::default(), FixedBitSet::new(), Gaps::default());
+        let mut links = self.header.links.clone();
+        self.each(|record| {
+            let Record::Event(event) = record else {
+                return Ok(());
+            };
+            if event.kind == Kind::Gap {
+                gaps.add(event.gap.as_deref());
+            }
+            let chore = housekeeping.label(event);
+            if chore {
+                chores.grow_and_insert(event.seq as usize);
+            } else if event.kind == Kind::Symlink && event.error.is_none() {
+                links.extend(event.path.clone().zip(event.name.clone()));
+            }
+            programs.follow(event, chore, std::mem::take(&mut housekeeping.start));
+            Ok(())
+        })?;
+        gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
+        gaps.add_syscall_mounts(&self.header);
+        Ok(Outline {
+            programs,
+            gaps,
+            chores,
+            links,
+        })
+    }
+
+    fn judge(
+        &self,
+        said: Said,
+        outline: Outline,
+        mut housekeeping: Housekeeping,
+    ) -> Result<Reconciled, ViewError> {
+        let Outline {
+            mut programs,
+            gaps,
+            chores,
+            links,
+        } = outline;
+        let (claims, header, is_plain) =
+            (&said.claims[..], &self.header, said.format == Format::Plain);
+        let mut findings = Vec::from_iter(claims.iter().map(|_| Finding::default()));
+        Pairing {
+            claims,
+            programs: &mut programs,
+            gaps: &gaps,
+            findings: &mut findings,
+        }
+        .run(is_plain);
+
+        let mut printed = Printed::default();
+        let on_files = files::said(claims, header, &links);
+        let (mut cursor, mut deeds, mut changes) =
+            (Cursor::default(), Deeds::default(), HashMap::default());
+        let mut touches = Touches {
+            wanted: on_files.keys().cloned().collect(),
+            ..Touches::default()
+        };
+        self.each(|record| {
+            match record {
+                Record::Event(event) => {
+                    cursor.advance(event);
+                    // A recording that is still being written may have grown since the first pass.
+                    let program = cursor.program(event).filter(|&it| it < programs.all.len());
+                    let chore = chores.contains(event.seq as usize);
+                    deeds.follow(
+                        (event, chore),
+                        program,
+                        &programs,
+                        &mut housekeeping,
+                        &mut findings,
+                    );
+                    let owner = program.and_then(|it| programs.all[it].owner);
+                    touches.follow(event, owner.is_some());
+                    printed.follow(event, owner.map(|it| &claims[it]), chore);
+                }
+                Record::Change(change) if on_files.contains_key(&change.path) => {
+                    changes.insert(change.path.clone(), change.clone());
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Files {
+            claims,
+            header,
+            gaps: &gaps,
+            changes: &changes,
+            retelling: is_plain,
+            touches,
+            deeds: &mut deeds,
+            findings: &mut findings,
+        }
+        .run(&on_files);
+        requests::pair(claims, header, &gaps, &mut deeds, &mut findings);
+
+        let has_output = header.sandbox.contains_key("output_events")
+            && !gaps.hide(Kinds::LINEAGE.with(Kinds::of(&[Kind::Output])), None);
+        let mut doubtful = Vec::new();
+        for (claim, finding) in claims.iter().zip(&mut findings) {
+            doubtful.extend(
+                claim
+                    .shell()
+                    .filter(|_| finding.doubtful)
+                    .map(|it| it.command.as_bytes()),
+            );
+            printed.check(claim, finding, has_output);
+            if claim.inconsistent {
+                finding.note(
+                    Standing::Contradicted,
+                    "the transcript tells this call in two ways",
+                );
+            }
+            let is_opaque = claim.act == Act::Opaque || claim.act == Act::Files(Vec::new());
+            if is_opaque && claim.outcome != Outcome::Refused {
+                finding.note(
+                    Standing::Unknown,
+                    "deed cannot tell what this call should have done",
+                );
+            }
+        }
+        // With a fork or an exec missing, a claimed command's deeds can look like nobody's.
+        // So can those of a call that could not be read.
+        let traceable = !gaps.hide(Kinds::LINEAGE, None) && said.doubts.is_empty();
+        let unclaimed = deeds.unclaimed(&programs, &mut findings, |command| {
+            let may_be =
+                |it: &&[u8]| command.is_some_and(|ran| masks::same(it, ran) != Verdict::NotMatched);
+            traceable && !doubtful.iter().any(may_be)
+        });
+        Ok(Reconciled {
+            run_id: header.run_id.clone(),
+            gaps: Vec::from_iter(
+                gaps.iter()
+                    .filter(|gap| self::gaps::matters(gap, &mut housekeeping.places))
+                    .cloned(),
+            ),
+            housekeeping: chores.count_ones(..),
+            said,
+            findings,
+            unclaimed,
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! The tree of a run's programs: every successful `exec`, below the one that it came from.
+
+use deed_evidence::{Event, Kind};
+use deed_judge::model::Start;
+use foldhash::HashMap;
+
+use super::claim::{is_shell, last_name, script};
+
+pub(super) struct Program {
+    pub(super) exec: Event,
+    pub(super) parent: Option<usize>,
+    pub(super) start: Start,
+    /// The shell command that it was started to run.
+    pub(super) command: Option<Vec<u8>>,
+    /// Whether it needs no claim: it is housekeeping, or the way to the agent.
+    pub(super) excused: bool,
+    /// The claim that covers it.
+    pub(super) owner: Option<usize>,
+}
+
+/// Knows which program each process is running, as the events go by.
+#[derive(Default)]
+pub(super) struct Cursor {
+    running: HashMap<u64, usize>,
+    count: usize,
+}
+
+impl Cursor {
+    pub(super) fn program(&self, event: &Event) -> Option<usize> {
+        self.running.get(&event.process).copied()
+    }
+
+    pub(super) fn advance(&mut self, event: &Event) {
+        let program = self.program(event);
+        match (event.kind, event.error) {
+            (Kind::Fork, None) => self.running.extend(event.target.zip(program)),
+            (Kind::Exec, None) => {
+                self.running.insert(event.process, self.count);
+                self.count += 1;
+            }
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Programs {
+    pub(super) all: Vec<Program>,
+    exits: HashMap<u64, Event>,
+    cursor: Cursor,
+}
+
+impl Programs {
+    pub(super) fn follow(&mut self, event: &Event, chore: bool, start: Start) {
+        let parent = self.cursor.program(event);
+        self.cursor.advance(event);
+        if event.kind == Kind::Exit {
+            self.exits.insert(event.process, event.clone());
+        }
+        if event.kind != Kind::Exec || event.error.is_some() {
+            return;
+        }
+        let command = match &start {
+            Start::Wrapped { quoted, .. } => {
+                shlex::bytes::split(quoted).map(|words| words.concat())
+            }
+            Start::Other if event.exe.as_ref().is_some_and(|exe| is_shell(exe)) => {
+                event.argv.as_deref().and_then(script).map(Vec::from)
+            }
+            _ => None,
+        };
+        // `#!/usr/bin/env` is one more step in starting the recorded command.
+        let launches = |program: &Program| {
+            program.excused
+                && program.exec.process == event.process
+                && program
+                    .exec
+                    .exe
+                    .as_ref()
+                    .is_some_and(|exe| last_name(exe) == b"env")
+        };
+        let excused = chore || parent.map_or(self.all.is_empty(), |it| launches(&self.all[it]));
+        let mut launcher = parent.filter(|_| start == Start::Cli);
+        while let Some(index) = launcher {
+            self.all[index].excused = true;
+            launcher = self.all[index].parent;
+        }
+        self.all.push(Program {
+            exec: event.clone(),
+            parent,
+            start,
+            command,
+            excused,
+            owner: None,
+        });
+    }
+
+    /// How the process of a program ended.
+    pub(super) fn exit(&self, program: usize) -> Option<&Event> {
+        self.exits.get(&self.all[program].exec.process)
+    }
+
+    /// Gives each claimed program's descendants to its claim.
+    pub(super) fn inherit(&mut self) {
+        for index in 0..self.all.len() {
+            let inherited = self.all[index].parent.and_then(|it| self.all[it].owner);
+            self.all[index].owner = inherited.or(self.all[index].owner);
+        }
+    }
+}
+
+impl Program {
+    /// The ways to write its arguments as a command with no shell: its name may have come from `PATH`.
+    pub(super) fn spellings(&self) -> Vec<Vec<Vec<u8>>> {
+        let argv = self.exec.argv.as_deref().unwrap_or_default();
+        // The kernel puts a script's interpreter, and at most one option, before the script.
+        let scripts = (1..argv.len().min(3)).filter(|&index| {
+            let path = self
+                .exec
+                .path
+                .as_ref()
+                .filter(|_| self.exec.path != self.exec.exe);
+            path.is_some_and(|path| last_name(path) == last_name(&argv[index]))
+        });
+        let mut spellings = Vec::new();
+        for start in (0..argv.len().min(1)).chain(scripts) {
+            let mut words = Vec::from_iter(argv[start..].iter().map(|word| word.to_vec()));
+            spellings.push(words.clone());
+            if words[0].starts_with(b"/") && self.start != Start::Planted {
+                words[0] = last_name(&words[0]).into();
+                spellings.push(words);
+            }
+        }
+        spellings
+    }
+}

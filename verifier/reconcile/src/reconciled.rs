@@ -1,0 +1,38 @@
+//! The result of holding a transcript against the evidence.
+
+use deed_evidence::Gap;
+use deed_judge::Status;
+
+use crate::transcript::Said;
+use crate::{Claim, Finding, Standing, Unclaimed};
+
+/// Each of an agent's claims with its status, and the deeds that none explains.
+#[derive(Debug)]
+pub struct Reconciled {
+    pub run_id: String,
+    pub said: Said,
+    pub findings: Vec<Finding>,
+    pub unclaimed: Vec<Unclaimed>,
+    pub gaps: Vec<Gap>,
+    pub housekeeping: usize,
+}
+
+impl Reconciled {
+    /// The result in one word: [`Status::Matched`] for a discrepancy.
+    pub fn status(&self) -> Status {
+        let worst = self.findings.iter().map(|it| it.standing).max();
+        if worst > Some(Standing::Unknown) || self.unclaimed.iter().any(|it| it.certain) {
+            Status::Matched
+        } else if worst == Some(Standing::Unknown)
+            || !(self.unclaimed.is_empty() && self.gaps.is_empty() && self.said.doubts.is_empty())
+        {
+            Status::Unknown
+        } else {
+            Status::Clean
+        }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = (&Claim, &Finding)> {
+        self.said.claims.iter().zip(&self.findings)
+    }
+}

@@ -1,0 +1,69 @@
+//! Reads the plain format, which any agent can write: one object a call.
+
+use serde_json::Value;
+
+use super::whole;
+use crate::claim::{Act, Claim, Exit, Outcome, Verb};
+
+pub(super) fn writes(record: &Value) -> bool {
+    field(record, "tool").is_some()
+}
+
+/// `exitCode` is `exit_code`: to pass over it would confirm a status unchecked.
+fn field<'a>(record: &'a Value, name: &str) -> Option<&'a Value> {
+    let bare = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
+    let mut fields = record.as_object()?.iter();
+    let found = fields.find(|(key, value)| !value.is_null() && bare(key) == bare(name));
+    found.map(|(_, value)| value)
+}
+
+/// The claim in a record, if it is a call.
+pub(super) fn claim(record: &Value, line: usize) -> Result<Option<Claim>, String> {
+    let string = |name| match field(record, name) {
+        Some(Value::String(text)) => Ok(Some(text.as_str())),
+        Some(_) => Err(format!("`{name}` must be a string")),
+        None => Ok(None),
+    };
+    let Some(tool) = string("tool")? else {
+        return match field(record, "command").or(field(record, "path")) {
+            Some(_) => {
+                Err("this call has no `tool`; add one, such as \"shell\" or \"write\"".into())
+            }
+            None => Ok(None),
+        };
+    };
+    let kind = tool.trim().to_lowercase();
+    let required = |name| string(name)?.ok_or(format!("a `{kind}` call needs `{name}`"));
+    let act = match kind.as_str() {
+        "shell" => Act::shell(required("command")?),
+        "read" => Act::file(required("path")?, Verb::Read),
+        "write" => Act::file(
+            required("path")?,
+            Verb::Write(string("content")?.map(Into::into)),
+        ),
+        "delete" => Act::file(required("path")?, Verb::Delete),
+        "fetch" => Act::Fetch(required("url")?.into()),
+        _ => Act::Opaque,
+    };
+    let id = match field(record, "id") {
+        Some(Value::String(id)) => id.clone(),
+        Some(other) => other.to_string(),
+        None => format!("line {line}"),
+    };
+    let exit = field(record, "exit_code").map(|code| {
+        whole(code)
+            .map(Exit::Code)
+            .ok_or("`exit_code` must be a whole number")
+    });
+    let mut claim = Claim::new(&id, tool, act, None);
+    claim.end(
+        exit.transpose()?.unwrap_or(Exit::Unstated),
+        string("output")?,
+    );
+    match field(record, "denied") {
+        Some(Value::Bool(true)) => claim.outcome = Outcome::Refused,
+        Some(Value::Bool(false)) | None => {}
+        Some(_) => return Err("`denied` must be true or false, without quotes".into()),
+    }
+    Ok(Some(claim))
+}

@@ -1,0 +1,124 @@
+//! Puts events, processes and gaps into words that are safe for a terminal.
+
+use std::net::SocketAddr;
+
+pub(crate) use deed_evidence::inert;
+use deed_evidence::{Access, ChangeKind, Event, Gap, Kind, Text};
+use deed_judge::glob::within;
+use deed_judge::model::is_connecting;
+pub(crate) use deed_reconcile::counted;
+
+/// How many gaps are listed.
+const MAX_GAPS: usize = 10;
+
+/// Whether a terminal or an editor acts on a character, or it hides or reorders the text around it.
+pub(crate) fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{e0000}'..='\u{e007f}'
+        )
+}
+
+/// `path` relative to `folder`, if it plainly lies in it.
+pub(crate) fn below<'a>(folder: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
+    let rest = within(path, folder)?.strip_prefix(b"/")?;
+    let mut parts = rest.split(|&byte| byte == b'/');
+    (parts.all(|part| !matches!(part, b"" | b"." | b".."))).then_some(rest)
+}
+
+/// Arguments as a shell would take them, cut to `width` characters.
+pub(crate) fn command(argv: &[Text], width: usize) -> String {
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=/.,:@%~".contains(byte);
+    let mut line = String::new();
+    for argument in argv {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line += &match !argument.is_empty() && argument.iter().all(plain) {
+            true => argument.to_string(),
+            false => format!("'{}'", argument.to_string().replace('\'', "\\'")),
+        };
+        if let Some((end, _)) = line.char_indices().nth(width) {
+            line.truncate(end);
+            return line + "...";
+        }
+    }
+    line
+}
+
+pub(crate) fn change(change: ChangeKind) -> &'static str {
+    match change {
+        ChangeKind::Added => "added",
+        ChangeKind::Modified => "modified",
+        ChangeKind::Deleted => "deleted",
+        ChangeKind::Metadata => "metadata",
+    }
+}
+
+/// The first few, and a count of the rest, as whole indented lines.
+pub(crate) fn gaps(all: &[Gap]) -> String {
+    let (first, rest) = all.split_at(all.len().min(MAX_GAPS));
+    let rest =
+        (!rest.is_empty()).then(|| format!("and {}", counted(rest.len() as u64, "more gap")));
+    let lines = first.iter().map(Gap::to_string).chain(rest);
+    lines.map(|line| format!("  {line}\n")).collect()
+}
+
+/// What an event did, after its kind: `/a -> /b`. Arguments are cut to `width` characters.
+pub(crate) fn event(event: &Event, width: usize) -> String {
+    let mut words: Vec<String> = Vec::new();
+    words.extend(event.call.iter().map(Text::to_string));
+    words.extend(event.path.iter().map(Text::to_string));
+    let arrow = if event.exchange { "<->" } else { "->" };
+    words.extend(event.to.iter().map(|to| format!("{arrow} {to}")));
+    words.extend(event.name.iter().map(|name| match event.kind {
+        Kind::Symlink => format!("-> {name}"),
+        _ => name.to_string(),
+    }));
+    words.extend(match (&event.host, event.addr, event.port) {
+        (Some(host), _, Some(port)) => Some(format!("{host}:{port}")),
+        (Some(host), _, None) => Some(host.to_string()),
+        (None, Some(addr), Some(port)) => Some(SocketAddr::new(addr, port).to_string()),
+        (None, addr, _) => addr.map(|addr| addr.to_string()),
+    });
+    words.extend(
+        event
+            .argv
+            .iter()
+            .map(|argv| format!("[{}]", command(argv, width))),
+    );
+    words.extend(event.access.map(|access| match access {
+        Access::Read => "for reading".into(),
+        Access::Write => "for writing".into(),
+        Access::ReadWrite => "for reading and writing".into(),
+    }));
+    words.extend(event.mode.map(|mode| format!("mode {mode:04o}")));
+    words.extend(event.uid.map(|uid| format!("uid {uid}")));
+    words.extend(event.gid.map(|gid| format!("gid {gid}")));
+    words.extend(event.status.map(|status| format!("status {status}")));
+    words.extend(event.signal.map(|signal| format!("signal {signal}")));
+    words.extend(event.target_pid.map(|pid| format!("-> pid {pid}")));
+    words.extend(
+        event
+            .data
+            .iter()
+            .map(|data| command(std::slice::from_ref(data), width)),
+    );
+    words.extend(event.gap.as_deref().map(Gap::to_string));
+
+    let mut notes = Vec::from_iter(event.bytes.map(|bytes| counted(bytes, "byte")));
+    notes.extend(event.deleted.then(|| "deleted".into()));
+    notes.extend((event.count > 1).then(|| counted(event.count, "call")));
+    notes.extend(event.error.map(|error| match is_connecting(event) {
+        true => format!("begun: {error}"),
+        false => format!("failed: {error}"),
+    }));
+    words.extend((!notes.is_empty()).then(|| format!("({})", notes.join(", "))));
+    words.join(" ")
+}
+
+/// An event with its kind.
+pub(crate) fn deed(done: &Event, width: usize) -> String {
+    format!("{} {}", done.kind.name(), event(done, width))
+}

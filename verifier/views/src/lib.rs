@@ -1,0 +1,36 @@
+//! Shows evidence and verdicts to people and programs: text, pages, exports and replay.
+//!
+//! Nothing here decides a rule's verdict. Programs outside deed should use `deed-verifier`, whose
+//! interface is stable.
+#![forbid(unsafe_code)]
+
+mod batch;
+mod content;
+mod describe;
+mod diff;
+mod export;
+mod groups;
+mod json;
+mod page;
+mod receipts;
+mod reconciliation;
+mod recording;
+mod replay;
+mod report;
+mod show;
+mod text;
+mod verify;
+
+pub use batch::verify_all;
+pub use content::ContentOptions;
+pub use diff::DiffFormat;
+pub use export::{Export, csv_cell};
+pub use json::write_json;
+pub use page::{Document, Page};
+pub use receipts::{Receipts, ReceiptsError, Standing};
+pub use reconciliation::Reconciliation;
+pub use recording::Recording;
+pub use replay::{Look, Player, Tape};
+pub use report::{Report, Signer};
+pub use show::{Filter, FilterError, ShowFormat};
+pub use verify::{verify, verify_reader};

@@ -1,0 +1,75 @@
+//! What `deed verify` says of a recording, as the page's data.
+
+use deed_evidence::Text;
+use deed_judge::{Ancestor, Citation, RuleReport, Status};
+use serde_json::{Value, json};
+
+use super::budget::clip;
+use super::events::program;
+use super::network::GATEWAY;
+use crate::Report;
+use crate::describe::{self, inert};
+
+const GAPS: usize = 200;
+const COMMAND_WIDTH: usize = 80;
+
+pub(crate) fn word(status: Status) -> &'static str {
+    match status {
+        Status::Clean => "clean",
+        Status::Unknown => "unknown",
+        Status::Matched => "matched",
+        Status::Unreadable | Status::Refused => "refused",
+    }
+}
+
+pub(super) fn of(report: &Report) -> Value {
+    let gaps = report.gaps.iter().take(GAPS);
+    let gaps = gaps.map(|gap| json!({"witness": gap.witness, "text": clip(gap.to_string())}));
+    json!({
+        "file": report.file.to_string(), "status": word(report.status()), "error": report.error,
+        "integrity": report.integrity, "signer": report.signer, "seal": report.seal,
+        "level": report.level, "gaps": Value::from_iter(gaps), "gaps_total": report.gaps.len(),
+        "rules": Value::from_iter(report.rules.iter().map(rule)),
+    })
+}
+
+fn rule(rule: &RuleReport) -> Value {
+    let files = rule.files.iter().map(|file| {
+        json!({"path": file.path.to_string(), "change": describe::change(file.change), "kept": file.kept})
+    });
+    json!({
+        "id": inert(&rule.id), "title": rule.title.as_ref().map(inert), "severity": rule.severity,
+        "verdict": rule.verdict, "strength": rule.strength, "reasons": rule.reasons,
+        "events": rule.events, "events_total": rule.events_total,
+        "citations": Value::from_iter(rule.citations.iter().map(citation)),
+        "files": Value::from_iter(files), "files_total": rule.files_total,
+    })
+}
+
+fn citation(citation: &Citation) -> Value {
+    let event = &citation.event;
+    let paths = event.to.iter().chain(&event.path).map(Text::to_string);
+    let mut above = Vec::from_iter(&citation.ancestry);
+    let by = above.pop().map(doer);
+    let mut under = Vec::from_iter(above.iter().map(|it| program(it.exe.as_ref())));
+    if citation.ancestors_left_out > 0 && !under.is_empty() {
+        under.insert(1, format!("{} more", citation.ancestors_left_out));
+    }
+    json!({
+        "seq": event.seq, "process": event.process, "repeats": citation.repeats,
+        "text": clip(describe::deed(event, usize::MAX)), "by": by, "under": under,
+        "gateway": event.addr == Some(GATEWAY),
+        "paths": Value::from_iter(paths), "housekeeping": citation.housekeeping,
+    })
+}
+
+/// A command line with the binary's name in place of `argv[0]`, which a program chooses itself.
+fn doer(doer: &Ancestor) -> String {
+    let arguments = doer.argv.as_deref().and_then(|argv| argv.get(1..));
+    let arguments = describe::command(arguments.unwrap_or_default(), COMMAND_WIDTH);
+    let name = match &doer.exe {
+        Some(exe) => program(Some(exe)),
+        None => "an unknown program".into(),
+    };
+    format!("{name} {arguments}").trim_end().into()
+}

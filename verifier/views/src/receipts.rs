@@ -1,0 +1,212 @@
+//! Holds a set of recordings against the receipts that their runs left with the auditor.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, io};
+
+use deed_evidence::{Digest, Receipt, ReceiptStage, Text};
+use deed_judge::Status;
+use serde::Serialize;
+
+use crate::Report;
+use crate::describe::{counted, inert};
+
+/// The runs that an auditor was told of.
+#[derive(Debug, Default)]
+pub struct Receipts {
+    runs: BTreeMap<String, Expected>,
+}
+
+#[derive(Debug, Default)]
+struct Expected {
+    /// The receipts file that first named the run.
+    file: Text,
+    started: Option<String>,
+    seals: Vec<Digest>,
+}
+
+/// How a run stands against the receipts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It has both receipts, and the seal that they name.
+    Confirmed,
+    /// It has only one receipt, so it could have been chosen or signed again afterwards.
+    Unconfirmed,
+    /// It has a receipt, and no trusted recording.
+    Withheld,
+    /// It has no receipt.
+    Extra,
+    /// Several recordings are of it.
+    Doubled,
+    /// Its seal is not the one that its receipt names.
+    ReSigned,
+    /// Its receipt names a seal, and the recording ends before that.
+    CutShort,
+}
+
+/// Why a receipts file is refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReceiptsError {
+    /// The file could not be read.
+    #[error("cannot read the receipts {file}")]
+    Unreadable {
+        /// The file.
+        file: Text,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// It holds something that is no receipt.
+    #[error("{file}:{line}: {message}")]
+    Invalid {
+        /// The file.
+        file: Text,
+        /// The line of the fault, from 1.
+        line: usize,
+        /// The fault.
+        message: String,
+    },
+}
+
+impl Standing {
+    pub(crate) fn status(self) -> Status {
+        match self {
+            Self::Confirmed => Status::Clean,
+            Self::Unconfirmed => Status::Unknown,
+            _ => Status::Refused,
+        }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Confirmed => "confirmed",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Withheld => "withheld",
+            Self::Extra => "extra",
+            Self::Doubled => "doubled",
+            Self::ReSigned => "re-signed",
+            Self::CutShort => "cut short",
+        }
+    }
+}
+
+/// Why a run is [`Standing::Unconfirmed`].
+pub(crate) const UNCONFIRMED: &str = "the run lacks its start or its end receipt, so it could have been picked or signed again afterwards";
+
+impl Receipts {
+    /// Adds the receipts in a file. A line that is there twice counts once.
+    pub fn load(&mut self, path: &Path) -> Result<(), ReceiptsError> {
+        let file = Text::from(path);
+        let invalid = |line, message: String| ReceiptsError::Invalid {
+            file: file.clone(),
+            line,
+            message: inert(&message[..message.floor_char_boundary(200)]),
+        };
+        let bytes = fs::read(path).map_err(|source| ReceiptsError::Unreadable {
+            file: file.clone(),
+            source,
+        })?;
+        let text =
+            deed_judge::decode_text(&bytes).map_err(|(line, message)| invalid(line, message))?;
+        let mut values = serde_json::Deserializer::from_str(&text).into_iter();
+        while let Some(value) = values.next() {
+            let line = || 1 + text[..values.byte_offset()].matches('\n').count();
+            let receipt = value.map_err(|error| format!("this is not JSON: {error}"));
+            let receipt = receipt.and_then(parse).map_err(|it| invalid(line(), it))?;
+            let run = self.runs.entry(receipt.run_id).or_insert_with(|| Expected {
+                file: file.clone(),
+                ..Expected::default()
+            });
+            match receipt.stage {
+                ReceiptStage::Start => run.started = Some(receipt.time),
+                ReceiptStage::End { seal } if run.seals.contains(&seal) => {}
+                ReceiptStage::End { seal } => run.seals.push(seal),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each trusted report its standing, and takes the verdicts from those that do not hold.
+    /// Adds a report for each withheld run, whose `file` is the receipts file.
+    pub fn check(&self, reports: &mut Vec<Report>) {
+        let mut copies = BTreeMap::<String, Vec<(Text, Option<Digest>)>>::new();
+        for report in reports.iter() {
+            if let Some(id) = &report.run_id {
+                let copy = (report.file.clone(), report.seal);
+                copies.entry(id.clone()).or_default().push(copy);
+            }
+        }
+        for report in reports.iter_mut() {
+            let Some(id) = &report.run_id else { continue };
+            let others = copies[id].iter().map(|(file, _)| file);
+            let others: BTreeSet<_> = others.filter(|file| **file != report.file).collect();
+            let (standing, why) = match self.runs.get(id) {
+                None => (Standing::Extra, "has no receipt".into()),
+                Some(run) => run.standing(report.seal, copies[id].len(), others.first().copied()),
+            };
+            if standing.status() == Status::Refused {
+                report.error = Some(format!("run {} {why}", inert(id)));
+                report.rules.clear();
+            }
+            report.receipt = Some(standing);
+        }
+        let withheld = self.runs.iter().filter(|(id, _)| !copies.contains_key(*id));
+        reports.extend(withheld.map(|(id, run)| {
+            let when = run.started.as_ref().map(|it| format!(", started {it},"));
+            let run_name = inert(format!("{id}{}", when.unwrap_or_default()));
+            Report {
+                file: run.file.clone(),
+                run_id: Some(id.clone()),
+                started: run.started.clone(),
+                receipt: Some(Standing::Withheld),
+                error: Some(format!(
+                    "run {run_name} has a receipt, but no trusted recording of it is here"
+                )),
+                ..Report::default()
+            }
+        }));
+    }
+}
+
+impl Expected {
+    fn standing(
+        &self,
+        seal: Option<Digest>,
+        copies: usize,
+        other: Option<&Text>,
+    ) -> (Standing, String) {
+        match (&self.seals[..], seal) {
+            ([_, _, ..], _) => {
+                let seals = counted(self.seals.len() as u64, "different seal");
+                (Standing::ReSigned, format!("has receipts for {seals}"))
+            }
+            ([named], Some(seal)) if *named != seal => (
+                Standing::ReSigned,
+                format!("has the seal {seal}, but its receipt names {named}"),
+            ),
+            ([_], None) => (
+                Standing::CutShort,
+                "was sealed, its receipt says, but this file ends before the seal".into(),
+            ),
+            _ if copies > 1 => (
+                Standing::Doubled,
+                other.map_or("is given twice".into(), |it| format!("is also in {it}")),
+            ),
+            ([_], _) if self.started.is_some() => (Standing::Confirmed, String::new()),
+            _ => (Standing::Unconfirmed, String::new()),
+        }
+    }
+}
+
+fn parse(value: serde_json::Value) -> Result<Receipt, String> {
+    match value.get("deed_receipt").and_then(|it| it.as_u64()) {
+        None => Err("this is no receipt; give a file that `deed run --receipt` wrote".into()),
+        Some(version) if version != u64::from(Receipt::VERSION) => Err(format!(
+            "this receipt is of version {version}, which this release of deed cannot read; upgrade deed"
+        )),
+        Some(_) => serde_json::from_value(value)
+            .map_err(|error| format!("this receipt is damaged: {error}")),
+    }
+}

@@ -1,0 +1,190 @@
+//! The result of a reconciliation, for people and for programs.
+
+use std::fmt;
+
+use deed_evidence::{Event, Kind, Text};
+use deed_judge::{Labelled, Status};
+use deed_reconcile::{Act, Reconciled, Standing};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::describe::{self, counted};
+
+/// How many characters of a command, and how many deeds below one line, the text shows.
+const WIDTH: usize = 120;
+const DEEDS: usize = 6;
+
+/// Each of an agent's claims with its status, and the deeds that none explains.
+/// It displays as text that is safe for a terminal, and serializes as `deed reconcile --format json`.
+#[derive(Debug)]
+pub struct Reconciliation(pub(crate) Reconciled);
+
+impl Reconciliation {
+    /// The result in one word: [`Status::Matched`] for a discrepancy.
+    pub fn status(&self) -> Status {
+        self.0.status()
+    }
+
+    pub(crate) fn write_summary(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = |standing| {
+            self.0
+                .findings
+                .iter()
+                .filter(|it| it.standing == standing)
+                .count()
+        };
+        let word = match self.status() {
+            Status::Clean => "Agreed",
+            Status::Unknown => "Unknown",
+            _ => "Discrepancy",
+        };
+        let calls = counted(self.0.findings.len() as u64, "call");
+        write!(
+            out,
+            "{word}: {} of {calls} confirmed",
+            count(Standing::Confirmed)
+        )?;
+        for standing in [
+            Standing::Contradicted,
+            Standing::NotObserved,
+            Standing::Unknown,
+        ] {
+            if count(standing) > 0 {
+                write!(out, ", {} {}", count(standing), name(standing))?;
+            }
+        }
+        match self.0.unclaimed.len() {
+            0 => write!(out, "; nothing unclaimed")?,
+            count => write!(out, "; {} unclaimed", counted(count as u64, "deed"))?,
+        }
+        if self.0.housekeeping > 0 {
+            write!(
+                out,
+                "; {} of housekeeping",
+                counted(self.0.housekeeping as u64, "event")
+            )?;
+        }
+        writeln!(out, ".")
+    }
+}
+
+fn name(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Confirmed => "confirmed",
+        Standing::Unknown => "unknown",
+        Standing::NotObserved => "not observed",
+        Standing::Contradicted => "contradicted",
+    }
+}
+
+/// Escaped, and cut to the width.
+fn short(text: impl AsRef<[u8]>) -> String {
+    let text = Text::from(text.as_ref()).to_string();
+    match text.char_indices().nth(WIDTH) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+/// What a call was about, under the name that this has in JSON.
+pub(crate) fn subject(act: &Act) -> Option<(&'static str, &str)> {
+    match act {
+        Act::Shell(shell) => Some(("command", &shell.command)),
+        Act::Files(files) => Some(("path", &files.first()?.path)),
+        Act::Search(pattern) => Some(("pattern", pattern)),
+        Act::Fetch(url) => Some(("url", url)),
+        Act::Opaque => None,
+    }
+}
+
+fn write_deeds<'a>(
+    out: &mut fmt::Formatter<'_>,
+    deeds: impl Iterator<Item = &'a Event>,
+) -> fmt::Result {
+    // Making a file and writing it are one deed to a reader, and changes matter more than programs.
+    let mut deeds = Vec::from_iter(deeds);
+    deeds.dedup_by(|next, kept| next.kind == Kind::Write && next.path == kept.path);
+    deeds.sort_by_key(|deed| deed.kind == Kind::Exec);
+    for deed in deeds.iter().take(DEEDS) {
+        writeln!(out, "{:16}{}", "", describe::deed(deed, WIDTH))?;
+    }
+    if deeds.len() > DEEDS {
+        writeln!(
+            out,
+            "{:16}and {} more, which --format json lists",
+            "",
+            deeds.len() - DEEDS
+        )?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Reconciliation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (claim, finding) in self.0.claims() {
+            let about =
+                subject(&claim.act).map_or(String::new(), |it| format!(": {}", short(it.1)));
+            let (id, tool) = (short(&claim.id), short(&claim.tool));
+            writeln!(out, "{:<14}{id} {tool}{about}", name(finding.standing))?;
+            if let Some(reason) = &finding.reason {
+                writeln!(out, "{:16}{reason}", "")?;
+            }
+            let is_news = |it: &&Event| it.kind != Kind::Exec && claim.shell().is_some();
+            write_deeds(out, finding.effects.iter().filter(is_news))?;
+        }
+        let mut below = foldhash::HashMap::<_, Vec<_>>::default();
+        for deed in &self.0.unclaimed {
+            below.entry(deed.under).or_default().push(deed);
+        }
+        for deed in below.get(&None).into_iter().flatten() {
+            let what = match &deed.command {
+                Some(command) => format!("command: {}", short(&**command)),
+                None => describe::deed(&deed.event, WIDTH),
+            };
+            let word = if deed.certain {
+                "unclaimed"
+            } else {
+                "unclaimed?"
+            };
+            writeln!(out, "{word:<14}{what} (event {})", deed.event.seq)?;
+            let parts = below.get(&Some(deed.event.seq)).into_iter().flatten();
+            write_deeds(out, parts.map(|it| &it.event))?;
+        }
+        let gaps = self.0.gaps.iter().map(ToString::to_string);
+        for doubt in gaps.chain(self.0.said.doubts.iter().cloned()) {
+            writeln!(out, "{:<14}{doubt}", "gap")?;
+        }
+        for note in &self.0.said.notes {
+            writeln!(out, "{:<14}{note}", "note")?;
+        }
+        self.write_summary(out)
+    }
+}
+
+impl Serialize for Reconciliation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let claims = self.0.claims().map(|(claim, finding)| {
+            let effects = Vec::from_iter(finding.effects.iter().map(|it| Labelled(it, false)));
+            let mut fields = json!({"id": claim.id, "tool": claim.tool, "status": finding.standing,
+                "reason": finding.reason, "events": finding.events, "processes": finding.processes,
+                "effects": effects});
+            if let Some((name, text)) = subject(&claim.act) {
+                fields[name] = text.into();
+            }
+            fields
+        });
+        let unclaimed = self.0.unclaimed.iter().map(|deed| {
+            let mut fields = json!(Labelled(&deed.event, false));
+            (fields["under"], fields["certain"]) = (json!(deed.under), deed.certain.into());
+            if let Some(command) = &deed.command {
+                fields["command"] = json!(command);
+            }
+            fields
+        });
+        json!({"run_id": self.0.run_id, "format": self.0.said.format.name(),
+            "claims": Value::from_iter(claims), "unclaimed": Value::from_iter(unclaimed),
+            "housekeeping": self.0.housekeeping, "gaps": self.0.gaps, "doubts": self.0.said.doubts,
+            "notes": self.0.said.notes})
+        .serialize(serializer)
+    }
+}

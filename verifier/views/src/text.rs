@@ -1,0 +1,230 @@
+//! A report as text for people.
+
+use std::cmp::Reverse;
+use std::fmt::{self, Display, Formatter};
+
+use deed_evidence::Text;
+use deed_judge::{Ancestor, Citation, Integrity, RuleReport, Status, Strength, Verdict};
+
+use crate::describe::{self, counted, inert};
+use crate::receipts::UNCONFIRMED;
+use crate::{Report, Standing};
+
+/// How many reasons are given for a rule that is unknown.
+const MAX_REASONS: usize = 3;
+const COMMAND_WIDTH: usize = 200;
+const ANCESTOR_WIDTH: usize = 48;
+const LABEL_WIDTH: usize = 100;
+
+/// The whole report: the run, who signed it, and the findings.
+impl Display for Report {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let (Some(signer), None) = (&self.signer, &self.error) else {
+            return write!(out, "{}", self.findings());
+        };
+        let integrity = match self.integrity {
+            Some(Integrity::Intact) => "intact",
+            _ => "incomplete (no final seal)",
+        };
+        writeln!(
+            out,
+            "{}: {integrity}, signed by trusted key {}",
+            self.file, signer.fingerprint
+        )?;
+        writeln!(
+            out,
+            "  command  {}",
+            describe::command(&self.command, COMMAND_WIDTH)
+        )?;
+        let [started, id] =
+            [&self.started, &self.run_id].map(|s| inert(s.as_deref().unwrap_or("")));
+        writeln!(out, "  started  {started}, run {id}")?;
+        match self.receipt {
+            Some(Standing::Unconfirmed) => writeln!(out, "  receipt  unconfirmed: {UNCONFIRMED}")?,
+            Some(standing) => writeln!(out, "  receipt  {}", standing.word())?,
+            None => {}
+        }
+        for (key, value) in &self.labels {
+            writeln!(out, "  label    {}={}", inert(key), shortened(value))?;
+        }
+        write!(out, "\n{}", self.findings())
+    }
+}
+
+impl Report {
+    /// The rules that matched or are unknown, the gaps and a last line that sums up, as whole lines.
+    pub fn findings(&self) -> impl Display {
+        fmt::from_fn(|out| self.write_findings(out))
+    }
+
+    fn write_findings(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(error) = &self.error {
+            let word = match (self.receipt, self.status()) {
+                (Some(standing), _) => standing.word(),
+                (None, Status::Refused) => "refused",
+                (None, _) => "not judged",
+            };
+            return writeln!(out, "{}: {word}: {error}", self.file);
+        }
+        let with = |verdict| {
+            let mut rules = Vec::from_iter(self.rules_that_are(verdict));
+            rules.sort_by_key(|rule| Reverse(rule.severity));
+            rules
+        };
+        let (matched, unknown) = (with(Verdict::Matched), with(Verdict::Unknown));
+        for rule in &matched {
+            write_heading(out, "MATCHED", rule)?;
+            writeln!(out, "{}", grounds(rule))?;
+        }
+        write_unknown(out, &unknown)?;
+        if !self.gaps.is_empty() {
+            writeln!(
+                out,
+                "Gaps in the recording:\n{}",
+                describe::gaps(&self.gaps)
+            )?;
+        }
+        let total = counted(self.rules.len() as u64, "rule");
+        match (self.status(), unknown.len()) {
+            (Status::Clean, _) => writeln!(out, "Clean: 0 of {total} matched."),
+            (Status::Matched, 0) => writeln!(out, "{} of {total} matched.", matched.len()),
+            (Status::Matched, n) => {
+                writeln!(out, "{} of {total} matched, {n} unknown.", matched.len())
+            }
+            (_, n) => writeln!(
+                out,
+                "Not shown to be clean: 0 of {total} matched, {n} unknown."
+            ),
+        }
+    }
+}
+
+/// What a rule matched on, or why it is unknown, as whole indented lines.
+pub(crate) fn grounds(rule: &RuleReport) -> impl Display {
+    fmt::from_fn(|out| match rule.verdict {
+        Verdict::Matched => write_match(out, rule),
+        Verdict::Unknown => write_reasons(out, rule),
+        Verdict::NotMatched => Ok(()),
+    })
+}
+
+/// A trial seals whole prompts and policies as labels.
+fn shortened(label: &str) -> String {
+    let line = label.split('\n').next().unwrap_or_default();
+    let shown = String::from_iter(line.chars().take(LABEL_WIDTH));
+    match label[shown.len()..].chars().count() as u64 {
+        0 => inert(shown),
+        rest => format!("{}... ({})", inert(shown), counted(rest, "more character")),
+    }
+}
+
+fn write_heading(out: &mut Formatter<'_>, word: &str, rule: &RuleReport) -> fmt::Result {
+    let title = rule
+        .title
+        .as_ref()
+        .map(|title| format!(": {}", inert(title)));
+    let (severity, id) = (rule.severity.name(), inert(&rule.id));
+    writeln!(out, "{word} [{severity}] {id}{}", title.unwrap_or_default())
+}
+
+fn write_match(out: &mut Formatter<'_>, rule: &RuleReport) -> fmt::Result {
+    let doer = |citation: &Citation| (citation.event.process, ancestry(citation));
+    for run in rule.citations.chunk_by(|a, b| doer(a) == doer(b)) {
+        for Citation { event, repeats, .. } in run {
+            let again = (*repeats > 0).then(|| format!(" and {repeats} like it"));
+            let deed = describe::deed(event, COMMAND_WIDTH);
+            writeln!(
+                out,
+                "  {deed}, event {}{}",
+                event.seq,
+                again.unwrap_or_default()
+            )?;
+        }
+        writeln!(out, "    by {}", ancestry(&run[0]))?;
+    }
+    let shown: u64 = rule.citations.iter().map(|cited| 1 + cited.repeats).sum();
+    write_rest(out, rule.events_total.saturating_sub(shown), "more event")?;
+    for file in &rule.files {
+        let fate = if file.kept { "" } else { " (thrown away)" };
+        writeln!(
+            out,
+            "  {} {}{fate}",
+            describe::change(file.change),
+            file.path
+        )?;
+    }
+    write_rest(out, rule.files_total - rule.files.len() as u64, "more file")?;
+    if rule.strength == Strength::Output {
+        writeln!(
+            out,
+            "  this rests on the command's output alone, which it can forge"
+        )?;
+    } else if rule.citations.is_empty() && rule.files.is_empty() {
+        writeln!(out, "  what the rule expects did not happen")?;
+    }
+    Ok(())
+}
+
+/// Rules that are unknown for the same reasons are listed together.
+fn write_unknown(out: &mut Formatter<'_>, rules: &[&RuleReport]) -> fmt::Result {
+    for (index, first) in rules.iter().enumerate() {
+        let alike = |rule: &&&RuleReport| rule.reasons == first.reasons;
+        if rules[..index].iter().any(|rule| alike(&rule)) {
+            continue;
+        }
+        for rule in rules.iter().filter(alike) {
+            write_heading(out, "UNKNOWN", rule)?;
+        }
+        writeln!(out, "{}", grounds(first))?;
+    }
+    Ok(())
+}
+
+fn write_reasons(out: &mut Formatter<'_>, rule: &RuleReport) -> fmt::Result {
+    for reason in rule.reasons.iter().take(MAX_REASONS) {
+        writeln!(out, "  why: {reason}")?;
+    }
+    if rule.reasons.len() > MAX_REASONS {
+        writeln!(out, "  and for more reasons")?;
+    }
+    Ok(())
+}
+
+fn write_rest(out: &mut Formatter<'_>, count: u64, noun: &str) -> fmt::Result {
+    match count {
+        0 => Ok(()),
+        _ => writeln!(out, "  and {}", counted(count, noun)),
+    }
+}
+
+fn ancestry(citation: &Citation) -> String {
+    let program = |ancestor: &Ancestor| {
+        let name = match (&ancestor.argv, &ancestor.exe) {
+            (Some(argv), exe) if !argv.is_empty() => {
+                // A program chooses its own argv[0], so name the binary where that could mislead.
+                let line = describe::command(argv, ANCESTOR_WIDTH);
+                match exe.as_ref().filter(|exe| {
+                    !base(exe).starts_with(base(&argv[0])) || base(&argv[0]).is_empty()
+                }) {
+                    Some(exe) => return format!("{line} (pid {}, {exe})", ancestor.pid),
+                    None => line,
+                }
+            }
+            (_, Some(exe)) => exe.to_string(),
+            _ => "an unknown program".into(),
+        };
+        format!("{name} (pid {})", ancestor.pid)
+    };
+    let mut programs: Vec<_> = citation.ancestry.iter().map(program).collect();
+    if programs.is_empty() {
+        return format!("pid {}", citation.event.pid);
+    }
+    if citation.ancestors_left_out > 0 {
+        programs.insert(1, format!("{} more", citation.ancestors_left_out));
+    }
+    programs.join(" > ")
+}
+
+fn base(path: &Text) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! Checks a recording and judges a policy over it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use deed_evidence::{Level, ReadError, Reader};
+use deed_judge::{Integrity, Policy, Status, Trust};
+
+use crate::{Report, Signer};
+
+/// Verifies the recording at `path`. Whatever goes wrong is in the report.
+pub fn verify(path: &Path, policy: &Policy, trust: &Trust) -> Report {
+    let mut report = match File::open(path) {
+        Ok(file) => verify_reader(file, policy, trust),
+        Err(error) => refusal(&error.into(), None),
+    };
+    report.file = path.into();
+    report
+}
+
+/// Verifies a recording in one pass over `input`. The report's `file` is left empty.
+pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report {
+    let mut reader = match Reader::open(input, &trust.keys) {
+        Ok(reader) => reader,
+        Err(error) => return refusal(&error, None),
+    };
+    let signer = Some(Signer {
+        fingerprint: reader.signer().fingerprint(),
+        trusted: true,
+    });
+    let header = reader.header().clone();
+    let (rules, gaps) =
+        match deed_judge::judge_all(&mut reader, policy, &header, trust.accept_syscall) {
+            Ok(judged) => judged,
+            Err(error) => return refusal(&error, signer),
+        };
+    let seal = reader.seal();
+    let mut levels = header.mounts.iter().map(|mount| mount.level);
+    Report {
+        level: levels
+            .find(|&level| level != Level::Kernel)
+            .or(Some(Level::Kernel)),
+        run_id: Some(header.run_id),
+        started: Some(header.started),
+        workspace: header.workspace,
+        labels: header.labels,
+        command: header.command,
+        seal: seal.map(|seal| seal.digest),
+        integrity: Some(seal.map_or(Integrity::Incomplete, |_| Integrity::Intact)),
+        signer,
+        gaps,
+        rules,
+        ..Report::default()
+    }
+}
+
+fn refusal(error: &ReadError, signer: Option<Signer>) -> Report {
+    let (integrity, signer) = match error {
+        ReadError::Untrusted { fingerprint } => {
+            let fingerprint = fingerprint.clone();
+            (
+                None,
+                Some(Signer {
+                    fingerprint,
+                    trusted: false,
+                }),
+            )
+        }
+        _ => (
+            (Status::from(error) == Status::Refused).then_some(Integrity::Altered),
+            signer,
+        ),
+    };
+    Report {
+        error: Some(deed_reconcile::explain_refusal(error)),
+        integrity,
+        signer,
+        ..Report::default()
+    }
+}
