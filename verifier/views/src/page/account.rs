@@ -5,9 +5,9 @@ use deed_reconcile::{Act, Claim, Exit, Outcome, Standing};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
+use crate::Reconciliation;
 use crate::page::{Budget, clip, lines, word};
 use crate::reconciliation::subject;
-use crate::Reconciliation;
 
 /// Of confirmed calls, of other calls and of unclaimed deeds, each.
 const ROWS: usize = 2000;
