@@ -64,6 +64,9 @@ pub struct Header {
     /// Further folders that `~` stands for: the command's `HOME`, where the caller set another.
     #[serde(default)]
     pub other_homes: Vec<Text>,
+    /// The git folder of the workspace's repository, wherever it lies: `$GIT_DIR` in a policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_dir: Option<Text>,
     /// Symbolic links that were there when the run began, each with every path that it led through
     /// and to. A rule on the first holds for the second. Only the likeliest places are searched.
     pub links: Vec<(Text, Text)>,

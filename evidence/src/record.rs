@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Event, SnapshotRoot, Text};
+use crate::{Change, Event, GitFacts, SnapshotRoot, Text};
 
 /// Where the command's output went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,4 +74,7 @@ pub struct Summary {
     pub freezes: u64,
     /// The snapshots' hashes.
     pub snapshots: Vec<SnapshotRoot>,
+    /// What became of the git repositories. `None` if the recorder did not examine them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitFacts>,
 }
