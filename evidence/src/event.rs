@@ -226,6 +226,13 @@ pub struct Event {
     /// The new name, on `rename` and `link`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Text>,
+    /// The names that the file had when the run began, if it had several. The first stands for the
+    /// file, so a later event on that file may give the first alone, or none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub links: Option<Vec<Text>>,
+    /// The path that an `open` asked for, where that led to `path` through a symbolic link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<Text>,
     /// Why the call failed.
     pub error: Option<Errno>,
     /// Where the name or address came from.
@@ -315,6 +322,8 @@ impl Event {
             exe: None,
             path: None,
             to: None,
+            links: None,
+            via: None,
             error: None,
             source: Source::Kernel,
             count: 1,

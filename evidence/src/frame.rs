@@ -24,6 +24,7 @@ const DOMAIN: &[u8] = b"deed evidence frame\0";
 pub(crate) const HEADER: u8 = 1;
 pub(crate) const CHUNK: u8 = 2;
 pub(crate) const SEAL: u8 = 3;
+pub(crate) const LINKS: u8 = 4;
 
 /// The hash of all frames so far, and their number.
 struct Chain {

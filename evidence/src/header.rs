@@ -68,8 +68,20 @@ pub struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git_dir: Option<Text>,
     /// Symbolic links that were there when the run began, each with every path that it led through
-    /// and to. A rule on the first holds for the second. Only the likeliest places are searched.
+    /// and to. A rule on the first holds for the second.
     pub links: Vec<(Text, Text)>,
+    /// Pairs of paths that the host's mounts make one file or folder. A rule on either holds for the other.
+    #[serde(default)]
+    pub bind_mounts: Vec<(Text, Text)>,
+    /// Where links were looked for. A name `*` stands for any one, and a last `**` for all below.
+    #[serde(default)]
+    pub searched: Vec<Text>,
+    /// The folders, written in the same way, that a search ending in `**` had no time to list.
+    #[serde(default)]
+    pub unsearched: Vec<Text>,
+    /// The kinds of event that were recorded.
+    #[serde(default)]
+    pub kinds: crate::Coverage,
     /// The user that it ran as.
     pub uid: u32,
     /// The group that it ran as.

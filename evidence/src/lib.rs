@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod chunk;
+mod coverage;
 mod errno;
 mod error;
 mod event;
@@ -27,6 +28,7 @@ mod frame;
 mod gap;
 mod git;
 mod header;
+mod header_frames;
 mod json;
 mod key;
 mod limits;
@@ -38,6 +40,7 @@ mod snapshot;
 mod text;
 mod writer;
 
+pub use coverage::Coverage;
 pub use errno::Errno;
 pub use error::ReadError;
 pub use event::{Access, Event, Kind, Source};

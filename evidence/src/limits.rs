@@ -12,5 +12,7 @@ pub(crate) const RECORDS: usize = 65_536;
 pub(crate) const SHARED_BYTES: usize = 64 * MIB;
 /// The items in one list, and the commas in one JSON document. The kernel allows 700,000 arguments.
 pub(crate) const ITEMS: usize = 1 << 20;
+/// The frames of links after the header.
+pub(crate) const LINK_FRAMES: usize = 64;
 /// How deep JSON may nest.
 pub(crate) const DEPTH: usize = 32;

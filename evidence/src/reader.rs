@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use crate::chunk::Decoder;
 use crate::frame::{self, FrameReader};
 use crate::seal::Recording;
-use crate::{Header, PublicKey, ReadError, Record, Seal, json};
+use crate::{Header, PublicKey, ReadError, Record, Seal, header_frames};
 
 /// A batch of records ends after this many of their encoded bytes. Less, and threads wait for each other.
 const BATCH_BYTES: usize = 64 << 10;
@@ -31,10 +31,10 @@ impl<R: Read> Reader<R> {
     /// Reads the header, which one of `trusted` must have signed. `input` needs no buffering.
     pub fn open(input: R, trusted: &[PublicKey]) -> Result<Self, ReadError> {
         let mut plain = Vec::new();
-        let frames = FrameReader::open(input, trusted, &mut plain)?;
+        let mut frames = FrameReader::open(input, trusted, &mut plain)?;
         Ok(Self {
+            header: header_frames::read(&mut frames, plain)?,
             frames,
-            header: json::parse("the header", &plain)?,
             chunk: Decoder::default(),
             state: State::Reading,
         })
@@ -110,7 +110,7 @@ impl<R: Read> Reader<R> {
                     recording.check(plain, self.frames.signer())?,
                 )))
             }
-            Some(frame::HEADER) => Err(ReadError::malformed("it has a second header")),
+            Some(frame::HEADER | frame::LINKS) => Err(ReadError::malformed("it has a second header")),
             Some(other) => Err(ReadError::newer("frame type", other)),
         }
     }

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use crate::chunk::Encoder;
 use crate::frame::{self, FrameWriter};
+use crate::header_frames::HeaderFrames;
 use crate::seal::Recording;
-use crate::{Digest, Header, Key, ReadError, Record, Summary, json};
+use crate::{Digest, Header, Key, ReadError, Record, Summary};
 
 /// Appends records to a `.deed` file.
 ///
@@ -22,10 +23,10 @@ pub struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     /// Writes the header, signed and flushed. `out` needs no buffering.
     pub fn new(out: W, key: Key, header: &Header) -> io::Result<Self> {
-        let plain = serde_json::to_vec(header)?;
-        let header = json::parse("the header", &plain).map_err(unreadable)?;
+        let mut header = header.clone();
+        let header_frames = HeaderFrames::new(&mut header).map_err(unreadable)?;
         let mut frames = FrameWriter::new(out, key)?;
-        frames.write(frame::HEADER, &plain)?;
+        header_frames.write(&mut frames)?;
         Ok(Self {
             frames,
             header,

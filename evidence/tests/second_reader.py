@@ -99,6 +99,8 @@ class Chunk:
             ("data", self.text),
             ("gap", self.gap),
             ("deleted", self.flag),
+            ("links", lambda: [self.shared() for _ in range(self.number())]),
+            ("via", self.shared),
         ]
         return event | self.optional(flags, fields)
 
@@ -212,7 +214,7 @@ def frames(file: io.BytesIO, trusted: bytes) -> Iterator[tuple[int, bytes, bytes
         require(blake3(body).digest() == digest, "altered")
         plain = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(length + 1)
         require(len(plain) == length)
-        require(frame_type in (1, 2, 3), "newer")
+        require(frame_type in (1, 2, 3, 4), "newer")
         require((frame_type == 1) == (index == 0))
         yield frame_type, plain, before
         index += 1
@@ -231,14 +233,29 @@ def check_seal(plain: bytes, trusted: bytes, run_id: str, chain: bytes, events: 
     return {"outcome": "intact", "digest": blake3(plain).hexdigest(), "summary": log["deedSummary"]}
 
 
+def read_header(remaining: Iterator[tuple[int, bytes, bytes]]) -> Object:
+    def body(wanted: int) -> bytes:
+        for frame_type, plain, _ in remaining:
+            require(frame_type == wanted)
+            return plain
+        raise Refusal("no header")
+
+    header: Object = json.loads(body(1))
+    link_frames = header.pop("link_frames", 0)
+    require(link_frames <= 64)
+    for _ in range(link_frames):
+        header["links"] += json.loads(body(4))
+    return header
+
+
 def read(file: io.BytesIO, trusted: bytes) -> Iterator[Object]:
-    header: Object | None = None
     events = 0
-    for frame_type, plain, chain in frames(file, trusted):
-        if header is None:
-            header = json.loads(plain)
-            yield {"header": header, "signer": signer(trusted).keyid}
-        elif frame_type == 2:
+    remaining = frames(file, trusted)
+    header = read_header(remaining)
+    yield {"header": header, "signer": signer(trusted).keyid}
+    for frame_type, plain, chain in remaining:
+        require(frame_type != 4)
+        if frame_type == 2:
             for record, fields in Chunk(plain).records():
                 if record == "event":
                     fields["seq"] = events
@@ -248,7 +265,6 @@ def read(file: io.BytesIO, trusted: bytes) -> Iterator[Object]:
             require(file.read(1) == b"", "altered")
             yield check_seal(plain, trusted, header["run_id"], chain, events)
             return
-    require(header is not None, "no header")
     yield {"outcome": "incomplete"}
 
 

@@ -88,7 +88,7 @@ impl Decoder {
     fn event(&mut self) -> Result<Event> {
         self.events += 1;
         let kind = self.code()?;
-        let has = &mut self.flags("event field", 27)?;
+        let has = &mut self.flags("event field", 29)?;
         Ok(Event {
             seq: self.events - 1,
             kind,
@@ -122,6 +122,8 @@ impl Decoder {
             data: self.optional(has, Self::text)?,
             gap: self.optional(has, Self::gap)?,
             deleted: has.take(),
+            links: self.optional(has, |input| input.list(Self::shared))?,
+            via: self.optional(has, Self::shared)?,
         })
     }
 

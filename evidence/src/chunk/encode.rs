@@ -74,6 +74,8 @@ impl Encoder {
             exe,
             path,
             to,
+            links,
+            via,
             error,
             source,
             count,
@@ -131,6 +133,8 @@ impl Encoder {
             data.is_some(),
             gap.is_some(),
             *deleted,
+            links.is_some(),
+            via.is_some(),
         ]);
         self.time(*time_ns);
         self.number(*process);
@@ -161,6 +165,8 @@ impl Encoder {
         self.optional(call.as_ref(), Self::shared);
         self.optional(data.as_deref(), Self::literal);
         self.optional(gap.as_deref(), Self::gap);
+        self.optional(links.as_ref(), |out, names| out.list(names, Self::shared));
+        self.optional(via.as_ref(), Self::shared);
     }
 
     fn gap(&mut self, gap: &Gap) {

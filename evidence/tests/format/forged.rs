@@ -128,12 +128,12 @@ fn what_a_later_release_adds_is_refused_by_name() {
             "format version 2",
             Forgery::preamble(2).frame(1, b"anything"),
         ),
-        ("frame type 4", Forgery::new().frame(4, b"")),
+        ("frame type 5", Forgery::new().frame(5, b"")),
         ("record type 4", chunk(&[4])),
         ("event kind 30", chunk(&[0, 30, 0, 0, 0, 0])),
         (
-            "event field 27",
-            chunk(&[0, 2, 0x80, 0x80, 0x80, 0x40, 0, 0, 0]),
+            "event field 29",
+            chunk(&[0, 2, 0x80, 0x80, 0x80, 0x80, 0x02, 0, 0, 0]),
         ),
         ("event source 4", chunk(&[0, 2, 0x20, 0, 0, 0, 4])),
         (

@@ -70,6 +70,7 @@ prop_compose! {
         file in any::<(bool, bool, Option<u32>, Option<u32>, Option<u32>)>(),
         small in any::<(Option<u8>, Option<u8>, Option<i32>, Option<u16>)>(),
         rest in (of(vec(text(), 0..4)), of(address()), of(gap().prop_map(Box::new))),
+        names in (of(vec(text(), 0..4)), of(text())),
     ) -> Event {
         let mut event = Event::new(kind);
         (event.seq, event.time_ns, event.process, event.pid) = who;
@@ -80,6 +81,7 @@ prop_compose! {
         event.deleted = event.folder != event.exchange;
         (event.status, event.signal, event.target_pid, event.port) = small;
         (event.argv, event.addr, event.gap) = rest;
+        (event.links, event.via) = names;
         event
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use deed_evidence::{Digest, FileState, Key, Record, SnapshotRoot, Stream, Summary, Writer};
+use deed_evidence::{Digest, FileState, Key, Kind, Reader, Record, SnapshotRoot, Stream, Summary, Writer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -130,4 +130,35 @@ fn the_manual_names_every_field_of_the_header_and_the_summary() {
             );
         }
     }
+}
+
+#[test]
+fn both_readers_get_all_the_links_of_a_header_that_takes_several_frames() {
+    let ((key, folder), mut header) = (key_in_folder(), header());
+    let path = |number| format!("/{}/{number}", "a".repeat(1000)).as_str().into();
+    header.links = (0..3000).map(|it| (path(it), path(it + 1))).collect();
+    let mut file = Vec::new();
+    let writer = Writer::new(&mut file, key.clone(), &header).unwrap();
+    drop(writer);
+
+    let reader = Reader::open(&file[..], &[key.public()]).unwrap();
+    assert!(reader.header() == &header);
+    assert!(python(&folder, &file)[0]["header"] == json!(header));
+
+    let cut = &file[..file.len() - 1];
+    assert!(Reader::open(cut, &[key.public()]).is_err());
+    assert_eq!(python(&folder, cut)[0]["outcome"], "no header");
+}
+
+#[test]
+fn a_header_covers_the_kinds_that_it_lists_or_else_those_of_the_first_release() {
+    let covered = |json: &Value| {
+        let header: deed_evidence::Header = serde_json::from_value(json.clone()).unwrap();
+        [Kind::Fork, Kind::Output, Kind::Secret].map(|kind| header.kinds.has(kind))
+    };
+    let mut json = json!(header());
+    json["kinds"] = json!(["fork", "secret", "of a later release"]);
+    assert_eq!(covered(&json), [true, false, true]);
+    json.as_object_mut().unwrap().remove("kinds");
+    assert_eq!(covered(&json), [true, true, false]);
 }
