@@ -130,7 +130,7 @@ fn what_a_later_release_adds_is_refused_by_name() {
         ),
         ("frame type 5", Forgery::new().frame(5, b"")),
         ("record type 4", chunk(&[4])),
-        ("event kind 30", chunk(&[0, 30, 0, 0, 0, 0])),
+        ("event kind 31", chunk(&[0, 31, 0, 0, 0, 0])),
         (
             "event field 29",
             chunk(&[0, 2, 0x80, 0x80, 0x80, 0x80, 0x02, 0, 0, 0]),
