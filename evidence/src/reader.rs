@@ -110,7 +110,9 @@ impl<R: Read> Reader<R> {
                     recording.check(plain, self.frames.signer())?,
                 )))
             }
-            Some(frame::HEADER | frame::LINKS) => Err(ReadError::malformed("it has a second header")),
+            Some(frame::HEADER | frame::LINKS) => {
+                Err(ReadError::malformed("it has a second header"))
+            }
             Some(other) => Err(ReadError::newer("frame type", other)),
         }
     }

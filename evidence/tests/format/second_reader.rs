@@ -3,7 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use deed_evidence::{Digest, FileState, Key, Kind, Reader, Record, SnapshotRoot, Stream, Summary, Writer};
+use deed_evidence::{
+    Digest, FileState, Key, Kind, Reader, Record, SnapshotRoot, Stream, Summary, Writer,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
