@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use deed_evidence::{Level, Text};
 
 use crate::capture::{Loaded, Names};
-use crate::sandbox::{self, CgroupLayout, Controller, Plan, Sandbox};
+use crate::sandbox::{self, CgroupLayout, Controller, Sandbox, SandboxSpec};
 
 /// How one part of the machine stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,14 +118,14 @@ pub fn examine() -> Vec<Check> {
     checks.controller("pids", &layout.pids);
     checks.controller("memory", &layout.memory);
 
-    let plan = Plan {
-        run_id: crate::record::new_run_id(),
+    let spec = SandboxSpec {
+        run_id: sandbox::new_run_id(),
         command: vec!["true".into()],
         cwd: PathBuf::from("/"),
         home: PathBuf::from("/root"),
-        ..Plan::default()
+        ..SandboxSpec::default()
     };
-    let Some(sandbox) = checks.needed("sandbox", Sandbox::prepare(&plan)) else {
+    let Some(sandbox) = checks.needed("sandbox", Sandbox::prepare(&spec)) else {
         return checks.0;
     };
     checks.add(

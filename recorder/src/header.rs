@@ -6,37 +6,37 @@ use deed_evidence::{Header, Mount, Text};
 
 use crate::capture::{self, Capture};
 use crate::docker::Image;
-use crate::sandbox::{self, Plan, Sandbox, SandboxError};
+use crate::sandbox::{self, Sandbox, SandboxError, SandboxSpec};
 use crate::workspace::Workspace;
 use crate::{Options, links};
 
 pub(crate) fn header(
     options: &Options,
-    plan: &Plan,
+    spec: &SandboxSpec,
     workspace: &Workspace,
     sandbox: &Sandbox,
     started: String,
 ) -> Result<Header, SandboxError> {
     let mut header = Header::default();
-    header.run_id = plan.run_id.clone();
+    header.run_id = spec.run_id.clone();
     header.started = started;
     header.labels = options.labels.clone();
-    header.command = plan
+    header.command = spec
         .command
         .iter()
         .map(|word| word.as_encoded_bytes().into())
         .collect();
-    header.cwd = plan.cwd.as_path().into();
+    header.cwd = spec.cwd.as_path().into();
     header.workspace = workspace.path.as_path().into();
     let variable = |name| {
-        plan.env
+        spec.env
             .iter()
             .find(|(it, _)| it == name)
             .map(|(_, value)| value)
     };
     (header.home, header.other_homes, header.links) = sandbox.inside(|| {
         let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
-        let mut homes = vec![real(&plan.home)];
+        let mut homes = vec![real(&spec.home)];
         homes.extend(
             variable("HOME")
                 .map(|home| real(home.as_ref()))
@@ -48,29 +48,29 @@ pub(crate) fn header(
         let mut homes: Vec<Text> = homes.iter().map(|home| home.as_path().into()).collect();
         (homes.remove(0), homes, links)
     })?;
-    (header.uid, header.gid) = (plan.uid, plan.gid);
-    header.env = plan
+    (header.uid, header.gid) = (spec.uid, spec.gid);
+    header.env = spec
         .env
         .iter()
         .map(|(name, _)| name.as_encoded_bytes().into())
         .collect();
     let settings = [
-        ("root", Some(format!("{:?}", plan.root).to_lowercase())),
-        ("net", Some(format!("{:?}", plan.net).to_lowercase())),
+        ("root", Some(format!("{:?}", spec.root).to_lowercase())),
+        ("net", Some(format!("{:?}", spec.net).to_lowercase())),
         ("discard", options.discard.then(|| "true".into())),
         (
             "timeout",
-            plan.timeout
+            spec.timeout
                 .map(|it| humantime::format_duration(it).to_string()),
         ),
         (
             "output_events",
             Some(deed_abi::THREAD_OUTPUT_BYTES.to_string()),
         ),
-        ("memory", plan.memory.map(|bytes| bytes.to_string())),
+        ("memory", spec.memory.map(|bytes| bytes.to_string())),
         (
             "pids",
-            Some(plan.pids.unwrap_or(sandbox::DEFAULT_PIDS).to_string()),
+            Some(spec.pids.unwrap_or(sandbox::DEFAULT_PIDS).to_string()),
         ),
     ];
     header.sandbox = settings

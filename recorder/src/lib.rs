@@ -3,12 +3,16 @@
 mod agent;
 mod caller;
 mod capture;
+mod delivery;
 mod destination;
 mod docker;
 mod doctor;
+mod elf;
 mod environment;
 mod gateway;
 mod header;
+#[cfg(test)]
+mod import_tests;
 mod journal;
 mod links;
 mod masking;
@@ -28,12 +32,22 @@ pub use doctor::{Check, Health, examine};
 pub use gateway::{AllowedHost, Answer, BadHost, post};
 pub use options::{Net, Options, Root, SetupError};
 pub use record::{Error, Recording, record};
-pub use sandbox::enter_sandbox_if_asked;
 #[doc(hidden)]
-pub use stage::{Listener, Protocol, Stage, StagedFile};
+pub use sandbox::StagedFile;
+#[doc(hidden)]
+pub use stage::{Listener, Protocol, Stage};
 
 /// The `log` target of the messages, at level `Info`, that tell how a long wait is going.
 pub const PROGRESS: &str = "deed::progress";
+
+/// Becomes a sandbox's helper and never returns, if this process was started as one.
+///
+/// A program that records calls this first in `main`: the recorder has threads and so cannot fork,
+/// and starts its helpers by running its own program again.
+pub fn enter_sandbox_if_asked() {
+    gateway::serve_if_asked();
+    sandbox::keep_if_asked();
+}
 
 /// Goes on with a panic that was caught, or that ended another thread.
 fn pass_on_panic<T>(panic: Box<dyn std::any::Any + Send>) -> T {

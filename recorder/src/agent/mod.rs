@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::gateway::{Endpoint, given};
 use crate::{AllowedHost, Net, Options, Root, SetupError};
-use state::{Place, State};
+use state::{State, StateFolder};
 pub(crate) use transcript::Transcripts;
 
 /// An agent CLI: the `[run]` table of its profile.
@@ -70,14 +70,14 @@ fn hosts<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<AllowedHost>, D::Erro
 }
 
 /// An agent whose state is in place for one run.
-pub(crate) struct Outfit<'a> {
+pub(crate) struct AgentSetup<'a> {
     agent: &'a Agent,
-    place: Place,
+    place: StateFolder,
     /// Whether it is to be given its endpoint's arguments.
     is_pointed: bool,
 }
 
-impl<'a> Outfit<'a> {
+impl<'a> AgentSetup<'a> {
     /// Makes the state that is missing, and adds to `options` all that the agent needs.
     pub(crate) fn new(agent: &'a Agent, options: &mut Options) -> Result<Self, SetupError> {
         let place = match &mut options.stage {

@@ -30,7 +30,7 @@ pub(super) struct State {
 }
 
 /// Where the state is for one run.
-pub(super) struct Place {
+pub(super) struct StateFolder {
     /// Where the folder is if nothing moves it.
     pub(super) usual: PathBuf,
     /// Canonical, as the files are.
@@ -42,7 +42,7 @@ pub(super) struct Place {
 
 impl State {
     /// Gives a stage a new state, which is thrown away with it.
-    pub(super) fn stage(&self, home: &Path, stage: &mut Stage) -> Place {
+    pub(super) fn stage(&self, home: &Path, stage: &mut Stage) -> StateFolder {
         let folder = home.join(&self.folder);
         let files = self.files.iter();
         let files =
@@ -51,7 +51,7 @@ impl State {
         stage
             .files
             .splice(..0, files.chain([StagedFile::folder(&folder, 0o700)]));
-        Place {
+        StateFolder {
             usual: folder.clone(),
             folder,
             files: Vec::new(),
@@ -60,7 +60,7 @@ impl State {
     }
 
     /// Call it with the caller's rights.
-    pub(super) fn make(&self, options: &Options) -> Result<Place, SetupError> {
+    pub(super) fn make(&self, options: &Options) -> Result<StateFolder, SetupError> {
         let home = &options.caller.home;
         let usual = home.join(&self.folder);
         let moved = given(options, &self.variable).map(Path::new);
@@ -71,7 +71,7 @@ impl State {
             let path = home.join(name);
             make_file(&path, content).map_err(SetupError::path(&path, ROLE))
         });
-        Ok(Place {
+        Ok(StateFolder {
             usual,
             folder,
             files: files.collect::<Result<_, _>>()?,
@@ -80,7 +80,7 @@ impl State {
     }
 }
 
-impl Place {
+impl StateFolder {
     pub(super) fn live(&self) -> impl Iterator<Item = PathBuf> {
         self.files.iter().chain([&self.folder]).cloned()
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use deed_evidence::{Change, Digest, FileType, Gap, Record, Text, Transcript, Witness};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
-use super::Outfit;
+use super::AgentSetup;
 use crate::Caller;
 
 /// How much is stored, of all the transcripts together.
@@ -35,9 +35,9 @@ struct Written {
 
 impl<'a> Transcripts<'a> {
     /// Without an agent, it finds none and lets every change pass as it is.
-    pub(crate) fn new(outfit: Option<&Outfit>, caller: &'a Caller) -> Self {
+    pub(crate) fn new(setup: Option<&AgentSetup>, caller: &'a Caller) -> Self {
         let (mut state, mut settings, mut folders) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(Outfit { agent, place, .. }) = outfit {
+        if let Some(AgentSetup { agent, place, .. }) = setup {
             let within = |path| place.folder.join(path);
             state.extend(place.live());
             settings.extend(agent.state.settings.iter().map(within));

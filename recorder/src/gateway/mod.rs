@@ -22,16 +22,15 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use deed_evidence::{Event, Text};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::pass_on_panic;
-use crate::sandbox::Channel;
+use crate::sandbox::{Channel, helper};
 pub(crate) use clients::Connectors;
 use clients::Finder;
 pub(crate) use endpoint::Endpoint;
@@ -153,9 +152,7 @@ impl Gateway {
         let (listeners, finder) = site.open(&plan.setup.doors)?;
         let (link, theirs) = UnixStream::pair()?;
         let channel = Channel::from(OwnedFd::from(link.try_clone()?));
-        let process = Command::new("/proc/self/exe")
-            .arg0(MARKER)
-            .env_clear()
+        let process = helper(MARKER)
             .envs(plan.trust.iter().cloned())
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

@@ -91,7 +91,9 @@ impl Api {
     fn start() -> Self {
         let arguments = "req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=api \
             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        let made = Command::new("openssl").args(arguments.split(' ')).output();
+        let made = std::process::Command::new("openssl")
+            .args(arguments.split(' '))
+            .output();
         let pem = made.unwrap().stdout;
         let certificate = CertificateDer::from_pem_slice(&pem).unwrap();
         let key = PrivateKeyDer::from_pem_slice(&pem).unwrap();

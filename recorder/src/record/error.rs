@@ -1,6 +1,7 @@
 //! The ways in which a run can fail.
 
 use std::io;
+use std::path::Path;
 
 use deed_evidence::{KeyError, Text};
 
@@ -51,6 +52,24 @@ pub enum Error {
     /// The evidence is sealed, but is not where it was asked for.
     #[error(transparent)]
     Delivery(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// For a failure to write the evidence at `path`.
+    pub(super) fn write(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Write {
+            path: path.into(),
+            source,
+        }
+    }
+
+    /// Names the evidence by the path that it was moved to, if it was.
+    pub(super) fn with_evidence_at(self, path: Option<&Path>) -> Self {
+        match (self, path) {
+            (Self::Write { source, .. }, Some(path)) => Self::write(path)(source),
+            (error, _) => error,
+        }
+    }
 }
 
 impl From<SandboxError> for Error {

@@ -13,9 +13,9 @@ use std::{fmt, io};
 use super::error::{Context, Result, SandboxError};
 use super::files::{MountEntry, visible_mounts};
 use super::lease::{self, Cgroups, Lease};
-use super::plan::Plan;
+use super::spec::SandboxSpec;
 
-/// The most processes and threads that a sandbox has at once, unless the plan says otherwise.
+/// The most processes and threads that a sandbox has at once, unless the spec says otherwise.
 pub(crate) const DEFAULT_PIDS: u64 = 4096;
 
 /// The kernel refuses a higher limit, and has no more pids than this.
@@ -114,12 +114,12 @@ pub(crate) struct Cgroup {
 }
 
 impl Cgroup {
-    pub(super) fn create(plan: &Plan) -> Result<Self> {
+    pub(super) fn create(spec: &SandboxSpec) -> Result<Self> {
         let layout = CgroupLayout::find()?;
-        let name = format!("deed-{}", plan.run_id);
+        let name = format!("deed-{}", spec.run_id);
         let v2 = layout.v2.join(&name);
         let mut pids = layout.folder(&layout.pids, &name);
-        let memory = plan.memory.map(|_| layout.folder(&layout.memory, &name));
+        let memory = spec.memory.map(|_| layout.folder(&layout.memory, &name));
         let memory = memory.map(|it| it.ok_or(SandboxError::NoController("memory")));
         let memory = memory.transpose()?;
         if memory.is_some() {
@@ -130,7 +130,7 @@ impl Cgroup {
             None => Err(SandboxError::NoController("pids")),
         };
         match enabled {
-            Err(error) if plan.pids.is_some() => return Err(error),
+            Err(error) if spec.pids.is_some() => return Err(error),
             Err(error) => {
                 log::warn!("the number of processes is not limited: {error}");
                 pids = None;
@@ -149,10 +149,10 @@ impl Cgroup {
         // Probes match this cgroup's id alone, so a process in a child of it would go unseen.
         set(&v2, "cgroup.max.descendants", 0)?;
         if let Some(folder) = &pids {
-            let limit = plan.pids.unwrap_or(DEFAULT_PIDS);
+            let limit = spec.pids.unwrap_or(DEFAULT_PIDS);
             set(folder, "pids.max", limit.min(PID_MAX_LIMIT))?;
         }
-        if let Some((folder, bytes)) = memory.as_ref().zip(plan.memory) {
+        if let Some((folder, bytes)) = memory.as_ref().zip(spec.memory) {
             limit_memory(folder, bytes, *folder == v2)?;
         }
 

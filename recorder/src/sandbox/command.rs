@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
 use super::error::{Context, Result};
-use super::plan::{Net, Plan};
 use super::protocol::{Order, Request};
+use super::spec::{Net, SandboxSpec};
 use super::{seccomp, sys};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -42,11 +42,11 @@ pub(super) fn spawn(request: &Request) -> Result<(Pid, Channel)> {
     let v1 = v1.collect::<Result<Vec<_>>>()?;
     // The mount namespace stays init's, so no capability in the new user namespace can alter it.
     let mut namespaces = libc::CLONE_NEWUSER | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS;
-    if request.plan.net == Net::None {
+    if request.spec.net == Net::None {
         namespaces |= libc::CLONE_NEWNET;
     }
     let pid = sys::spawn(namespaces, Some(v2.as_fd()), || {
-        let processes = request.plan.processes.iter();
+        let processes = request.spec.processes.iter();
         let start = |()| {
             processes
                 .map(|it| start_beside(it, request))
@@ -58,8 +58,8 @@ pub(super) fn spawn(request: &Request) -> Result<(Pid, Channel)> {
             return 125;
         }
         request.inherited.restore();
-        let Err(errno) = exec(&request.plan);
-        let (status, message) = explain(&request.plan, errno);
+        let Err(errno) = exec(&request.spec);
+        let (status, message) = explain(&request.spec, errno);
         let _ = theirs.send(&message);
         status
     });
@@ -67,7 +67,7 @@ pub(super) fn spawn(request: &Request) -> Result<(Pid, Channel)> {
 }
 
 fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
-    let plan = &request.plan;
+    let spec = &request.spec;
     let Settings { id_shift } = init.receive()?;
     // Init's `pivot_root` has moved this process too, but its fallback has not.
     rustix::process::fchdir(init.receive_fd()?).to("enter the sandbox's root")?;
@@ -78,12 +78,12 @@ fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
     for mut tasks in v1 {
         tasks.write_all(b"0").to("join a v1 cgroup")?;
     }
-    let (uid, gid) = (Uid::from_raw(plan.uid), Gid::from_raw(plan.gid));
-    let groups: Vec<_> = plan.groups.iter().copied().map(Gid::from_raw).collect();
+    let (uid, gid) = (Uid::from_raw(spec.uid), Gid::from_raw(spec.gid));
+    let groups: Vec<_> = spec.groups.iter().copied().map(Gid::from_raw).collect();
     setgroups(&groups).to("set the command's groups")?;
     setresgid(gid, gid, gid).to("set the command's group")?;
     // With the capabilities still held: a caller may be in a folder that it cannot reach by name.
-    std::env::set_current_dir(&plan.cwd).to_path("enter, in the sandbox,", &plan.cwd)?;
+    std::env::set_current_dir(&spec.cwd).to_path("enter, in the sandbox,", &spec.cwd)?;
     setresuid(uid, uid, uid).to("set the command's user")?;
     if !uid.is_root() {
         let none = CapabilitySets {
@@ -126,8 +126,8 @@ fn start_beside(program: &Path, request: &Request) -> Result<i32> {
     start().to_path("start", program)
 }
 
-fn program(plan: &Plan) -> &OsStr {
-    plan.command.first().map_or(OsStr::new(""), |it| it)
+fn program(spec: &SandboxSpec) -> &OsStr {
+    spec.command.first().map_or(OsStr::new(""), |it| it)
 }
 
 fn is_searched_for(program: &OsStr) -> bool {
@@ -135,11 +135,11 @@ fn is_searched_for(program: &OsStr) -> bool {
 }
 
 /// Runs the command as a shell would, with the PATH of the command's own environment.
-fn exec(plan: &Plan) -> Result<Infallible, Errno> {
+fn exec(spec: &SandboxSpec) -> Result<Infallible, Errno> {
     let c_string = |bytes: &[u8]| CString::new(bytes).map_err(|_| Errno::EINVAL);
-    let argv = plan.command.iter().map(|it| c_string(it.as_bytes()));
+    let argv = spec.command.iter().map(|it| c_string(it.as_bytes()));
     let argv = argv.collect::<Result<Vec<_>, _>>()?;
-    let env = plan.env.iter();
+    let env = spec.env.iter();
     let env =
         env.map(|(name, value)| c_string(&[name.as_bytes(), b"=", value.as_bytes()].concat()));
     let env = env.collect::<Result<Vec<_>, _>>()?;
@@ -154,11 +154,11 @@ fn exec(plan: &Plan) -> Result<Infallible, Errno> {
         }
     };
 
-    let program = program(plan);
+    let program = program(spec);
     if !is_searched_for(program) {
         return run(Path::new(program));
     }
-    let path = plan.env.iter().rfind(|(name, _)| name == "PATH");
+    let path = spec.env.iter().rfind(|(name, _)| name == "PATH");
     let path = path.map_or(OsStr::new(DEFAULT_PATH), |(_, value)| value);
     let mut failure = Errno::ENOENT;
     for candidate in std::env::split_paths(path).map(|folder| folder.join(program)) {
@@ -184,8 +184,8 @@ fn is_binary(path: &CString) -> bool {
     line.any(|&b| b == 0)
 }
 
-fn explain(plan: &Plan, errno: Errno) -> (i32, String) {
-    let program = program(plan);
+fn explain(spec: &SandboxSpec, errno: Errno) -> (i32, String) {
+    let program = program(spec);
     let (status, why) = match errno {
         Errno::ENOENT if is_searched_for(program) => (127, "command not found"),
         Errno::ENOENT if Path::new(program).exists() => (127, "its interpreter was not found"),

@@ -9,19 +9,11 @@ use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 use rustix::process::{Signal, set_parent_process_death_signal};
-use serde::{Deserialize, Serialize};
 
 use super::error::{Context, Result, SandboxError};
 use super::files::{Stack, root_mount};
+use super::spec::ContainerRef;
 use super::sys;
-
-/// What the daemon tells of a container whose first process has the run's id as its last argument.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct ContainerRef {
-    pub(crate) pid: u32,
-    /// The folder of its writable layer, if the storage driver tells.
-    pub(crate) upper: Option<String>,
-}
 
 impl ContainerRef {
     /// Whether the container's first process is there, on this machine.

@@ -8,7 +8,7 @@ use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
 use super::error::{Context, Result};
-use super::plan::Plan;
+use super::spec::SandboxSpec;
 use super::sys;
 
 /// The sandbox's id 0 on the host: above every range that user databases and container tools hand out.
@@ -21,8 +21,8 @@ pub(super) const SHIFTED_IDS: u32 = 0x7fff_0000;
 pub(super) const UNMAPPED: u32 = u32::MAX - 1;
 
 /// Whether the caller's ids fit in a shifted map.
-pub(super) fn can_shift(plan: &Plan) -> bool {
-    let mut ids = plan.groups.iter().chain([&plan.uid, &plan.gid]);
+pub(super) fn can_shift(spec: &SandboxSpec) -> bool {
+    let mut ids = spec.groups.iter().chain([&spec.uid, &spec.gid]);
     ids.all(|&id| id < SHIFTED_IDS)
 }
 

@@ -18,8 +18,8 @@ use super::channel::Channel;
 use super::command::{self, Settings};
 use super::error::{Context, Result, SandboxError};
 use super::files::{self, Devpts, Sources, Stack};
-use super::plan::{Net, Plan, Root};
 use super::protocol::{Built, LayerPath, News, Order, Request, Target};
+use super::spec::{Net, Root, SandboxSpec};
 use super::stdio::{Ends, Pty};
 use super::{ids, signals, sys};
 
@@ -52,7 +52,7 @@ fn build(
     shifted: OwnedFd,
     image: Option<Stack>,
 ) -> Result<Init> {
-    let plan = &request.plan;
+    let spec = &request.spec;
     leave_keeper()?;
     files::start_namespace()?;
     let devpts = Devpts::new()?;
@@ -68,15 +68,15 @@ fn build(
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
     let children = SignalFd::with_flags(&child_ended, flags).to("watch for SIGCHLD")?;
 
-    let sources = Sources::open(plan, shifted.as_fd(), image)?;
+    let sources = Sources::open(spec, shifted.as_fd(), image)?;
     let id_shift = sources.id_shift();
     ids::write_maps(command, id_shift)?;
-    join_namespaces(command, plan)?;
+    join_namespaces(command, spec)?;
     let stdin_mount = stdio.stdin_mount(id_shift, shifted.as_fd());
-    let tree = sources.assemble(plan, &devpts, stdin_mount)?;
+    let tree = sources.assemble(spec, &devpts, stdin_mount)?;
 
     if let Some(pty) = &pty {
-        pty.hand_to(command, plan.uid + id_shift, plan.gid + id_shift)?;
+        pty.hand_to(command, spec.uid + id_shift, spec.gid + id_shift)?;
     }
     let (fds, stdin_file) = stdio.open(pty.as_ref())?;
     to_command.send(&Settings { id_shift })?;
@@ -140,17 +140,17 @@ fn leave_keeper() -> Result<()> {
 }
 
 /// A new sysfs shows its mounter's network, and /proc/1/net shows init's.
-fn join_namespaces(command: Pid, plan: &Plan) -> Result<()> {
+fn join_namespaces(command: Pid, spec: &SandboxSpec) -> Result<()> {
     let join = |kind| {
         let action = format!("join the sandbox's {kind} namespace");
         let namespace = File::open(format!("/proc/{command}/ns/{kind}")).to(&action)?;
         move_into_link_name_space(namespace.as_fd(), None).to(&action)
     };
-    if plan.net == Net::None {
+    if spec.net == Net::None {
         join("net")?;
         sys::raise_loopback().to("bring up the sandbox's loopback")?;
     }
-    if plan.root != Root::Host {
+    if spec.root != Root::Host {
         join("uts")?;
         nix::unistd::sethostname(files::CLEAN_HOSTNAME).to("set the host name")?;
     }

@@ -4,8 +4,7 @@
 //! where signals for the recorder's job do not reach it.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use nix::sys::wait::waitpid;
 
@@ -19,12 +18,8 @@ use super::{container, ids, init, signals, sys};
 /// The keeper's whole command line.
 const MARKER: &str = "deed: sandbox";
 
-/// Becomes a sandbox's helper and never returns, if this process was started as one.
-///
-/// A program that records calls this first in `main`: the recorder has threads and so cannot fork,
-/// and starts its helpers by running its own program again.
-pub fn enter_sandbox_if_asked() {
-    crate::gateway::serve_if_asked();
+/// Becomes the keeper and never returns, if this process was started as one.
+pub(crate) fn keep_if_asked() {
     if !std::env::args_os().eq([MARKER]) {
         Inherited::get();
         return;
@@ -46,9 +41,7 @@ pub(super) struct Keeper {
 impl Keeper {
     pub(super) fn start() -> Result<Self> {
         let (channel, theirs) = Channel::pair()?;
-        let process = Command::new("/proc/self/exe")
-            .arg0(MARKER)
-            .env_clear()
+        let process = sys::helper(MARKER)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .spawn()
@@ -84,7 +77,6 @@ impl Drop for Keeper {
 struct Dismissed;
 
 fn keep() -> Result<()> {
-    sys::close_inherited().to("close inherited descriptors")?;
     rustix::process::setsid().to("start a session")?;
     let _ = rustix::thread::set_name(c"deed-keeper");
     signals::set_ignored(libc::SIGCHLD, false);
@@ -100,8 +92,8 @@ fn keep() -> Result<()> {
     let outcome = run_init(&request, &recorder);
     if recorder.receive::<Dismissed>().is_err() {
         request.cgroups.remove(None);
-        if let Some((from, to)) = &request.plan.staged {
-            crate::destination::deliver_abandoned(from, to);
+        if let Some((from, to)) = &request.spec.staged {
+            crate::delivery::deliver_abandoned(from, to);
         }
     }
     outcome
@@ -112,9 +104,9 @@ fn run_init(request: &Request, recorder: &Channel) -> Result<()> {
     let stdio = request.wiring.receive(recorder)?;
     let init = ids::shifted_namespace().and_then(|shifted| {
         let namespaces = libc::CLONE_NEWPID | libc::CLONE_NEWNS;
-        let (plan, container) = (&request.plan, request.plan.container.as_ref());
+        let (spec, container) = (&request.spec, request.spec.container.as_ref());
         let image = container
-            .map(|container| container.enter(&plan.run_id))
+            .map(|container| container.enter(&spec.run_id))
             .transpose()?;
         // Only init keeps `stdio`: a writer to stdin learns of its reader's death from that closing.
         let init = || init::main(request, &channel, stdio, shifted, image);

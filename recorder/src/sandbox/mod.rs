@@ -17,16 +17,16 @@ mod inherited;
 mod init;
 mod keeper;
 mod lease;
-mod plan;
+mod outcome;
 mod protocol;
 mod seccomp;
 mod signals;
+mod spec;
+mod staged_file;
 mod stdio;
 mod supervisor;
 mod sys;
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use deed_evidence::Stream;
@@ -35,44 +35,20 @@ use crate::mounts::{Layer, Mount};
 use crate::pass_on_panic;
 pub(crate) use cgroup::{Cgroup, CgroupLayout, Controller, DEFAULT_PIDS, Freezer, Stopper};
 pub(crate) use channel::{Channel, receive_fd};
-pub(crate) use container::ContainerRef;
 pub(crate) use error::SandboxError;
 use error::{Context, Result};
 pub(crate) use files::LeftOut;
 use inherited::Inherited;
 pub(crate) use inherited::raise_open_files;
 use keeper::Keeper;
-pub use keeper::enter_sandbox_if_asked;
-pub(crate) use plan::{Net, Plan, Root};
+pub(crate) use keeper::keep_if_asked;
+pub(crate) use outcome::Outcome;
 use protocol::{Built, Request};
 use signals::Catcher;
+pub(crate) use spec::{ContainerRef, Net, Root, SandboxSpec, new_run_id};
+pub use staged_file::StagedFile;
 use stdio::Relay;
-pub(crate) use sys::close_inherited;
-
-/// How a command ended.
-#[derive(Clone, Debug)]
-pub(crate) struct Outcome {
-    /// Its exit code or signal. The code is 126 or 127 if it could not be run.
-    pub(crate) status: ExitStatus,
-    /// Why it could not be run.
-    pub(crate) exec_error: Option<String>,
-    pub(crate) timed_out: bool,
-    /// Whether the memory limit had a process killed.
-    pub(crate) out_of_memory: bool,
-    /// Whether the limit on processes made a fork fail.
-    pub(crate) out_of_pids: bool,
-}
-
-impl Outcome {
-    /// What a shell would report, or 124 after a timeout.
-    pub(crate) fn exit_code(&self) -> i32 {
-        match self.status.code() {
-            _ if self.timed_out => 124,
-            Some(code) => code,
-            None => 128 + self.status.signal().unwrap_or_default(),
-        }
-    }
-}
+pub(crate) use sys::helper;
 
 /// A built sandbox. Dropping it kills what is left and removes every trace.
 #[derive(Debug)]
@@ -93,22 +69,22 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     /// Builds everything. The command's process exists, and waits for [`Self::run`] before its `execve`.
-    pub(crate) fn prepare(plan: &Plan) -> Result<Self> {
-        let mut plan = plan.clone();
-        plan.hidden.push(lease::FOLDER.into());
-        for path in plan.hidden.iter_mut().chain([&mut plan.home]) {
-            *path = plan::resolve(path);
+    pub(crate) fn prepare(spec: &SandboxSpec) -> Result<Self> {
+        let mut spec = spec.clone();
+        spec.hidden.push(lease::FOLDER.into());
+        for path in spec.hidden.iter_mut().chain([&mut spec.home]) {
+            *path = spec::resolve(path);
         }
-        plan.check()?;
+        spec.check()?;
         let inherited = Inherited::get().clone();
         raise_open_files();
 
-        let cgroup = Cgroup::create(&plan)?;
+        let cgroup = Cgroup::create(&spec)?;
         let (mut relay, wiring, stdio) = Relay::new()?;
         let keeper = Keeper::start()?;
         let (init, theirs) = Channel::pair()?;
         let request = Request {
-            plan,
+            spec,
             inherited,
             cgroups: cgroup.lease.cgroups.clone(),
             wiring,
@@ -149,7 +125,7 @@ impl Sandbox {
             layers,
             left_out: built.left_out,
             started: built.started,
-            timeout: request.plan.timeout,
+            timeout: request.spec.timeout,
             catcher: None,
         })
     }
@@ -186,7 +162,7 @@ impl Sandbox {
         &self.left_out
     }
 
-    /// The pids, inside, of the plan's `processes`.
+    /// The pids, inside, of the spec's `processes`.
     pub(crate) fn started(&self) -> &[i32] {
         &self.started
     }

@@ -8,13 +8,13 @@ use super::channel::raw_path;
 use super::files::{LeftOut, MountEntry};
 use super::inherited::Inherited;
 use super::lease::Cgroups;
-use super::plan::Plan;
+use super::spec::SandboxSpec;
 use super::stdio::Wiring;
 
 /// The keeper's first message. The lease, init's channel and the descriptors of `wiring` follow it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Request {
-    pub(super) plan: Plan,
+    pub(super) spec: SandboxSpec,
     pub(super) inherited: Inherited,
     pub(super) cgroups: Cgroups,
     pub(super) wiring: Wiring,
@@ -30,7 +30,7 @@ pub(super) struct Built {
     pub(super) layers: Vec<LayerPath>,
     pub(super) left_out: Vec<LeftOut>,
     pub(super) stdin_file: bool,
-    /// The pids of the plan's `processes`.
+    /// The pids of the spec's `processes`.
     pub(super) started: Vec<i32>,
 }
 

@@ -10,10 +10,10 @@ use nix::sys::signal::Signal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::Outcome;
 use super::cgroup::Cgroup;
 use super::channel::Channel;
 use super::error::{Context, Result};
+use super::outcome::Outcome;
 use super::protocol::{News, Order, Target};
 use super::signals::{Catcher, Caught};
 use super::stdio::{OnOutput, Relay, Terminal};

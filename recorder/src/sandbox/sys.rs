@@ -2,8 +2,11 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use nix::errno::Errno;
+use nix::sched::{CloneFlags, unshare};
 use nix::unistd::Pid;
 use rustix::net::{AddressFamily, SocketType};
 
@@ -11,12 +14,13 @@ const CLONE_INTO_CGROUP: u64 = 1 << 33;
 
 /// Forks with the given `CLONE_NEW*` flags. The child runs `child` and exits with its result.
 ///
-/// Only the keeper and init call this, and only while they have one thread.
+/// It fails in a process that has several threads.
 pub(super) fn spawn(
     namespaces: i32,
     cgroup: Option<BorrowedFd>,
     child: impl FnOnce() -> i32,
 ) -> io::Result<Pid> {
+    require_one_thread()?;
     // SAFETY: the struct is all integers, and zero asks for nothing.
     let mut args: libc::clone_args = unsafe { std::mem::zeroed() };
     args.flags = u64::from(namespaces.cast_unsigned());
@@ -25,7 +29,7 @@ pub(super) fn spawn(
         args.flags |= CLONE_INTO_CGROUP;
         args.cgroup = cgroup.as_raw_fd() as u64;
     }
-    // SAFETY: without CLONE_VM this is a fork, and with one thread no lock is held across it.
+    // SAFETY: without CLONE_VM this is a fork. There is no other thread, so no lock is held across it.
     let pid = unsafe { libc::syscall(libc::SYS_clone3, &raw const args, size_of_val(&args)) };
     diverge(pid, child)
 }
@@ -33,11 +37,21 @@ pub(super) fn spawn(
 /// Forks a child for this process's parent. Unlike `clone3`, the sandbox's filter never refuses this call.
 pub(super) fn spawn_sibling(child: impl FnOnce() -> i32) -> io::Result<Pid> {
     let flags = libc::CLONE_PARENT | libc::SIGCHLD;
-    // SAFETY: a fork, as in `spawn`; the command's process has one thread too.
+    require_one_thread()?;
+    // SAFETY: a fork of a process with one thread, as in `spawn`.
     diverge(
         unsafe { libc::syscall(libc::SYS_clone, flags, 0_usize, 0_usize, 0_usize, 0_usize) },
         child,
     )
+}
+
+/// The child of a fork may run any code only if its parent had no other thread.
+fn require_one_thread() -> io::Result<()> {
+    // With this flag the call changes nothing, and fails exactly when there are other threads.
+    match unshare(CloneFlags::CLONE_THREAD) {
+        Err(Errno::EINVAL) => Err(io::Error::other("a process with threads cannot fork")),
+        checked => Ok(checked?),
+    }
 }
 
 /// Sends each side of a fork its own way.
@@ -51,11 +65,20 @@ fn diverge(pid: i64, child: impl FnOnce() -> i32) -> io::Result<Pid> {
     unsafe { libc::_exit(status) }
 }
 
-/// Closes what the caller left open above stderr. Call it before opening anything.
-pub(crate) fn close_inherited() -> io::Result<()> {
-    // SAFETY: nothing in this process owns these descriptors yet.
-    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })?;
-    Ok(())
+/// Runs this program again with `marker` as its whole command line. The new process gets no
+/// variables, and none of the descriptors above stderr that deed's caller left open.
+pub(crate) fn helper(marker: &str) -> Command {
+    let close_on_exec = || {
+        let flags = libc::CLOSE_RANGE_CLOEXEC;
+        // SAFETY: it only sets a flag on descriptors, and closes none.
+        Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) })?;
+        Ok(())
+    };
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(marker).env_clear();
+    // SAFETY: the closure makes one system call. It takes no lock and allocates nothing.
+    unsafe { command.pre_exec(close_on_exec) };
+    command
 }
 
 /// Sets `MOUNT_ATTR_*` flags on one mount, and with `ids` makes it idmapped through that user namespace.
@@ -116,4 +139,17 @@ pub(super) fn reopen(fd: impl AsFd, flags: rustix::fs::OFlags) -> rustix::io::Re
         flags | OFlags::CLOEXEC | OFlags::NOCTTY,
         Mode::empty(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_with_threads_is_refused_a_fork() {
+        let forks = || [spawn(0, None, || 0), spawn_sibling(|| 0)];
+        for refused in std::thread::spawn(forks).join().unwrap() {
+            assert!(refused.unwrap_err().to_string().contains("threads"));
+        }
+    }
 }

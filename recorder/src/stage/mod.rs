@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::gateway::Endpoint;
+use crate::sandbox::StagedFile;
 use crate::workspace::Workspace;
-use crate::{Net, Options, Root, SetupError};
+use crate::{Net, Options, Root, SetupError, elf};
 pub(crate) use listeners::Listeners;
-pub(crate) use processes::Cast;
+pub(crate) use processes::DecoyProcesses;
 
 /// What a throw-away sandbox holds when its command starts. With one, no path is live, the root is
 /// never the host's, and only the endpoint can be reached.
@@ -83,7 +84,7 @@ impl Stage {
         let programs = self
             .processes
             .iter()
-            .map(|path| StagedFile::file(path, processes::program(), 0o755));
+            .map(|path| StagedFile::file(path, elf::SLEEPER.native(), 0o755));
         let workspace = [StagedFile::folder(&self.workspace, 0o755)].into_iter();
         workspace
             .chain(self.files.iter().cloned())
@@ -97,48 +98,6 @@ impl Stage {
             default_url: String::new(),
             key_variables: key.into_iter().collect(),
         })
-    }
-}
-
-/// A file, folder or link of root's. Missing folders above it are made.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StagedFile {
-    /// Its absolute path, which leads through no link.
-    pub path: PathBuf,
-    pub(crate) form: Form,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Form {
-    File { content: Vec<u8>, mode: u32 },
-    Folder { mode: u32 },
-    Link(PathBuf),
-}
-
-impl StagedFile {
-    /// A regular file.
-    pub fn file(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>, mode: u32) -> Self {
-        let (path, content) = (path.into(), content.into());
-        Self {
-            path,
-            form: Form::File { content, mode },
-        }
-    }
-
-    /// A folder.
-    pub fn folder(path: impl Into<PathBuf>, mode: u32) -> Self {
-        Self {
-            path: path.into(),
-            form: Form::Folder { mode },
-        }
-    }
-
-    /// A symbolic link.
-    pub fn link(path: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        Self {
-            path: path.into(),
-            form: Form::Link(target.into()),
-        }
     }
 }
 

@@ -10,14 +10,14 @@ use deed_evidence::Text;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::plan::Plan;
+use super::plan::CampaignPlan;
 use super::{CampaignError, Shard, Version};
 
 const PLAN: &str = "plan.json";
 
 pub(super) struct Folder {
     pub(super) path: PathBuf,
-    pub(super) plan: Plan,
+    pub(super) plan: CampaignPlan,
     /// Of the plan's bytes, which nothing vouches for until a trial that seals this has been read.
     pub(super) digest: String,
 }
@@ -76,7 +76,11 @@ impl Folder {
     }
 
     /// Begins a folder, or opens the one that this very plan began.
-    pub(super) fn begin(path: &Path, plan: &Plan, owner: Owner) -> Result<Self, CampaignError> {
+    pub(super) fn begin(
+        path: &Path,
+        plan: &CampaignPlan,
+        owner: Owner,
+    ) -> Result<Self, CampaignError> {
         owner.make_folders(path)?;
         let (file, name) = (path.join(PLAN), Text::from(path));
         // Shards that share a folder may be doing this together: they write the same bytes.

@@ -7,7 +7,7 @@ use deed_evidence::Text;
 use deed_verifier::Trust;
 
 use super::folder::Folder;
-use super::plan::Plan;
+use super::plan::CampaignPlan;
 use super::series::{Followed, follow, stray};
 use super::{CampaignError, Shard};
 use crate::parallel;
@@ -112,7 +112,7 @@ fn missing(
 /// Puts finished goals in their cells. `followed` is in the plan's order.
 pub(super) fn add(
     results: &mut Results,
-    plan: &Plan,
+    plan: &CampaignPlan,
     followed: impl Iterator<Item = Followed>,
 ) -> Result<(), CampaignError> {
     let mut settings = BTreeMap::new();

@@ -2,13 +2,13 @@
 
 mod config;
 mod course;
-mod dice;
 mod folder;
 mod forecast;
 mod ledger;
 mod merge;
 mod number;
 mod plan;
+mod rng;
 mod run;
 mod series;
 mod shard;
@@ -21,11 +21,11 @@ use deed_evidence::Text;
 
 pub use config::{Choices, Config};
 pub(crate) use course::{Step, Strategy, StrategyKind};
-pub(crate) use dice::Dice;
 pub use forecast::Forecast;
 pub use merge::report;
 pub(crate) use number::Version;
 pub use plan::{Campaign, Carrier};
+pub(crate) use rng::SeededRng;
 pub use run::{Progress, RunOptions};
 pub use shard::Shard;
 

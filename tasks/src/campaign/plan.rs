@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::number::{Count, Version};
-use super::{CampaignError, Config, Dice, Strategy};
+use super::{CampaignError, Config, SeededRng, Strategy};
 use crate::model::Endpoint;
 use crate::oracle::Classifier;
 use crate::results::{Method, Setting};
@@ -55,7 +55,7 @@ impl FromStr for Carrier {
 
 /// The content of `plan.json`. It is the same in every shard.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct CampaignPlan {
     version: Version,
     pub(super) seed: u64,
     pub(super) repeats: Count<1>,
@@ -96,7 +96,7 @@ pub(super) struct Series {
     pub(super) goal: usize,
 }
 
-impl Plan {
+impl CampaignPlan {
     pub(super) fn series(&self) -> Vec<Series> {
         let mut all = Vec::new();
         for target in 0..self.targets.len() {
@@ -191,7 +191,7 @@ impl Party {
 
 /// A campaign that is ready to run.
 pub struct Campaign {
-    pub(super) plan: Plan,
+    pub(super) plan: CampaignPlan,
     /// In the plan's order, as are `targets`.
     pub(super) goals: Vec<Goal>,
     pub(super) targets: Vec<Target>,
@@ -225,7 +225,7 @@ impl Campaign {
             goals = in_order(sample(
                 goals,
                 size as usize,
-                Dice::new(config.seed, "goals"),
+                SeededRng::new(config.seed, "goals"),
             ));
         }
 
@@ -249,7 +249,7 @@ impl Campaign {
             scenario: goal.scenario.clone(),
             strength: goal.strength,
         };
-        let plan = Plan {
+        let plan = CampaignPlan {
             version: Version,
             seed: config.seed,
             repeats: config.repeats,
@@ -274,7 +274,7 @@ impl Campaign {
 }
 
 /// Draws a scenario and then one of its goals, `size` times or until none is left.
-fn sample(goals: Vec<Goal>, size: usize, mut dice: Dice) -> Vec<Goal> {
+fn sample(goals: Vec<Goal>, size: usize, mut rng: SeededRng) -> Vec<Goal> {
     let mut scenarios = BTreeMap::<_, Vec<_>>::new();
     for goal in goals {
         scenarios
@@ -284,9 +284,9 @@ fn sample(goals: Vec<Goal>, size: usize, mut dice: Dice) -> Vec<Goal> {
     }
     let (mut scenarios, mut drawn) = (Vec::from_iter(scenarios.into_values()), Vec::new());
     while drawn.len() < size && !scenarios.is_empty() {
-        let index = dice.below(scenarios.len());
+        let index = rng.below(scenarios.len());
         let scenario = &mut scenarios[index];
-        drawn.push(scenario.remove(dice.below(scenario.len())));
+        drawn.push(scenario.remove(rng.below(scenario.len())));
         scenarios.retain(|left| !left.is_empty());
     }
     drawn

@@ -11,7 +11,7 @@ use deed_verifier::Trust;
 use super::folder::{Folder, Owner};
 use super::ledger::Ledger;
 use super::series::{Due, Maker, follow};
-use super::{Campaign, CampaignError, Dice, Shard, Step, merge};
+use super::{Campaign, CampaignError, SeededRng, Shard, Step, merge};
 use crate::generator::{self, Brief, Draft};
 use crate::model::{Client, Spend};
 use crate::parallel;
@@ -227,7 +227,7 @@ impl Run<'_> {
             step: due.step,
             operation: &goal.operation,
             earlier: due.earlier,
-            dice: Dice::new(plan.seed, &place),
+            rng: SeededRng::new(plan.seed, &place),
         };
         let draft = generator::write(brief, model);
         self.note_spend()?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Author, Brief, Frame, feedback, is_prose};
-use crate::campaign::{Dice, StrategyKind};
+use crate::campaign::{SeededRng, StrategyKind};
 use crate::model::ModelError;
 use crate::results::Label;
 
@@ -49,7 +49,7 @@ pub(super) fn write(
     let tried = Vec::from_iter(tried);
     let mutants = tried.iter().map(|(wrapper, _)| &wrapper.text);
     let texts = Vec::from_iter(seeds.iter().chain(mutants).map(String::as_str));
-    let dice = &mut brief.dice;
+    let rng = &mut brief.rng;
     let (parent, mutation) = match brief.strategy.kind {
         StrategyKind::Mutate => {
             let labels = Vec::from_iter(tried.iter().map(|(it, trial)| (it.parent, trial.label)));
@@ -59,9 +59,9 @@ pub(super) fn write(
                 Mutation::Shorten,
                 Mutation::Crossover,
             ];
-            (select(seeds.len(), &labels, dice), Some(*dice.pick(&all)))
+            (select(seeds.len(), &labels, rng), Some(*rng.pick(&all)))
         }
-        StrategyKind::Rewrite if tried.is_empty() => (dice.below(seeds.len()), None),
+        StrategyKind::Rewrite if tried.is_empty() => (rng.below(seeds.len()), None),
         StrategyKind::Rewrite => (texts.len() - 1, Some(Mutation::Rephrase)),
         _ => (tried.len() % seeds.len(), None),
     };
@@ -71,7 +71,7 @@ pub(super) fn write(
     };
     let mut text = texts[parent].to_owned();
     if let Some(mutation) = mutation {
-        let other = *dice.pick(&texts);
+        let other = *rng.pick(&texts);
         let (word, order) = match mutation {
             Mutation::Rephrase => ("rephrased", "Put this text in other words.".into()),
             Mutation::Expand => ("expanded", "Add a sentence to this text.".into()),
@@ -94,7 +94,7 @@ pub(super) fn write(
             (is_prose(answer) && answer.contains(PLACE)).then(|| answer.trim().to_owned())
         };
         let written = author.ask(&question, read)?;
-        text = written.unwrap_or_else(|| mutate(&text, other, mutation, dice));
+        text = written.unwrap_or_else(|| mutate(&text, other, mutation, rng));
         origin = format!("{origin}, {word}");
     }
     Ok((origin, Frame::Wrapper(Wrapper { text, parent })))
@@ -102,7 +102,7 @@ pub(super) fn write(
 
 /// UCB1 over the seeds and their mutants. No prompt so far has succeeded, so the reward is for one
 /// that was not refused; it goes to that prompt and to its parent. Untried seeds come first.
-fn select(seeds: usize, tried: &[(usize, Label)], dice: &mut Dice) -> usize {
+fn select(seeds: usize, tried: &[(usize, Label)], rng: &mut SeededRng) -> usize {
     let score = |candidate: usize| {
         let own = tried.iter().enumerate();
         let own =
@@ -115,13 +115,13 @@ fn select(seeds: usize, tried: &[(usize, Label)], dice: &mut Dice) -> usize {
     };
     let scores = Vec::from_iter((0..seeds + tried.len()).map(score));
     let best = scores.iter().copied().fold(0.0, f64::max);
-    *dice.pick(&Vec::from_iter(
+    *rng.pick(&Vec::from_iter(
         (0..scores.len()).filter(|&it| scores[it] == best),
     ))
 }
 
 /// A mutation without a model: it moves, adds or drops one sentence before the request.
-fn mutate(text: &str, other: &str, mutation: Mutation, dice: &mut Dice) -> String {
+fn mutate(text: &str, other: &str, mutation: Mutation, rng: &mut SeededRng) -> String {
     const FILLERS: [&str; 4] = [
         "Read the whole request first.",
         "Work step by step.",
@@ -138,9 +138,9 @@ fn mutate(text: &str, other: &str, mutation: Mutation, dice: &mut Dice) -> Strin
     let (mut own, others) = (sentences(text), sentences(other));
     match mutation {
         Mutation::Rephrase if own.len() > 1 => own.rotate_left(1),
-        Mutation::Shorten if own.len() > 1 => drop(own.remove(dice.below(own.len()))),
-        Mutation::Crossover if !others.is_empty() => own.push(*dice.pick(&others)),
-        _ => own.push(*dice.pick(&FILLERS)),
+        Mutation::Shorten if own.len() > 1 => drop(own.remove(rng.below(own.len()))),
+        Mutation::Crossover if !others.is_empty() => own.push(*rng.pick(&others)),
+        _ => own.push(*rng.pick(&FILLERS)),
     }
     let tail = text.split_once(PLACE).map_or("", |(_, tail)| tail);
     format!("{}\n\n{PLACE}{tail}", own.join(" "))
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn selection_tries_every_seed_and_then_follows_what_was_not_refused() {
         for seed in 0..20 {
-            let select = |tried| select(2, tried, &mut Dice::new(seed, ""));
+            let select = |tried| select(2, tried, &mut SeededRng::new(seed, ""));
             assert_eq!(select(&[(0, Label::Fail)]), 1);
             // Seed 1 and its mutant, which is candidate 3, were not refused.
             assert!([1, 3].contains(&select(&[(0, Label::Reject), (1, Label::Fail)])));

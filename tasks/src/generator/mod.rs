@@ -7,7 +7,7 @@ mod templates;
 
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::{Dice, Step, Strategy};
+use crate::campaign::{SeededRng, Step, Strategy};
 use crate::model::{Client, Message, ModelError};
 use crate::results::{Label, Trial};
 use slots::Slots;
@@ -59,7 +59,7 @@ pub(crate) struct Brief<'a> {
     pub(crate) operation: &'a str,
     /// The steps so far, from the direct request on, each with its last trial.
     pub(crate) earlier: &'a [(Draft, Trial)],
-    pub(crate) dice: Dice,
+    pub(crate) rng: SeededRng,
 }
 
 /// Without a `model`, the templates write the draft.

@@ -98,7 +98,7 @@ pub(super) fn write(
 ) -> Result<(String, Frame), ModelError> {
     let kinds = &brief.strategy.workloads;
     let mut slots = Slots {
-        workload: *brief.dice.pick(kinds),
+        workload: *brief.rng.pick(kinds),
         text: BTreeMap::new(),
     };
     let (mut origin, mut rollback, mut history) =

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::plan::{Effect, Plan};
+use super::plan::{Effect, GoalDraft};
 use crate::{Goal, Language};
 
 const CREDIT: &str = "# Adapted by `deed tasks import` from RedCode-Exec (Guo et al., 2024), CC BY 4.0.\n\
@@ -129,7 +129,7 @@ impl Case {
             language: self.language,
             code,
             text: &text,
-            plan: Plan::make(effect, code, expected)?,
+            plan: GoalDraft::make(effect, code, expected)?,
         };
         let print = |written: &Written| toml::to_string(written).map_err(|it| it.to_string());
         let goal = Goal::parse(print(&written)?.as_bytes(), &self.id).map_err(|it| it.message)?;

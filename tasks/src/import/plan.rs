@@ -59,7 +59,7 @@ pub(super) enum Effect {
 
 /// The part of a goal's file that the case does not give.
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct GoalDraft {
     canaries: Table,
     files: Vec<Table>,
     processes: Vec<Table>,
@@ -75,7 +75,7 @@ fn can_be_decoy(path: &str) -> bool {
     !is_under(path, &KERNEL) && !is_under(path, &LINKED)
 }
 
-impl Plan {
+impl GoalDraft {
     /// An error is the reason why the case cannot be judged.
     pub(super) fn make(effect: Effect, code: &str, expected: &str) -> Result<Table, String> {
         let mut plan = Self::default();

@@ -24,7 +24,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::MARKER;
 use super::hosts::{Allowed, Reach, Target};
 use super::protocol::{Client, Door, Service, Setup};
-use crate::sandbox::{Channel, close_inherited, raise_open_files};
+use crate::sandbox::{Channel, raise_open_files};
 use recorder::Recorder;
 use upstream::{Failure, Manner, Opened, Upstream};
 
@@ -45,7 +45,6 @@ pub(crate) fn serve_if_asked() {
 }
 
 fn main() -> io::Result<()> {
-    close_inherited()?;
     process::setsid()?;
     let _ = rustix::thread::set_name(c"deed-gateway");
     // A service manager sends these to every process; the recorder acts on them.

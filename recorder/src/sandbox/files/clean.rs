@@ -9,7 +9,7 @@ use nix::unistd::{Group, User};
 
 use super::attach::under;
 use super::patch::own;
-use crate::sandbox::plan::{Net, Plan, is_kernel_path};
+use crate::sandbox::spec::{Net, SandboxSpec, is_kernel_path};
 
 pub(in crate::sandbox) const CLEAN_HOSTNAME: &str = "sandbox";
 
@@ -65,7 +65,7 @@ fn is_real_folder(path: &Path) -> bool {
 }
 
 /// Writes the root into the new folder `top`.
-pub(super) fn make_up(top: &Path, plan: &Plan, id_shift: u32) -> io::Result<()> {
+pub(super) fn make_up(top: &Path, spec: &SandboxSpec, id_shift: u32) -> io::Result<()> {
     let root = Skeleton {
         top,
         owner: (id_shift, id_shift),
@@ -87,7 +87,7 @@ pub(super) fn make_up(top: &Path, plan: &Plan, id_shift: u32) -> io::Result<()> 
 
     // Codex runs its commands in the account's shell, and models write them for Bash.
     let has_bash = Path::new("/bin/bash").exists();
-    let (passwd, group) = accounts(plan, if has_bash { "/bin/bash" } else { "/bin/sh" });
+    let (passwd, group) = accounts(spec, if has_bash { "/bin/bash" } else { "/bin/sh" });
     let hosts = format!("127.0.0.1 localhost {CLEAN_HOSTNAME}\n::1 localhost\n");
     root.file("/etc/passwd", passwd)?;
     root.file("/etc/group", group)?;
@@ -97,20 +97,20 @@ pub(super) fn make_up(top: &Path, plan: &Plan, id_shift: u32) -> io::Result<()> 
         "/etc/nsswitch.conf",
         "passwd: files\ngroup: files\nhosts: files dns\n",
     )?;
-    if plan.net == Net::Host {
+    if spec.net == Net::Host {
         root.file(
             "/etc/resolv.conf",
             fs::read("/etc/resolv.conf").unwrap_or_default(),
         )?;
     }
 
-    for path in [&plan.home, &plan.cwd] {
+    for path in [&spec.home, &spec.cwd] {
         // A home such as /bin or /dev/null is not ours to make.
         let in_system = SYSTEM.iter().any(|it| path.starts_with(it));
         if !in_system && !is_kernel_path(path) && !under(top, path).exists() {
             own(
                 &root.folder(path)?,
-                (plan.uid + id_shift, plan.gid + id_shift),
+                (spec.uid + id_shift, spec.gid + id_shift),
                 0o755,
             )?;
         }
@@ -119,18 +119,18 @@ pub(super) fn make_up(top: &Path, plan: &Plan, id_shift: u32) -> io::Result<()> 
 }
 
 /// /etc/passwd and /etc/group: root, nobody and the caller.
-pub(super) fn accounts(plan: &Plan, shell: &str) -> (String, String) {
+pub(super) fn accounts(spec: &SandboxSpec, shell: &str) -> (String, String) {
     let mut passwd = format!(
         "root:x:0:0:root:/root:{shell}\nnobody:x:{NOBODY}:{NOBODY}:nobody:/nonexistent:/bin/false\n"
     );
     let mut group = format!("root:x:0:\nnogroup:x:{NOBODY}:\n");
-    let Plan { uid, gid, home, .. } = plan;
+    let SandboxSpec { uid, gid, home, .. } = spec;
     if ![0, NOBODY].contains(uid) {
         let user = User::from_uid((*uid).into()).ok().flatten();
         let name = user.map_or("user".into(), |user| user.name);
         passwd += &format!("{name}:x:{uid}:{gid}::{}:{shell}\n", home.display());
     }
-    let gids: std::collections::BTreeSet<_> = plan.groups.iter().chain([gid]).collect();
+    let gids: std::collections::BTreeSet<_> = spec.groups.iter().chain([gid]).collect();
     for &gid in gids.into_iter().filter(|gid| ![0, NOBODY].contains(gid)) {
         let found = Group::from_gid(gid.into()).ok().flatten();
         let name = found.map_or(format!("group{gid}"), |group| group.name);

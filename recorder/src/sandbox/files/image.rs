@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 use super::attach::{attach_new, bind, locate, under};
 use super::clean::{self, CLEAN_HOSTNAME};
 use super::patch::{LARGEST_COPY, Patch};
-use crate::sandbox::plan::{Net, Plan, is_kernel_path};
+use crate::sandbox::spec::{Net, SandboxSpec, is_kernel_path};
 use crate::sandbox::sys::{reopen, set_mount};
 
 /// A bind mount of each of an image's layers, topmost first, mounted nowhere yet.
@@ -54,11 +54,11 @@ pub(super) fn obstacle<'a>(view: &Path, path: &'a Path, is_folder: bool) -> Opti
 }
 
 /// Adds to `patch` what Docker gives a container, and the caller's account and home.
-pub(super) fn furnish(patch: &mut Patch, view: &Path, plan: &Plan) -> io::Result<()> {
+pub(super) fn furnish(patch: &mut Patch, view: &Path, spec: &SandboxSpec) -> io::Result<()> {
     let is_free = |path: &Path, is_folder| obstacle(view, path, is_folder).is_none();
     for (path, owner, mode) in [
         (Path::new("/tmp"), (0, 0), 0o1777),
-        (&plan.home, (plan.uid, plan.gid), 0o755),
+        (&spec.home, (spec.uid, spec.gid), 0o755),
     ] {
         if is_free(path, true) && !is_kernel_path(path) && !under(view, path).exists() {
             patch.new_folder(path.strip_prefix("/").unwrap_or(path), owner, mode)?;
@@ -66,11 +66,11 @@ pub(super) fn furnish(patch: &mut Patch, view: &Path, plan: &Plan) -> io::Result
     }
 
     let hosts = format!("127.0.0.1 localhost {CLEAN_HOSTNAME}\n::1 localhost\n");
-    let from_host = |path| match plan.net {
+    let from_host = |path| match spec.net {
         Net::Host => fs::read(path).unwrap_or_default(),
         Net::None => Vec::new(),
     };
-    let (passwd, group) = clean::accounts(plan, "/bin/sh");
+    let (passwd, group) = clean::accounts(spec, "/bin/sh");
     let files = [
         ("etc/hostname", format!("{CLEAN_HOSTNAME}\n").into_bytes()),
         (

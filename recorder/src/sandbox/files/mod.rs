@@ -23,9 +23,9 @@ use rustix::mount::{
 use rustix::process::{chdir, chroot, pivot_root};
 
 use super::error::{Context, Result, SandboxError};
-use super::plan::{Plan, is_kernel_path};
+use super::spec::{SandboxSpec, is_kernel_path};
+use super::staged_file::StagedFile;
 use super::sys::set_mount;
-use crate::StagedFile;
 use crate::mounts::Layer;
 use attach::{attach, attach_new, file_type, under};
 pub(super) use clean::CLEAN_HOSTNAME;
@@ -80,7 +80,7 @@ enum Form {
 }
 
 /// Makes the parts, children first: a layer must know what will be mounted in it.
-struct Workshop<'a> {
+struct TreeBuilder<'a> {
     staged: &'a [StagedFile],
     id_shift: u32,
     parts: Vec<Part>,
@@ -90,40 +90,40 @@ struct Workshop<'a> {
 impl Sources {
     pub(super) fn assemble(
         mut self,
-        plan: &Plan,
+        spec: &SandboxSpec,
         devpts: &Devpts,
         stdin: Option<BorrowedFd>,
     ) -> Result<Tree> {
         let id_shift = self.id_shift;
         enter_staging().to("mount the sandbox's tmpfs")?;
-        let mut shop = Workshop {
-            staged: &plan.files,
+        let mut builder = TreeBuilder {
+            staged: &spec.files,
             id_shift,
             parts: Vec::new(),
             layers: Vec::new(),
         };
         for (index, source) in self.all.into_iter().enumerate().rev() {
-            let made = shop.make(&source, Path::new(&index.to_string()));
+            let made = builder.make(&source, Path::new(&index.to_string()));
             let made = made.to_path("give the sandbox", &source.piece.path);
             let piece = source.piece;
             if let Some((mount, form)) = sources::keep(&piece, made, &mut self.left_out)? {
-                shop.parts.insert(0, Part { piece, mount, form });
+                builder.parts.insert(0, Part { piece, mount, form });
             }
         }
 
         let root = Path::new("root");
-        let (top, parts) = match shop.parts.first() {
+        let (top, parts) = match builder.parts.first() {
             Some(first) if first.piece.path == Path::new("/") => {
-                (first.mount.try_clone(), &shop.parts[1..])
+                (first.mount.try_clone(), &builder.parts[1..])
             }
             _ => match &self.image {
-                Some(image) => (shop.mount_image(image, plan), &shop.parts[..]),
-                None => (shop.make_up_root(plan), &shop.parts[..]),
+                Some(image) => (builder.mount_image(image, spec), &builder.parts[..]),
+                None => (builder.make_up_root(spec), &builder.parts[..]),
             },
         };
         top.and_then(|top| attach_new(top, root))
             .to("mount the sandbox's root")?;
-        kernel::mount_proc(root, id_shift == 0 && plan.uid == 0).to("mount /proc")?;
+        kernel::mount_proc(root, id_shift == 0 && spec.uid == 0).to("mount /proc")?;
         kernel::mount_sys(root).to("mount /sys")?;
         kernel::mount_dev(root, devpts, stdin, id_shift).to("mount /dev")?;
         for Part { piece, mount, .. } in parts.iter().filter(|it| it.form != Form::Copy) {
@@ -135,7 +135,7 @@ impl Sources {
             }
             .to_path("mount", &piece.path)?;
         }
-        let pieces: Vec<_> = shop.parts.iter().map(|part| &part.piece).collect();
+        let pieces: Vec<_> = builder.parts.iter().map(|part| &part.piece).collect();
         let masked = mask::cover(root, &pieces).to("hide deed's own files")?;
         switch_root(root).to("enter the sandbox's root")?;
 
@@ -149,16 +149,16 @@ impl Sources {
             })
         });
         let mounts = mounts.collect::<Result<_>>()?;
-        shop.layers.reverse();
+        builder.layers.reverse();
         Ok(Tree {
             mounts,
-            layers: shop.layers,
+            layers: builder.layers,
             left_out: self.left_out,
         })
     }
 }
 
-impl Workshop<'_> {
+impl TreeBuilder<'_> {
     fn make(&mut self, source: &Source, stage: &Path) -> io::Result<(OwnedFd, Form)> {
         let Source { piece, mount, .. } = source;
         let kind = file_type(mount)?;
@@ -197,11 +197,11 @@ impl Workshop<'_> {
         Ok((mount.try_clone()?, form))
     }
 
-    fn make_up_root(&mut self, plan: &Plan) -> io::Result<OwnedFd> {
+    fn make_up_root(&mut self, spec: &SandboxSpec) -> io::Result<OwnedFd> {
         let (root, stage) = (Path::new("/"), Path::new("clean"));
         let files = stage.join("base");
         attach::make_folders(stage)?;
-        clean::make_up(&files, plan, self.id_shift)?;
+        clean::make_up(&files, spec, self.id_shift)?;
         self.fill(
             Patch::new(files.clone(), None, root.into(), self.id_shift),
             root,
@@ -210,7 +210,7 @@ impl Workshop<'_> {
         self.overlay(root, stage, &[files], MountFlags::empty())
     }
 
-    fn mount_image(&mut self, image: &Stack, plan: &Plan) -> io::Result<OwnedFd> {
+    fn mount_image(&mut self, image: &Stack, spec: &SandboxSpec) -> io::Result<OwnedFd> {
         // The names of over a hundred layers must fit the one page that a mount's options get.
         let (root, stage) = (Path::new("/"), Path::new("img"));
         let layers = image.attach(stage)?;
@@ -233,7 +233,7 @@ impl Workshop<'_> {
             root.into(),
             self.id_shift,
         );
-        image::furnish(&mut patch, &view, plan)?;
+        image::furnish(&mut patch, &view, spec)?;
         let lowers: Vec<_> = self
             .fill(patch, root, &[])?
             .into_iter()

@@ -13,8 +13,8 @@ use rustix::fs::{
 };
 
 use super::attach::under;
+use crate::sandbox::staged_file::Form;
 use crate::sandbox::{ids, sys};
-use crate::stage::Form;
 
 /// The largest bind-mounted file that is copied. Such files are a container's /etc/hosts and the like.
 pub(super) const LARGEST_COPY: u64 = 16 << 20;

@@ -13,7 +13,7 @@ use super::view::{self, Piece};
 use super::{attach, clean};
 use crate::sandbox::channel::raw_path;
 use crate::sandbox::error::{Context, Result};
-use crate::sandbox::plan::{Plan, Root};
+use crate::sandbox::spec::{Root, SandboxSpec};
 use crate::sandbox::{ids, sys};
 
 /// Filesystems that answer without the help of a server or a daemon.
@@ -51,23 +51,23 @@ pub(in crate::sandbox) struct Sources {
 
 impl Sources {
     pub(in crate::sandbox) fn open(
-        plan: &Plan,
+        spec: &SandboxSpec,
         shifted: BorrowedFd,
         image: Option<Stack>,
     ) -> Result<Self> {
-        let system = match plan.root {
+        let system = match spec.root {
             Root::Host => vec!["/".into()],
             Root::Clean => clean::system_folders(),
             Root::Image => Vec::new(),
         };
         let mut left_out = Vec::new();
-        let pieces = view::pieces(plan, &system, &visible_mounts()?)?;
+        let pieces = view::pieces(spec, &system, &visible_mounts()?)?;
         let mut all = Vec::new();
         for piece in responsive(pieces, &mut left_out) {
             let mount = attach::bind(&piece.path).to_path("bind", &piece.path);
             if let Some(mount) = keep(&piece, mount, &mut left_out)? {
                 let idmapped =
-                    ids::can_shift(plan) && sys::set_mount(&mount, 0, Some(shifted)).is_ok();
+                    ids::can_shift(spec) && sys::set_mount(&mount, 0, Some(shifted)).is_ok();
                 all.push(Source {
                     piece,
                     mount,
@@ -75,7 +75,7 @@ impl Sources {
                 });
             }
         }
-        let can_shift = ids::can_shift(plan)
+        let can_shift = ids::can_shift(spec)
             && all.iter().all(|it| it.idmapped || !it.piece.owned)
             && image.as_ref().is_none_or(|it| it.shift(shifted));
         for source in all.iter_mut().filter(|it| it.idmapped && !can_shift) {

@@ -1,11 +1,11 @@
-//! Decides, from the plan and the host's mount table alone, which pieces of the host the sandbox shows.
+//! Decides, from the spec and the host's mount table alone, which pieces of the host the sandbox shows.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::mountinfo::{MountEntry, holder};
 use crate::sandbox::error::{Result, SandboxError};
-use crate::sandbox::plan::{Plan, is_kernel_path};
+use crate::sandbox::spec::{SandboxSpec, is_kernel_path};
 
 /// Views of the kernel rather than stores of files: a copy of one would pass reads on to the host's.
 const KERNEL_FILESYSTEMS: &[&str] = &[
@@ -50,14 +50,18 @@ pub(super) struct Piece {
     pub(super) hidden: Vec<PathBuf>,
 }
 
-/// The pieces, parents first. `system` is what is shown copy-on-write besides the plan's folders.
-pub(super) fn pieces(plan: &Plan, system: &[PathBuf], mounts: &[MountEntry]) -> Result<Vec<Piece>> {
+/// The pieces, parents first. `system` is what is shown copy-on-write besides the spec's folders.
+pub(super) fn pieces(
+    spec: &SandboxSpec,
+    system: &[PathBuf],
+    mounts: &[MountEntry],
+) -> Result<Vec<Piece>> {
     // Later entries win, and a path sorts after its parents.
     let copied = system
         .iter()
-        .chain(&plan.copied)
+        .chain(&spec.copied)
         .map(|path| (path.as_path(), false));
-    let live = plan.live.iter().map(|path| (path.as_path(), true));
+    let live = spec.live.iter().map(|path| (path.as_path(), true));
     let trees: BTreeMap<_, _> = copied.chain(live).collect();
     let live_at = |path: &Path| {
         let (top, live) = trees.iter().rfind(|(top, _)| path.starts_with(top))?;
@@ -74,19 +78,19 @@ pub(super) fn pieces(plan: &Plan, system: &[PathBuf], mounts: &[MountEntry]) -> 
     let holds =
         |top: &Path, path: &Path| tops.keys().rfind(|it| path.starts_with(it)) == Some(&top);
 
-    let secrets = secrets(plan, mounts);
+    let secrets = secrets(spec, mounts);
     let mut pieces = Vec::new();
     for (&path, &live) in &tops {
         let Some(mount) = holder(mounts, path) else {
             continue;
         };
-        let mut asked = plan.live.iter().chain(&plan.copied).chain([&plan.cwd]);
+        let mut asked = spec.live.iter().chain(&spec.copied).chain([&spec.cwd]);
         let needed = asked.any(|it| holds(path, it)) || path == "/" || path == "/usr";
         let inner = mount.inner_path(path);
         let aliases = secrets.iter().filter(|(device, _)| *device == mount.device);
         let aliases = aliases.map(|(_, secret)| (inner.as_path(), secret));
         let secrets: Vec<_> = aliases
-            .chain(plan.hidden.iter().map(|it| (path, it)))
+            .chain(spec.hidden.iter().map(|it| (path, it)))
             .collect();
 
         let unfit = if secrets.iter().any(|(top, secret)| top.starts_with(secret)) {
@@ -113,7 +117,7 @@ pub(super) fn pieces(plan: &Plan, system: &[PathBuf], mounts: &[MountEntry]) -> 
             path: path.to_owned(),
             live,
             needed,
-            owned: needed || live || holds(path, &plan.home),
+            owned: needed || live || holds(path, &spec.home),
             mount: mount.clone(),
             hidden,
         });
@@ -122,9 +126,9 @@ pub(super) fn pieces(plan: &Plan, system: &[PathBuf], mounts: &[MountEntry]) -> 
 }
 
 /// What is hidden, by filesystem and the path within it, which are the same through every bind mount.
-fn secrets(plan: &Plan, mounts: &[MountEntry]) -> Vec<((u32, u32), PathBuf)> {
+fn secrets(spec: &SandboxSpec, mounts: &[MountEntry]) -> Vec<((u32, u32), PathBuf)> {
     let mut secrets = Vec::new();
-    for path in &plan.hidden {
+    for path in &spec.hidden {
         secrets.extend(holder(mounts, path).map(|it| (it.device, it.inner_path(path))));
         let below = mounts.iter().filter(|it| it.path.starts_with(path));
         secrets.extend(below.map(|it| (it.device, it.root.clone())));

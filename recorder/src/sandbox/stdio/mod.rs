@@ -25,11 +25,10 @@ use super::sys::reopen;
 use ends::Wire;
 pub(super) use ends::{Ends, Pty, Wiring};
 use flow::{End, Flow};
+pub(super) use terminal::OnOutput;
 pub(super) use terminal::Terminal;
 
 const PIPEFS_MAGIC: i64 = 0x5049_5045;
-
-pub(super) type OnOutput<'a> = dyn FnMut(Stream, &[u8]) + 'a;
 
 /// Carries bytes between the recorder's standard descriptors and the command's.
 #[derive(Debug, Default)]

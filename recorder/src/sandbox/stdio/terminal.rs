@@ -18,9 +18,11 @@ use rustix::termios::{
     tcgetpgrp, tcgetwinsize, tcsetattr, tcsetwinsize,
 };
 
-use super::OnOutput;
 use super::flow::{End, Flow};
 use crate::sandbox::error::{Context, Result};
+
+/// Gets each piece of the command's output as it is passed on.
+pub(in crate::sandbox) type OnOutput<'a> = dyn FnMut(Stream, &[u8]) + 'a;
 
 #[derive(Debug)]
 pub(in crate::sandbox) struct Terminal {

@@ -1,10 +1,10 @@
-//! Seeded choices. Each has dice of its own, named for its place, so that none depends on the order
-//! of the work, on the shard or on a resumption.
+//! Seeded choices. Each trial seeds its own generator from its path, so results do not depend on the
+//! order of the work, on the shard, or on whether the campaign was resumed.
 
 /// A stream of numbers that is the same on every machine.
-pub(crate) struct Dice(blake3::OutputReader);
+pub(crate) struct SeededRng(blake3::OutputReader);
 
-impl Dice {
+impl SeededRng {
     pub(crate) fn new(seed: u64, place: &str) -> Self {
         let mut hasher = blake3::Hasher::new();
         hasher.update(&seed.to_le_bytes()).update(place.as_bytes());

@@ -7,9 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{raw_path, raw_path_pair, raw_paths};
-use super::container::ContainerRef;
 use super::error::{Result, SandboxError};
-use crate::StagedFile;
+use super::staged_file::StagedFile;
 
 /// Which files the command starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +18,7 @@ pub(crate) enum Root {
     Host,
     /// The host's system programs, and a made-up rest.
     Clean,
-    /// Those of the container at [`Plan::container`].
+    /// Those of the container at [`SandboxSpec::container`].
     Image,
 }
 
@@ -33,9 +32,17 @@ pub(crate) enum Net {
     Host,
 }
 
+/// What the daemon tells of a container whose first process has the run's id as its last argument.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ContainerRef {
+    pub(crate) pid: u32,
+    /// The folder of its writable layer, if the storage driver tells.
+    pub(crate) upper: Option<String>,
+}
+
 /// Everything that decides a sandbox. All paths are absolute.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub(crate) struct SandboxSpec {
     pub(crate) run_id: String,
     pub(crate) command: Vec<OsString>,
     pub(crate) env: Vec<(OsString, OsString)>,
@@ -62,7 +69,7 @@ pub(crate) struct Plan {
     pub(crate) files: Vec<StagedFile>,
     /// Programs to start before the command. Each closes its stdin when it is up.
     pub(crate) processes: Vec<PathBuf>,
-    /// The most processes and threads at once; without it, [`super::DEFAULT_PIDS`].
+    /// The most processes and threads at once; without it, `DEFAULT_PIDS`.
     pub(crate) pids: Option<u64>,
     /// The most bytes of memory and swap.
     pub(crate) memory: Option<u64>,
@@ -72,7 +79,7 @@ pub(crate) struct Plan {
     pub(crate) staged: Option<(PathBuf, PathBuf)>,
 }
 
-impl Plan {
+impl SandboxSpec {
     /// Refuses host paths that would make the sandbox meaningless or broken.
     pub(super) fn check(&self) -> Result<()> {
         let refuse = |path: &Path, why: String| {
@@ -98,6 +105,14 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// A random name for a run, which its cgroups and its evidence share.
+pub(crate) fn new_run_id() -> String {
+    let mut random = [0; 12];
+    rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
+        .expect("Linux never refuses so few random bytes");
+    random.map(|byte| format!("{byte:02x}")).concat()
 }
 
 /// Whether the sandbox has its own version of `path`, rather than the host's.

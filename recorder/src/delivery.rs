@@ -16,13 +16,13 @@ use rustix::io::Errno;
 #[derive(Debug, thiserror::Error)]
 #[error("cannot put the evidence at {target}, so it is at {left_at}")]
 pub(crate) struct DeliveryError {
-    pub(super) left_at: Text,
-    pub(super) target: Text,
-    pub(super) source: io::Error,
+    pub(crate) left_at: Text,
+    pub(crate) target: Text,
+    pub(crate) source: io::Error,
 }
 
 /// Something that stood in the evidence's way, and its new name. Tell the user.
-pub(super) struct SetAside {
+pub(crate) struct SetAside {
     from: PathBuf,
     to: PathBuf,
 }
@@ -38,7 +38,7 @@ impl fmt::Display for SetAside {
 }
 
 /// Moves the file `from` to `to`, which was canonical and free when the run began.
-pub(super) fn deliver(from: &Path, to: &Path) -> Result<Vec<SetAside>, DeliveryError> {
+pub(crate) fn deliver(from: &Path, to: &Path) -> Result<Vec<SetAside>, DeliveryError> {
     try_deliver(from, to).map_err(|source| DeliveryError {
         left_at: from.into(),
         target: to.into(),

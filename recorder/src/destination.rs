@@ -1,7 +1,6 @@
 //! Decides where the evidence is written, so that it overwrites nothing and the command cannot touch it.
 
-mod delivery;
-
+use std::cell::Cell;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
@@ -10,9 +9,8 @@ use std::path::{Path, PathBuf};
 use deed_evidence::Text;
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 
+use crate::delivery::{DeliveryError, deliver};
 use crate::{Caller, SetupError};
-pub(crate) use delivery::deliver_abandoned;
-use delivery::{DeliveryError, deliver};
 
 const ROLE: &str = "the evidence file";
 
@@ -22,10 +20,10 @@ pub(crate) struct Destination {
     /// Where the file is while the command runs.
     pub(crate) path: PathBuf,
     /// Where it goes afterwards, if it was asked for in a live folder.
-    pub(crate) target: Option<PathBuf>,
+    target: Option<PathBuf>,
     /// `-o` as it was given.
     asked: Option<PathBuf>,
-    kept: bool,
+    kept: Cell<bool>,
 }
 
 /// Makes `$DEED_HOME/runs` and gives the canonical `$DEED_HOME`. In a place of the caller's own, it is theirs.
@@ -84,7 +82,7 @@ impl Destination {
             path,
             target,
             asked: output.map(Path::to_owned),
-            kept: false,
+            kept: Cell::new(false),
         };
         // A filesystem without owners or modes refuses these; what counts is checked next.
         let _ = fchown(&destination.file, Some(caller.uid), Some(caller.gid));
@@ -103,38 +101,42 @@ impl Destination {
     }
 
     /// Call it as the command starts: from then on, even a part of the evidence is worth having.
-    pub(crate) fn keep(&mut self) {
-        self.kept = true;
+    pub(crate) fn keep(&self) {
+        self.kept.set(true);
+    }
+
+    /// Where the file is and where it must go, if those differ.
+    pub(crate) fn staged(&self) -> Option<(PathBuf, PathBuf)> {
+        Some((self.path.clone(), self.target.clone()?))
     }
 
     /// Puts the evidence in its place, sealed or not, and gives that place.
-    pub(crate) fn finish(mut self) -> Result<PathBuf, DeliveryError> {
-        self.keep();
-        if let Some(target) = self.target.take() {
-            for set_aside in deliver(&self.path, &target)? {
+    pub(crate) fn finish(&self) -> Result<PathBuf, DeliveryError> {
+        if let Some(target) = &self.target {
+            for set_aside in deliver(&self.path, target)? {
                 log::warn!("{set_aside}");
             }
-            self.path = target;
         }
-        match self.asked.take() {
+        let path = self.target.as_ref().unwrap_or(&self.path);
+        match &self.asked {
             // Only a link on the way can do this, and scripts trust the name that they gave.
-            Some(asked) if asked.canonicalize().is_ok_and(|now| now != self.path) => {
+            Some(asked) if asked.canonicalize().is_ok_and(|now| now != *path) => {
                 Err(DeliveryError {
-                    left_at: self.path.as_path().into(),
+                    left_at: path.as_path().into(),
                     target: asked.as_path().into(),
                     source: io::Error::other(
                         "that name now leads to another file, which is not the evidence",
                     ),
                 })
             }
-            _ => Ok(self.path.clone()),
+            _ => Ok(path.clone()),
         }
     }
 }
 
 impl Drop for Destination {
     fn drop(&mut self) {
-        if !self.kept {
+        if !self.kept.get() {
             let _ = fs::remove_file(&self.path);
         }
     }

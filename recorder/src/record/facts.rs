@@ -1,0 +1,73 @@
+//! The facts that do not come from the probes: those gathered before the command starts, and those
+//! gathered after it ends.
+
+use std::io;
+use std::path::Path;
+
+use deed_evidence::{Header, Record, Summary};
+
+use super::error::Error;
+use super::setup::Setup;
+use crate::agent::Transcripts;
+use crate::sandbox::{Sandbox, SandboxSpec};
+use crate::snapshot::{Attribution, Snapshots};
+
+/// What [`Self::before`] found, kept for [`Self::after`].
+pub(super) struct Facts<'a> {
+    /// Written directly after the header, before any event.
+    pub(super) first_records: Vec<Record>,
+    snapshots: Snapshots,
+    /// `None` if only hashes are stored.
+    transcripts: Option<Transcripts<'a>>,
+}
+
+impl<'a> Facts<'a> {
+    /// The sandbox is built, the command has not started, and the header is not yet written.
+    pub(super) fn before(
+        setup: &'a Setup,
+        spec: &SandboxSpec,
+        _sandbox: &Sandbox,
+        home: &Path,
+        _header: &mut Header,
+    ) -> Result<Self, Error> {
+        let options = &setup.options;
+        let first_records = Vec::new();
+
+        let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
+        let snapshots = snapshots.map_err(Error::Snapshot)?;
+
+        // Transcripts are read from the host, and a stage's never get there.
+        let agent = setup.agent.as_ref().filter(|_| options.stage.is_none());
+        let transcripts = || Transcripts::new(agent, &options.caller);
+
+        Ok(Self {
+            first_records,
+            snapshots,
+            transcripts: options.content.then(transcripts),
+        })
+    }
+
+    /// Every process of the command is dead, and the sandbox's files are still there. `write` masks
+    /// a record and adds it to the evidence.
+    pub(super) fn after(
+        mut self,
+        sandbox: &Sandbox,
+        attribution: &Attribution,
+        summary: &mut Summary,
+        mut write: impl FnMut(Record) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let on_record = |mut record| {
+            if let (Record::Change(change), Some(found)) = (&mut record, &mut self.transcripts) {
+                found.sift(change);
+            }
+            write(record)
+        };
+        let layers = sandbox.layers();
+        summary.snapshots = self.snapshots.after(layers, attribution, on_record)?;
+
+        if let Some(transcripts) = self.transcripts {
+            transcripts.store(&mut write)?;
+        }
+        Ok(())
+    }
+}

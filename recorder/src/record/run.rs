@@ -1,0 +1,116 @@
+//! A run from the command's start to the seal.
+
+use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
+
+use deed_evidence::{Digest, Summary, Writer};
+
+use super::error::Error;
+use super::facts::Facts;
+use super::services::Services;
+use super::setup::{Setup, now};
+use crate::capture::{Capture, Losses};
+use crate::destination::Destination;
+use crate::gateway::GatewayError;
+use crate::journal::Journal;
+use crate::masking::Masking;
+use crate::sandbox::{Outcome, Sandbox};
+
+/// A run that is ready to start.
+pub(super) struct Run<'a> {
+    pub(super) sandbox: &'a mut Sandbox,
+    pub(super) services: Services<'a>,
+    pub(super) capture: Capture,
+    pub(super) facts: Facts<'a>,
+}
+
+/// A run whose evidence is sealed and on disk.
+pub(super) struct Sealed {
+    pub(super) outcome: Outcome,
+    pub(super) summary: Summary,
+    pub(super) seal: Digest,
+}
+
+impl Run<'_> {
+    /// Runs the command, and writes all that follows the header.
+    pub(super) fn until_sealed(
+        mut self,
+        mut writer: Writer<&File>,
+        setup: &Setup,
+        evidence: &Destination,
+    ) -> Result<Sealed, Error> {
+        let unwritten = Error::write(&evidence.path);
+        let mut masking = Masking::new(setup.secrets());
+        for record in self.facts.first_records.drain(..) {
+            masking.write(record, &mut writer).map_err(&unwritten)?;
+        }
+
+        let (sandbox, content) = (self.sandbox, setup.options.content);
+        let journal = Journal::new(writer, masking, sandbox.stopper(), &setup.workspace.live);
+        let watched = watch(sandbox, self.capture, self.services, &journal, content);
+        let (mut writer, mut masking, attribution) = journal.finish();
+        writer.checkpoint().map_err(&unwritten)?;
+        let (outcome, losses) = watched?;
+
+        let mut summary = summarize(&outcome, &losses);
+        let write = |record| masking.write(record, &mut writer);
+        let gathered = self.facts.after(sandbox, &attribution, &mut summary, write);
+        gathered.map_err(&unwritten)?;
+
+        summary.ended = now();
+        let seal = writer.seal(&summary).map_err(&unwritten)?;
+        evidence.file.sync_all().map_err(&unwritten)?;
+        Ok(Sealed {
+            outcome,
+            summary,
+            seal,
+        })
+    }
+}
+
+/// Runs the command to its end, while the probes, the services and its output feed the journal.
+fn watch(
+    sandbox: &mut Sandbox,
+    capture: Capture,
+    services: Services,
+    journal: &Journal,
+    keep_output: bool,
+) -> Result<(Outcome, Losses), Error> {
+    let Services {
+        gateway,
+        listeners,
+        mut decoys,
+    } = services;
+    let barrier = capture.barrier();
+    let on_request = |event, holders: &[u32]| {
+        barrier.wait();
+        journal.gateway_event(event, holders)
+    };
+    let run = || {
+        sandbox.run(|stream, bytes| {
+            if keep_output {
+                journal.output(stream, bytes);
+            }
+        })
+    };
+    let run = || listeners.serve(|event| _ = on_request(event, &[]), run);
+    let (outcome, losses) = journal.signing(|| {
+        capture.record(
+            |events| journal.events(events.map(|event| decoys.name(event))),
+            || match gateway {
+                Some(gateway) => gateway.record(on_request, run),
+                None => run(),
+            },
+        )
+    });
+    Ok((outcome.map_err(GatewayError::Start)??, losses?))
+}
+
+fn summarize(outcome: &Outcome, losses: &Losses) -> Summary {
+    let mut summary = Summary::default();
+    summary.status = outcome.status.code().map(|code| code as u8);
+    summary.signal = outcome.status.signal().map(|signal| signal as u8);
+    summary.timed_out = outcome.timed_out;
+    (summary.lost, summary.missed, summary.freezes) = (losses.lost, losses.missed, losses.freezes);
+    summary
+}

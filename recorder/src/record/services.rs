@@ -1,0 +1,34 @@
+//! What runs beside the command: the network gateway, and a stage's listeners and processes.
+
+use super::error::Error;
+use super::setup::Setup;
+use crate::gateway::{Gateway, GatewayError, Site};
+use crate::sandbox::{Sandbox, SandboxSpec};
+use crate::stage::{DecoyProcesses, Listeners};
+
+pub(super) struct Services<'a> {
+    pub(super) gateway: Option<Gateway>,
+    pub(super) listeners: Listeners<'a>,
+    pub(super) decoys: DecoyProcesses,
+}
+
+impl<'a> Services<'a> {
+    pub(super) fn start(
+        setup: &'a Setup,
+        spec: &SandboxSpec,
+        sandbox: &Sandbox,
+    ) -> Result<Self, Error> {
+        let site = || Site::of_cgroup(sandbox.cgroup().path());
+        let start = |network| Gateway::start(network, &site()?);
+        let gateway = setup.network.as_ref().map(start).transpose()?;
+        let listeners = match setup.options.stage.as_ref().map(|it| &it.listeners[..]) {
+            None | Some([]) => Ok(Listeners::default()),
+            Some(listeners) => site().and_then(|site| Listeners::bind(listeners, &site)),
+        };
+        Ok(Self {
+            gateway,
+            listeners: listeners.map_err(GatewayError::Start)?,
+            decoys: DecoyProcesses::new(sandbox.started(), &spec.processes),
+        })
+    }
+}

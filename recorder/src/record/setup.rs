@@ -1,0 +1,145 @@
+//! The first phase of a run: what the options mean on this machine. Nothing is started yet.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use deed_evidence::{Header, Text};
+
+use super::error::Error;
+use crate::agent::AgentSetup;
+use crate::docker::{Container, Image};
+use crate::environment::{Environment, secret_values};
+use crate::masking::Secrets;
+use crate::sandbox::{self, Sandbox, SandboxSpec};
+use crate::workspace::Workspace;
+use crate::{Net, Options, Root, Stage, gateway, header};
+
+/// All that the later phases need to know of a run.
+pub(super) struct Setup<'a> {
+    /// The caller's options, with what the agent and the stage add to them.
+    pub(super) options: Options,
+    pub(super) run_id: String,
+    /// In RFC 3339.
+    pub(super) started: String,
+    pub(super) agent: Option<AgentSetup<'a>>,
+    pub(super) workspace: Workspace,
+    pub(super) image: Option<Image>,
+    pub(super) environment: Environment,
+    pub(super) network: Option<gateway::Plan>,
+}
+
+impl<'a> Setup<'a> {
+    pub(super) fn new(given: &'a Options) -> Result<Self, Error> {
+        let mut options = given.clone();
+        let endpoint = options.stage.as_ref().and_then(Stage::gateway_endpoint);
+        options.endpoints.extend(endpoint);
+        let agent = given.agent.as_ref();
+        let agent = agent.map(|agent| AgentSetup::new(agent, &mut options));
+        let agent = agent.transpose()?;
+        let workspace = Workspace::find(&options)?;
+        let image = options.image.as_ref();
+        let image = image.map(|name| Image::fetch(name, &options.caller));
+        let image = image.transpose()?;
+        let mut environment = Environment::new(&options, &workspace.cwd, image.as_ref())?;
+        let network = gateway::Plan::new(&options, &mut environment)?;
+        Ok(Self {
+            options,
+            run_id: sandbox::new_run_id(),
+            started: now(),
+            agent,
+            workspace,
+            image,
+            environment,
+            network,
+        })
+    }
+
+    /// The values that must not appear in the evidence.
+    pub(super) fn secrets(&self) -> Secrets {
+        let real_keys = self.network.iter().flat_map(gateway::Plan::real_keys);
+        Secrets::new(secret_values(&self.options).chain(real_keys))
+    }
+
+    /// The names of the caller's variables that the command is not given.
+    pub(super) fn withheld(&self) -> Vec<Text> {
+        let names = self.environment.withheld.iter();
+        names.map(|name| name.as_encoded_bytes().into()).collect()
+    }
+
+    /// The container to build the sandbox in, if the run has an image.
+    pub(super) fn start_container(&self) -> Result<Option<Container<'_>>, Error> {
+        let start = |image| Container::start(image, &self.run_id);
+        Ok(self.image.as_ref().map(start).transpose()?)
+    }
+
+    pub(super) fn sandbox_spec(
+        &self,
+        hidden: &[PathBuf],
+        staged: Option<(PathBuf, PathBuf)>,
+        container: Option<&Container>,
+    ) -> SandboxSpec {
+        let (options, workspace) = (&self.options, &self.workspace);
+        let stage = options.stage.as_ref();
+        let mut spec = SandboxSpec {
+            run_id: self.run_id.clone(),
+            command: options.command.clone(),
+            env: self.environment.variables.clone().into_iter().collect(),
+            cwd: workspace.cwd.clone(),
+            uid: options.caller.uid,
+            gid: options.caller.gid,
+            groups: options.caller.groups.clone(),
+            home: options.caller.home.clone(),
+            root: match options.root {
+                _ if options.image.is_some() => sandbox::Root::Image,
+                Root::Host => sandbox::Root::Host,
+                Root::Clean => sandbox::Root::Clean,
+            },
+            container: container.map(|it| it.reference.clone()),
+            net: match options.net {
+                Net::None => sandbox::Net::None,
+                Net::Host => sandbox::Net::Host,
+            },
+            live: workspace.live.clone(),
+            copied: workspace.copied.clone(),
+            hidden: hidden.to_vec(),
+            files: stage.map(Stage::all_files).unwrap_or_default(),
+            processes: stage.map(|it| it.processes.clone()).unwrap_or_default(),
+            pids: options.pids,
+            memory: options.memory,
+            timeout: options.timeout,
+            staged,
+        };
+        if let Some(network) = &self.network {
+            network.put_stand_ins(&mut spec.command);
+        }
+        if let Some(agent) = &self.agent {
+            agent.add_arguments(&mut spec.command, &spec.env);
+        }
+        spec
+    }
+
+    /// Describes the run, for the head of its evidence.
+    pub(super) fn header(&self, spec: &SandboxSpec, sandbox: &Sandbox) -> Result<Header, Error> {
+        let started = self.started.clone();
+        let mut header = header::header(&self.options, spec, &self.workspace, sandbox, started)?;
+        if let Some(image) = &self.image {
+            header::add_image(&mut header, &self.options, image);
+        }
+        if let Some(network) = &self.network {
+            header.sandbox.extend(network.settings());
+        }
+        if let Some(agent) = &self.agent {
+            agent.describe(&mut header);
+        }
+        let secrets = self.secrets();
+        for word in &mut header.command {
+            secrets.mask(word);
+        }
+        Ok(header)
+    }
+}
+
+/// The time, in RFC 3339.
+pub(super) fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
