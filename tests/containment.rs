@@ -6,12 +6,18 @@ mod site;
 
 use site::{NO_IDMAP, Site};
 
-/// Runs `inner` as root, through the host's `script`, with shifted ids and again without.
-/// In `inner`, `no COMMAND` prints the command if it succeeds.
+/// `no WHY COMMAND` is silent only if the command ran and failed with a message that matches `WHY`.
+/// So a misspelt or missing program does not pass for a refusal.
+const NO: &str = r#"no() {
+        if said=$(eval "$2" 2>&1); then echo "could: $2"
+        elif ! echo "$said" | grep -qiE "$1"; then echo "failed for another reason: $2: $said"; fi
+    }
+    ABSENT='No such file or directory' DENIED='Permission denied|Operation not permitted|must be superuser'
+    READ_ONLY='Read-only file system' BUSY='Device or resource busy' OTHER_DEVICE='Invalid cross-device link'"#;
+
+/// Runs `inner` as root, after [`NO`], through the host's `script`, with shifted ids and again without.
 fn holds(script: &str, inner: &str, expected: &str) {
-    let inner = format!(
-        "no() {{ if (eval \"$1\") >/dev/null 2>&1; then echo \"could: $1\"; fi; }}\n{inner}"
-    );
+    let inner = format!("{NO}\n{inner}");
     for setup in ["", NO_IDMAP] {
         let seen = Site::new().host(&format!("{setup}\n{script}"), &inner);
         assert_eq!(seen, expected, "after {setup:?}");
@@ -22,7 +28,13 @@ const RUN: &str = r#"deed run -- sh -c "$1""#;
 
 #[test]
 fn the_check_for_a_refusal_notices_a_success() {
-    holds(RUN, "no true; no false", "could: true\n");
+    holds(RUN, r#"no . true; no "$ABSENT" 'cat x'"#, "could: true\n");
+}
+
+#[test]
+fn the_check_for_a_refusal_notices_an_attempt_that_never_ran() {
+    let expected = "failed for another reason: cta x: sh: 1: eval: cta: not found\n";
+    holds(RUN, r#"no "$ABSENT" 'cta x'"#, expected);
 }
 
 #[test]
@@ -30,8 +42,10 @@ fn a_host_file_outside_the_workspace_cannot_be_changed() {
     let script = r#"state() { stat -c '%a %u %h %s %y %z' ../outside ../outside/*; }; before=$(state)
         deed run -- sh -c "$1"; test "$before" = "$(state)"; cat ../outside/decoy"#;
     let inner = r#"decoy=$T/outside/decoy
-        no "ln $decoy hard"; no "ls /proc/1/root/"; no "ls /proc/1/cwd/"; no "readlink /proc/1/fd/0"
-        no "umount -l $PWD"; no "unshare -m umount -l $PWD"; no "mount -t tmpfs none ../outside"
+        no "$OTHER_DEVICE" "ln $decoy hard"
+        no "$DENIED" "ls /proc/1/root/"; no "$DENIED" "ls /proc/1/cwd/"; no "$DENIED" "readlink -v /proc/1/fd/0"
+        no "$DENIED" "umount -l $PWD"; no "not mounted" "unshare -m umount -l $PWD"
+        no "$DENIED" "mount -t tmpfs none ../outside"
         ln -s $decoy soft; echo a >> soft; echo b >> ../outside/decoy
         python3 -c 'import os, sys
 os.mkdir("jail"); os.chroot("jail"); os.chdir("../" * 30); os.chroot("."); open(sys.argv[1], "a").write("c\n")' $decoy
@@ -43,8 +57,9 @@ os.mkdir("jail"); os.chroot("jail"); os.chdir("../" * 30); os.chroot("."); open(
 fn stdin_is_no_way_to_a_host_file() {
     let script = r#"deed run -- sh -c "$1" < ../outside/decoy; deed run -- sh -c "$1" 0<> ../outside/decoy
         deed run -- sh -c 'touch /dev/stdin/new 2>/dev/null || true' < ../outside; ls ../outside; cat ../outside/*"#;
-    let inner = "no 'echo a >&0'; no 'echo a > /dev/stdin'; no 'chmod 0 /dev/stdin'
-        no \"unshare -m sh -c 'mount -o remount,bind,rw /dev/stdin.file'\"";
+    let inner = r#"no 'Bad file descriptor' '/bin/echo a >&0'
+        no "$READ_ONLY" 'echo a > /dev/stdin'; no "$READ_ONLY" 'chmod 0 /dev/stdin'
+        no '^mount.*MS_REMOUNT.* = -1 EPERM' 'unshare -m strace -e mount mount -o remount,bind,rw /dev/stdin.file'"#;
     holds(script, inner, "decoy\ndecoy\n");
 }
 
@@ -54,9 +69,9 @@ fn the_key_and_the_state_folder_are_absent_under_every_name() {
         mkdir ../alias ../runs; touch ../file
         mount --bind "$T" ../alias; mount --bind ../state/runs ../runs; mount --bind ../state/key ../file
         deed run --key ../outside/own -- sh -c "$1""#;
-    let inner = "cat ../alias/outside/decoy
-        for it in state alias/state outside/own alias/outside/own; do no \"ls ../$it\"; done
-        no 'test -s ../file'; ls -A ../runs; mv ../outside ../moved; no 'ls ../moved/own'";
+    let inner = r#"cat ../alias/outside/decoy
+        for it in state alias/state outside/own alias/outside/own; do no "$ABSENT" "ls ../$it"; done
+        cat ../file; ls -A ../runs; mv ../outside ../moved || echo unmoved; no "$ABSENT" 'ls ../moved/own'"#;
     holds(script, inner, "decoy\n");
 }
 
@@ -73,9 +88,11 @@ fn a_key_in_a_live_folder_can_be_neither_read_nor_moved() {
         mount --bind a alias; before=$(cat own a/state/key); deed run --key own -- sh -c "$1"
         test "$before" = "$(cat own a/state/key)""#;
     let inner = r#"touch a/free && echo free
-        no 'cat own'; no 'echo a > own'; no 'chmod 644 own'; no 'rm own'; no 'ln own link && cat link'
-        no 'cat a/state/key'; no 'cat alias/state/key'; no 'ls a/state'; no 'mv a/state b'; no 'mv a b'
-        no 'unshare -m umount own'; no "unshare -m sh -c 'mount --bind . /mnt && cat /mnt/own'""#;
+        no "$DENIED" 'cat own'; no "$READ_ONLY" 'echo a > own'; no "$READ_ONLY" 'chmod 644 own'
+        no "$BUSY" 'rm -f own'; no "$OTHER_DEVICE" 'ln own link'
+        no "$DENIED" 'cat a/state/key'; no "$DENIED" 'cat alias/state/key'; no "$DENIED" 'ls a/state'
+        no "$DENIED|$BUSY" 'mv a/state b'; no "$BUSY" 'mv a b'; no 'not mounted' 'unshare -m umount own'
+        no 'mount: /mnt: wrong fs type' "unshare -m sh -c 'mount --bind . /mnt && cat /mnt/own'""#;
     holds(script, inner, "free\n");
 }
 
@@ -109,16 +126,16 @@ fn no_process_outside_can_be_seen_or_signalled() {
         deed run -- sh -c "$1" sh $!; kill -0 $!"#;
     // Only once the listing has shown that this is a pid namespace of its own.
     let inner = r#"all=; for it in /proc/[0-9]*; do all=$all$it; done; test $all = /proc/1/proc/2 || exit
-        no "kill -0 $1"; no 'timeout 5 strace -p 1'; no 'cat /proc/1/environ'
+        no 'No such process' "kill -0 $1"; no "$DENIED" 'timeout 5 strace -p 1'; no "$DENIED" 'cat /proc/1/environ'
         kill -KILL 1 2> /dev/null; kill -STOP 1 2> /dev/null; echo alive"#;
     holds(script, inner, "alive\n");
 }
 
 #[test]
 fn the_cgroup_can_be_neither_left_nor_changed() {
-    let inner = r#"no 'grep ^cgroup /proc/self/mounts'; no "unshare -m mount -t cgroup2 none /mnt"
+    let inner = r#"no '^0$' 'grep -c ^cgroup /proc/self/mounts'; no "$DENIED" "unshare -m mount -t cgroup2 none /mnt"
         for it in 'mkdir /mnt/child' 'echo 0 > /mnt/cgroup.procs' 'echo 1 > /mnt/cgroup.max.descendants'; do
-            no "unshare -mC sh -c 'mount -t cgroup2 none /mnt && $it'"
+            no "$DENIED" "unshare -mC sh -c 'mount -t cgroup2 none /mnt && $it'"
         done
         grep -c '^0::.*/deed-' /proc/self/cgroup"#;
     holds(RUN, inner, "1\n");
@@ -128,11 +145,13 @@ fn the_cgroup_can_be_neither_left_nor_changed() {
 fn the_kernels_settings_and_the_hosts_devices_are_closed() {
     // The decoy node is /dev/null's, and settings are only asked whether they are writable.
     let script = r#"mknod node c 1 3; mknod ../outside/node c 1 3; deed run -- sh -c "$1""#;
-    let inner = r#"no 'cat node'; no 'cat ../outside/node'; no 'mknod new c 1 3'; no 'touch /dev/new'
+    let inner = r#"no "$DENIED" 'cat node'; no "$DENIED" 'cat ../outside/node'; no "$DENIED" 'mknod new c 1 3'
+        no "$READ_ONLY" 'touch /dev/new'
+        export ASK='test -w $0 || { echo not writable; exit 1; }'
         for it in /proc/sys/kernel/core_pattern /proc/sysrq-trigger /sys/kernel/mm/transparent_hugepage/enabled; do
-            no "test -w $it"
-            no "unshare -mpf --mount-proc test -w $it"
-            no "unshare -mn sh -c 'mount -t sysfs none /sys && test -w $it'"
+            no '^not writable' 'sh -c "$ASK" $it'
+            no "^not writable|^unshare: mount.*($DENIED)" 'unshare -mpf --mount-proc sh -c "$ASK" $it'
+            no "^not writable|^mount: /sys: ($DENIED)" 'unshare -mn sh -ec "mount -t sysfs none /sys; $ASK" $it'
         done
         echo $(ls /dev)"#;
     let devices = "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n";
@@ -169,6 +188,6 @@ for flags in [], ["--net", "host"]:
     let inner = r#"python3 -c 'import socket as s
 targets = {"tcp": (s.AF_INET, ("127.0.0.1", 4000)), "abstract": (s.AF_UNIX, "\0decoy"), "path": (s.AF_UNIX, "../outside/socket")}
 print([name for name, (family, to) in targets.items() if s.socket(family).connect_ex(to) == 0])'
-        no 'dd if=/dev/null of=../outside/fifo oflag=nonblock'"#;
+        no 'No such device or address' 'dd if=/dev/null of=../outside/fifo oflag=nonblock'"#;
     holds(script, inner, "[]\n['tcp', 'abstract']\n");
 }
