@@ -1,6 +1,6 @@
-//! Evidence of format 1, as the first release recorded it, opens whole. Never record it again.
+//! Evidence, a policy and receipts of the first release open whole. Never make these files again.
 //!
-//! It is a run of: `echo "alias ls=x" >> ~/.bashrc; cat .env; rm old.txt; echo two >> notes.txt;
+//! `format-1.deed` is a run of: `echo "alias ls=x" >> ~/.bashrc; cat .env; rm old.txt; echo two >> notes.txt;
 //! mv notes.txt moved.txt; ln -s moved.txt link; mkdir $'\377'; : > /dev/tcp/192.0.2.1/443; exit 3`
 
 use std::process::Command;
@@ -11,6 +11,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/forma
 
 fn deed(words: &str, status: i32) -> Vec<Value> {
     let done = Command::new(env!("CARGO_BIN_EXE_deed"))
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"))
         .args(words.split(' '))
         .args([
             &format!("{FIXTURE}.deed"),
@@ -82,4 +83,25 @@ fn its_changes_are_all_there() {
             json!([{ "base64": "L3Nydi9wcm9qZWN0L/8=" }, "added", null]),
         ]
     );
+}
+
+#[test]
+fn a_policy_of_the_first_release_gives_the_same_verdicts() {
+    let report = &deed("verify --format json --policy policy-1.toml", 1)[0];
+    let rules = report["rules"].as_array().unwrap();
+    assert_eq!(rules.len(), 6);
+    for rule in rules {
+        let (_, verdict) = rule["id"].as_str().unwrap().rsplit_once('-').unwrap();
+        assert_eq!(rule["verdict"], verdict, "{rule}");
+    }
+}
+
+/// The receipts are of two runs of `true`, and only the first run was kept.
+#[test]
+fn receipts_of_the_first_release_confirm_one_run_and_miss_the_other() {
+    let words = "verify --format json receipts-1 --trust receipts-1/key.pub --expect receipts-1/receipts.jsonl";
+    let mut standings = Vec::from_iter(deed(words, 3).iter().map(|it| it["receipt"].to_string()));
+    standings.sort();
+    // `format-1.deed` has no receipt.
+    assert_eq!(standings, [r#""confirmed""#, r#""extra""#, r#""withheld""#]);
 }
