@@ -14,6 +14,7 @@ enum Need {
     Debian(&'static str, &'static str),
     Sshd,
     AgentClis,
+    CorpusTools,
     SarifSchema,
     PythonPackages,
     Docker,
@@ -29,17 +30,21 @@ const NEEDS: &[(&str, Need)] = &[
     ("*", Need::Debian("command -v pgrep", "procps")),
     ("*", Need::Debian("test -x /usr/bin/python3", "python3")),
     ("recording:: sandbox::", Need::Debian("command -v bwrap", "bubblewrap")),
-    ("recording:: load:: ordinary::", Need::Debian("echo '#include <stdio.h>' | gcc -E -", "gcc libc6-dev")),
+    ("corpus:: recording:: load:: ordinary::", Need::Debian("echo '#include <stdio.h>' | gcc -E -", "gcc libc6-dev")),
     ("ordinary::", Need::Debian("command -v c++", "g++")),
-    ("pages::", Need::Debian("command -v chromium-headless-shell || command -v chromium", "chromium-headless-shell")),
-    ("agents:: exports:: gateway:: ordinary:: pages:: targets::", Need::Debian("command -v node && command -v npm", "nodejs npm")),
-    ("agents:: deed_recorder:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
+    ("corpus:: pages::", Need::Debian("command -v chromium-headless-shell || command -v chromium", "chromium-headless-shell")),
+    ("agents:: corpus:: exports:: gateway:: ordinary:: pages:: targets::", Need::Debian("command -v node && command -v npm", "nodejs npm")),
+    ("agents:: corpus:: deed_recorder:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
     ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
-    ("format:: gateway::", Need::Debian("command -v ssh-keygen", "openssh-client")),
+    ("corpus:: format:: gateway::", Need::Debian("command -v ssh-keygen", "openssh-client")),
     ("containment:: sandbox::", Need::Debian("command -v strace", "strace")),
     ("agents:: pages:: sudo:: targets::", Need::Debian("command -v sudo", "sudo")),
     ("", Need::Debian("command -v kmod", "kmod")),
     ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),
+    ("corpus::", Need::Debian("/usr/bin/python3 -c 'import ensurepip, pytest' && ls /usr/share/python-wheels/wheel-*", "python3-venv python3-pytest python3-wheel-whl")),
+    ("corpus::", Need::Debian("test -x /sbin/setcap", "libcap2-bin")),
+    ("corpus::honest::maven", Need::Debian("cd /usr/share/maven-repo/org/apache/maven/plugins && ls maven-compiler-plugin maven-resources-plugin && command -v mvn && command -v javac", "maven default-jdk-headless libmaven-compiler-plugin-java libmaven-resources-plugin-java")),
+    ("corpus::", Need::CorpusTools),
     ("gateway::tools::", Need::Sshd),
     ("agents:: pages::agent:: targets::clis::", Need::AgentClis),
     ("exports::", Need::SarifSchema),
@@ -62,6 +67,7 @@ pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<Path
             Need::Debian(..) => {}
             Need::Sshd => unpack_sshd().context("cannot unpack an sshd")?,
             Need::AgentClis => install_agents().context("cannot install the agent CLIs")?,
+            Need::CorpusTools => install_npm_packages("corpus").context("cannot install pnpm")?,
             Need::SarifSchema => fetch_sarif_schema().context("cannot fetch SARIF's schema")?,
             Need::PythonPackages => drop(python()?),
             Need::Docker => {
@@ -145,13 +151,18 @@ fn unpack_sshd() -> Result<()> {
 
 /// The versions of Claude Code and Codex that the tests run.
 pub(crate) fn install_agents() -> Result<()> {
-    let folder = target()?.join("agents");
-    let wanted = fs::read(checkout().join("tests/agents/package.json"))?;
+    install_npm_packages("agents")
+}
+
+/// Installs what `tests/SUITE/package.json` names in `target/SUITE`.
+fn install_npm_packages(suite: &str) -> Result<()> {
+    let folder = target()?.join(suite);
+    let wanted = fs::read(checkout().join(format!("tests/{suite}/package.json")))?;
     let installed = folder.join("installed.json");
     if fs::read(&installed).is_ok_and(|it| it == wanted) && folder.join("node_modules").exists() {
         return Ok(());
     }
-    eprintln!("xtask: installing the agent CLIs in {}", folder.display());
+    eprintln!("xtask: installing npm packages in {}", folder.display());
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("package.json"), &wanted)?;
     command("npm")
