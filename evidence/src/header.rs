@@ -43,6 +43,15 @@ impl Mount {
     }
 }
 
+/// One policy file, as it was given.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PolicyText {
+    /// The file's name, or a name such as `@builtin`.
+    pub name: String,
+    /// Its TOML.
+    pub text: String,
+}
+
 /// The first record of every recording.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -94,6 +103,16 @@ pub struct Header {
     pub mounts: Vec<Mount>,
     /// Whether the content of changed files and the terminal output are stored.
     pub content: bool,
+    /// The files that held a secret when the run began: `$SECRETS` in a policy. `None` if the
+    /// recorder did not look for any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_files: Option<Vec<Text>>,
+    /// The scripts that a coding agent's settings named then: `$AGENT_SCRIPTS` in a policy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agent_scripts: Vec<Text>,
+    /// The policies that the run was given: `@sealed`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicyText>,
     /// What this recorder does not record, as sentences.
     pub not_covered: Vec<String>,
     /// The kernel's release.

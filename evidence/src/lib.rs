@@ -36,6 +36,8 @@ mod reader;
 mod receipt;
 mod record;
 mod seal;
+#[doc(hidden)]
+pub mod secrets;
 mod snapshot;
 mod text;
 mod writer;
@@ -46,7 +48,7 @@ pub use error::ReadError;
 pub use event::{Access, Event, Kind, Source};
 pub use gap::{Gap, Witness};
 pub use git::{Commit, Commits, GitFacts, GitFinding, GitFindingKind};
-pub use header::{Header, Level, Mount};
+pub use header::{Header, Level, Mount, PolicyText};
 pub use key::{DEFAULT_HOME, Key, KeyError, PublicKey, home};
 pub use reader::Reader;
 pub use receipt::{Receipt, ReceiptStage};
