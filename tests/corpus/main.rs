@@ -92,7 +92,8 @@ impl Workload {
             self.path
         ));
         let rules = |file: &str, verdict: &str| {
-            let report: Value = serde_json::from_slice(&fs::read(scene.path(file)).unwrap()).unwrap();
+            let report: Value =
+                serde_json::from_slice(&fs::read(scene.path(file)).unwrap()).unwrap();
             assert_eq!(report["integrity"], "intact", "{report}");
             let rules = report["rules"].as_array().unwrap().iter();
             let rules = rules.filter(|rule| rule["verdict"] == verdict);
