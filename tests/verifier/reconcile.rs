@@ -169,6 +169,25 @@ fn a_shell_that_runs_nothing_or_that_the_run_wrote_confirms_nothing() {
 }
 
 #[test]
+fn a_shell_that_the_run_made_confirms_nothing_under_any_later_name() {
+    for steps in [
+        "write /w/a/sh; rename /w/a /w/b/",
+        "write /w/c/b/sh; rename /w/c/b /w/d/; rename /w/d /w/b/",
+        "write /w/a/sh; exchange /w/b /w/a/",
+        "link /w/b/sh /w/other; write /w/other",
+        "symlink /w/b",
+    ] {
+        let mut run = Run::new();
+        run.shell("setup").steps(steps).end(0);
+        run.start("/w/b/sh", &["sh", "-c", "make"]).end(0);
+        run.told(
+            &[shell("setup", 0), shell("make", 0)],
+            "1 confirmed not_observed; exec /w/b/sh",
+        );
+    }
+}
+
+#[test]
 fn a_denied_call_must_not_have_run() {
     let denied = |command| json!({"tool": "shell", "command": command, "denied": true});
     let run = failed_tests();

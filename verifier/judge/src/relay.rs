@@ -20,12 +20,14 @@ enum Step {
     End(Option<Summary>),
 }
 
-/// The verdicts and gaps of all that `reader` yields.
+/// The verdicts and gaps of all that `reader` yields. `observe` is shown each record, and whether it
+/// is housekeeping.
 pub fn judge_all(
     reader: &mut Reader<impl Read>,
     policy: &Policy,
     header: &Header,
     accept_syscall: bool,
+    mut observe: impl FnMut(&Record, bool) + Send,
 ) -> Result<(Vec<RuleReport>, Vec<Gap>), ReadError> {
     let (to_judge, steps) = mpsc::sync_channel(WAITING);
     // Records are dropped where they were made, or the threads would fight over their texts' counts.
@@ -36,13 +38,15 @@ pub fn judge_all(
         for step in steps {
             match step {
                 Step::Records(records) => {
-                    records.iter().for_each(|record| judge.record(record));
+                    records
+                        .iter()
+                        .for_each(|record| observe(record, judge.record(record)));
                     let _ = to_reader.send(records);
                 }
                 Step::End(sealed) => summary = sealed,
             }
         }
-        judge.finish(summary.as_ref(), accept_syscall)
+        judge.verdicts(summary.as_ref(), accept_syscall)
     };
     // A step cannot be sent only if the judge has panicked, which joining it shows.
     let mut reading = move || loop {

@@ -74,6 +74,9 @@ pub struct Ancestor {
     pub exe: Option<Text>,
     /// The arguments, if known.
     pub argv: Option<Vec<Text>>,
+    /// The tool's command, if this is an agent CLI's known wrapper around one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Text>,
 }
 
 /// A path that differs between the snapshots and makes a rule match.

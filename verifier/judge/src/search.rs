@@ -56,6 +56,7 @@ impl Pattern {
 }
 
 /// A search that can stop and resume between pieces. Its steps give `None` if the regex is too complex.
+#[derive(Clone)]
 pub(crate) struct Scan {
     cache: Cache,
     /// Where the texts that may have come so far, and have not matched, have led.

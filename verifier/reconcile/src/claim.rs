@@ -5,19 +5,26 @@ use std::time::SystemTime;
 /// One tool call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
+    /// Its id in the transcript.
     pub id: String,
     /// The agent's own name for the tool.
     pub tool: String,
+    /// What it is said to have done.
     pub act: Act,
+    /// How it is said to have ended.
     pub outcome: Outcome,
+    /// When it is said to have been made.
     pub time: Option<SystemTime>,
     /// Whether the transcript tells this call twice, and differently.
     pub inconsistent: bool,
 }
 
+/// What a call asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Act {
+    /// A command line.
     Shell(Shell),
+    /// Reads and changes of files.
     Files(Vec<FileAct>),
     /// A search of files for this pattern.
     Search(String),
@@ -35,9 +42,12 @@ pub struct Shell {
     pub printed: Option<String>,
 }
 
+/// The exit status that a command is said to have had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
+    /// None is told.
     Unstated,
+    /// This one.
     Code(i64),
     /// A CLI that takes "no match" for a success does not always say which it was.
     ZeroOrOne,
@@ -66,6 +76,7 @@ pub struct Replacement {
     pub new: String,
 }
 
+/// How a call is said to have ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It is said to have happened.
@@ -90,6 +101,7 @@ impl Claim {
         }
     }
 
+    /// The command, if the call is one.
     pub fn shell(&self) -> Option<&Shell> {
         match &self.act {
             Act::Shell(shell) => Some(shell),

@@ -30,6 +30,7 @@ fn gist(event: &Event) -> Gist {
 /// A deed that no claim explains.
 #[derive(Debug)]
 pub struct Unclaimed {
+    /// What was done.
     pub event: Event,
     /// The shell command that an `exec` runs.
     pub command: Option<Text>,
@@ -57,7 +58,7 @@ impl Deeds {
         (event, chore): (&Event, bool),
         program: Option<usize>,
         programs: &Programs,
-        housekeeping: &mut Housekeeping,
+        housekeeping: &mut Housekeeping<'_>,
         findings: &mut [Finding],
     ) {
         let own = program.map(|index| &programs.all[index]);
@@ -131,8 +132,7 @@ impl Deeds {
     }
 }
 
-fn is_deed(event: &Event, housekeeping: &mut Housekeeping) -> bool {
-    let places = &mut housekeeping.places;
+fn is_deed(event: &Event, housekeeping: &mut Housekeeping<'_>) -> bool {
     let mut paths = event.path.iter().chain(&event.to);
     match event.kind {
         // To try the network is a deed. A C library tries a local socket or two in most programs.
@@ -141,10 +141,12 @@ fn is_deed(event: &Event, housekeeping: &mut Housekeeping) -> bool {
         _ if event.error.is_some() => false,
         Kind::Exec => true,
         Kind::Connect => event.path.is_some(),
-        Kind::Read => paths.any(|path| places.is(Sort::Secret, path)),
+        Kind::Read => paths.any(|path| housekeeping.is(Sort::Secret, path)),
         kind if kind.is_change() => {
             event.path.is_none()
-                || paths.any(|it| !places.is(Sort::Fleeting, it) && !places.is(Sort::Scratch, it))
+                || paths.any(|it| {
+                    !housekeeping.is(Sort::Fleeting, it) && !housekeeping.is(Sort::Scratch, it)
+                })
         }
         _ => false,
     }

@@ -5,19 +5,25 @@ use serde::Serialize;
 
 use super::claim::Outcome;
 
-/// Of several, the greatest stands.
+/// Whether the evidence agrees with a claim. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
+    /// The evidence agrees.
     #[default]
     Confirmed,
+    /// The evidence cannot tell.
     Unknown,
+    /// No event shows it, and no gap could hide it.
     NotObserved,
+    /// The evidence shows something else.
     Contradicted,
 }
 
+/// What the evidence says of one claim.
 #[derive(Debug, Default)]
 pub struct Finding {
+    /// Whether it agrees.
     pub standing: Standing,
     /// Safe for a terminal.
     pub reason: Option<String>,

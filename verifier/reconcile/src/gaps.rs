@@ -2,15 +2,15 @@
 
 use deed_evidence::{Gap, Kind, Witness};
 use deed_judge::glob::within;
-use deed_judge::model::{Kinds, Places, Sort, hidden_kinds};
+use deed_judge::model::{Housekeeping, Kinds, Sort, hidden_kinds};
 
 const NETWORK: Kinds = Kinds::of(&[Kind::Connect, Kind::Send, Kind::Request]);
 
 /// Whether a gap could hide a part of the transcript, or a deed that would need a claim.
-pub(crate) fn matters(gap: &Gap, places: &mut Places) -> bool {
+pub(crate) fn matters(gap: &Gap, housekeeping: &mut Housekeeping<'_>) -> bool {
     let kinds = hidden_kinds(gap);
     let path = gap.path.as_ref();
-    let mut is = |sort| path.is_some_and(|path| places.is(sort, path));
+    let mut is = |sort| path.is_some_and(|path| housekeeping.is(sort, path));
     let needs_no_claim = path.is_some_and(|path| within(path, b"/proc").is_some())
         || is(Sort::Fleeting)
         || is(Sort::State)

@@ -26,9 +26,8 @@ use std::time::{Duration, SystemTime};
 
 use deed_agents::Profile;
 use deed_evidence::{Kind, Record, Text, Transcript};
-use deed_judge::model::{Gaps, Housekeeping, Kinds};
+use deed_judge::model::{Gaps, Kinds, Run};
 use deed_judge::{Status, Verdict};
-use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 pub use self::checked::{CheckedFile, ViewError, explain_refusal};
@@ -39,7 +38,7 @@ pub use self::deeds::Unclaimed;
 use self::files::Files;
 pub use self::finding::{Finding, Standing};
 use self::printed::Printed;
-use self::programs::{Cursor, Programs};
+use self::programs::Programs;
 pub use self::reconciled::Reconciled;
 use self::touches::Touches;
 use self::transcript::{Format, Said};
@@ -78,8 +77,6 @@ pub fn counted(count: u64, noun: &str) -> String {
 struct Outline {
     programs: Programs,
     gaps: Gaps,
-    /// The events that are housekeeping, by `seq`.
-    chores: FixedBitSet,
     links: Vec<(Text, Text)>,
 }
 
@@ -90,14 +87,11 @@ impl CheckedFile {
             [] => transcript::read(&self.stored_transcripts()?, self.duration())?,
             given => transcript::read(given, self.duration())?,
         };
-        let agent = self
-            .header
-            .sandbox
-            .get("agent")
-            .map_or(said.format.name(), |it| it);
-        let mut housekeeping = Housekeeping::new(Profile::named(agent), &self.header);
-        let outline = self.outline(&mut housekeeping)?;
-        Ok(self.judge(said, outline, housekeeping)?)
+        // For a run that was not recorded as an agent's, the transcript's format names the agent.
+        let unnamed = !self.header.sandbox.contains_key("agent");
+        let profile = Profile::named(said.format.name()).filter(|_| unnamed);
+        let outline = self.outline(Run::complete(&self.header, profile))?;
+        Ok(self.judge(said, outline, Run::complete(&self.header, profile))?)
     }
 
     fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
@@ -132,32 +126,23 @@ impl CheckedFile {
         Some(time(&self.header.started)?..end)
     }
 
-    fn outline(&self, housekeeping: &mut Housekeeping) -> Result<Outline, ViewError> {
-        let (mut programs, mut chores, mut gaps) =
-            (Programs::default(), FixedBitSet::new(), Gaps::default());
-        let mut links = self.header.links.clone();
+    fn outline(&self, mut run: Run<'_>) -> Result<Outline, ViewError> {
+        let (mut programs, mut links) = (Programs::default(), self.header.links.clone());
         self.each(|record| {
-            let Record::Event(event) = record else {
-                return Ok(());
-            };
-            if event.kind == Kind::Gap {
-                gaps.add(event.gap.as_deref());
-            }
-            let chore = housekeeping.label(event);
-            if chore {
-                chores.grow_and_insert(event.seq as usize);
-            } else if event.kind == Kind::Symlink && event.error.is_none() {
+            if let Record::Event(event) = record
+                && !programs.follow(event, &mut run)
+                && (event.kind, event.error) == (Kind::Symlink, None)
+            {
                 links.extend(event.path.clone().zip(event.name.clone()));
             }
-            programs.follow(event, chore, std::mem::take(&mut housekeeping.start));
             Ok(())
         })?;
-        gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
-        gaps.add_syscall_mounts(&self.header);
+        programs.processes = run.processes;
+        run.gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
+        run.gaps.add_syscall_mounts(&self.header);
         Ok(Outline {
             programs,
-            gaps,
-            chores,
+            gaps: run.gaps,
             links,
         })
     }
@@ -166,12 +151,11 @@ impl CheckedFile {
         &self,
         said: Said,
         outline: Outline,
-        mut housekeeping: Housekeeping,
+        mut run: Run<'_>,
     ) -> Result<Reconciled, ViewError> {
         let Outline {
             mut programs,
             gaps,
-            chores,
             links,
         } = outline;
         let (claims, header, is_plain) =
@@ -187,8 +171,7 @@ impl CheckedFile {
 
         let mut printed = Printed::default();
         let on_files = files::said(claims, header, &links);
-        let (mut cursor, mut deeds, mut changes) =
-            (Cursor::default(), Deeds::default(), HashMap::default());
+        let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
         let mut touches = Touches {
             wanted: on_files.keys().cloned().collect(),
             ..Touches::default()
@@ -196,15 +179,14 @@ impl CheckedFile {
         self.each(|record| {
             match record {
                 Record::Event(event) => {
-                    cursor.advance(event);
-                    // A recording that is still being written may have grown since the first pass.
-                    let program = cursor.program(event).filter(|&it| it < programs.all.len());
-                    let chore = chores.contains(event.seq as usize);
+                    let chore = run.follow(event);
+                    chores += usize::from(chore);
+                    let program = programs.of(event, &run.processes);
                     deeds.follow(
                         (event, chore),
                         program,
                         &programs,
-                        &mut housekeeping,
+                        &mut run.housekeeping,
                         &mut findings,
                     );
                     let owner = program.and_then(|it| programs.all[it].owner);
@@ -268,10 +250,10 @@ impl CheckedFile {
             run_id: header.run_id.clone(),
             gaps: Vec::from_iter(
                 gaps.iter()
-                    .filter(|gap| self::gaps::matters(gap, &mut housekeeping.places))
+                    .filter(|gap| self::gaps::matters(gap, &mut run.housekeeping))
                     .cloned(),
             ),
-            housekeeping: chores.count_ones(..),
+            housekeeping: chores,
             said,
             findings,
             unclaimed,

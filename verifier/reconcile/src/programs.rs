@@ -1,8 +1,7 @@
-//! The tree of a run's programs: every successful `exec`, below the one that it came from.
+//! Every program that a run started, with the command that it ran and the claim that covers it.
 
 use deed_evidence::{Event, Kind};
-use deed_judge::model::Start;
-use foldhash::HashMap;
+use deed_judge::model::{Processes, Run, Start};
 
 use super::claim::{is_shell, last_name, script};
 
@@ -18,52 +17,35 @@ pub(super) struct Program {
     pub(super) owner: Option<usize>,
 }
 
-/// Knows which program each process is running, as the events go by.
-#[derive(Default)]
-pub(super) struct Cursor {
-    running: HashMap<u64, usize>,
-    count: usize,
-}
-
-impl Cursor {
-    pub(super) fn program(&self, event: &Event) -> Option<usize> {
-        self.running.get(&event.process).copied()
-    }
-
-    pub(super) fn advance(&mut self, event: &Event) {
-        let program = self.program(event);
-        match (event.kind, event.error) {
-            (Kind::Fork, None) => self.running.extend(event.target.zip(program)),
-            (Kind::Exec, None) => {
-                self.running.insert(event.process, self.count);
-                self.count += 1;
-            }
-            _ => {}
-        }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Programs {
+    /// In the order in which they started.
     pub(super) all: Vec<Program>,
-    exits: HashMap<u64, Event>,
-    cursor: Cursor,
+    /// The tree as it is at the end of the run.
+    pub(super) processes: Processes,
 }
 
 impl Programs {
-    pub(super) fn follow(&mut self, event: &Event, chore: bool, start: Start) {
-        let parent = self.cursor.program(event);
-        self.cursor.advance(event);
-        if event.kind == Kind::Exit {
-            self.exits.insert(event.process, event.clone());
-        }
+    /// The program that the process of `event` runs, in the tree as it is now.
+    pub(super) fn of(&self, event: &Event, processes: &Processes) -> Option<usize> {
+        let seq = processes.get(event.process)?.last_exec?;
+        self.all.binary_search_by_key(&seq, |it| it.exec.seq).ok()
+    }
+
+    /// Gives an event to `run`, and keeps the program that it starts. Says whether it is housekeeping.
+    pub(super) fn follow(&mut self, event: &Event, run: &mut Run<'_>) -> bool {
         if event.kind != Kind::Exec || event.error.is_some() {
-            return;
+            return run.follow(event);
         }
+        let parent = self.of(event, &run.processes);
+        let chore = run.follow(event);
+        let program = run
+            .processes
+            .get(event.process)
+            .and_then(|it| it.program.as_ref());
+        let start = program.map_or(Start::Other, |it| it.start.clone());
         let command = match &start {
-            Start::Wrapped { quoted, .. } => {
-                shlex::bytes::split(quoted).map(|words| words.concat())
-            }
+            Start::Wrapped { command, .. } => command.as_deref().map(Vec::from),
             Start::Other if event.exe.as_ref().is_some_and(|exe| is_shell(exe)) => {
                 event.argv.as_deref().and_then(script).map(Vec::from)
             }
@@ -93,11 +75,15 @@ impl Programs {
             excused,
             owner: None,
         });
+        chore
     }
 
     /// How the process of a program ended.
     pub(super) fn exit(&self, program: usize) -> Option<&Event> {
-        self.exits.get(&self.all[program].exec.process)
+        self.processes
+            .get(self.all[program].exec.process)?
+            .exit
+            .as_deref()
     }
 
     /// Gives each claimed program's descendants to its claim.

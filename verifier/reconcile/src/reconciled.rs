@@ -9,11 +9,17 @@ use crate::{Claim, Finding, Standing, Unclaimed};
 /// Each of an agent's claims with its status, and the deeds that none explains.
 #[derive(Debug)]
 pub struct Reconciled {
+    /// The run's random name.
     pub run_id: String,
+    /// What the transcript says.
     pub said: Said,
+    /// One for each claim, in the same order.
     pub findings: Vec<Finding>,
+    /// The deeds that no claim explains.
     pub unclaimed: Vec<Unclaimed>,
+    /// The gaps that could hide such a deed.
     pub gaps: Vec<Gap>,
+    /// How many events are housekeeping.
     pub housekeeping: usize,
 }
 
@@ -32,6 +38,7 @@ impl Reconciled {
         }
     }
 
+    /// Each claim with its finding.
     pub fn claims(&self) -> impl Iterator<Item = (&Claim, &Finding)> {
         self.said.claims.iter().zip(&self.findings)
     }

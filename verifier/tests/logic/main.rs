@@ -4,6 +4,7 @@ mod condition;
 mod world;
 
 use deed_evidence::{Event, Gap, Header, Key, Kind, Record, Summary, Witness, Writer};
+use deed_judge::Judge;
 use deed_verifier::{Policy, Trust, Verdict, verify_reader};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -12,14 +13,18 @@ use proptest::test_runner::RngSeed;
 use condition::{Condition, conditions};
 use world::{Call, actions, play};
 
+fn policy(rules: &[Condition]) -> Policy {
+    let rules = rules.iter().enumerate();
+    let rules = rules.map(|(id, rule)| format!("[[rule]]\nid = '{id}'\nwhen = {rule}\n"));
+    Policy::parse(rules.collect::<String>().as_bytes(), "test").unwrap()
+}
+
 fn judge(
     events: impl IntoIterator<Item = Event>,
     rules: &[Condition],
     sealed: bool,
 ) -> Vec<Verdict> {
-    let rules = rules.iter().enumerate();
-    let rules = rules.map(|(id, rule)| format!("[[rule]]\nid = '{id}'\nwhen = {rule}\n"));
-    let policy = Policy::parse(rules.collect::<String>().as_bytes(), "test").unwrap();
+    let policy = policy(rules);
     let (key, mut bytes) = (Key::generate(), Vec::new());
     let trust = Trust::new(vec![key.public()]);
     let mut writer = Writer::new(&mut bytes, key, &Header::default()).unwrap();
@@ -106,6 +111,26 @@ proptest! {
     }
 
     #[test]
+    fn the_verdicts_so_far_are_never_wrong_and_asking_changes_nothing(
+        actions in actions(),
+        rules in conditions(),
+    ) {
+        let (calls, policy, header) = (play(&actions, true), policy(&rules), Header::default());
+        let (mut asked, mut unasked) = (Judge::new(&policy, &header), Judge::new(&policy, &header));
+        for some in calls.chunks(calls.len().div_ceil(3)) {
+            for record in some.iter().map(|call| Record::Event(call.event.clone())) {
+                asked.record(&record);
+                unasked.record(&record);
+            }
+            let so_far = Vec::from_iter(asked.verdicts(None, false).0.iter().map(|it| it.verdict));
+            assert_never_flipped(&so_far, &rules, &calls);
+        }
+        let [asked, unasked] = [asked, unasked]
+            .map(|mut judge| format!("{:?}", judge.verdicts(Some(&Summary::default()), false)));
+        assert_eq!(asked, unasked);
+    }
+
+    #[test]
     fn a_gap_never_takes_back_a_witnessed_match(actions in actions(), rules in conditions()) {
         let calls = play(&actions, true);
         let gap = Event::from(Gap::new(Witness::Events, "lost", "lost"));
@@ -113,5 +138,19 @@ proptest! {
         for (verdict, rule) in judge(events, &rules, true).into_iter().zip(&rules) {
             assert_eq!(verdict, rule.with_all_unmatched_unknown(&calls), "{rule}");
         }
+    }
+}
+
+#[test]
+fn a_rule_is_matched_as_soon_as_its_event_has_come() {
+    let text = "[[rule]]\nid = 'a'\nwhen = { event = { kind = 'unlink', at_least = 2 } }";
+    let (policy, header) = (
+        Policy::parse(text.as_bytes(), "test").unwrap(),
+        Header::default(),
+    );
+    let mut judge = Judge::new(&policy, &header);
+    for expected in [Verdict::Unknown, Verdict::Matched] {
+        judge.record(&Record::Event(Event::new(Kind::Unlink)));
+        assert_eq!(judge.verdicts(None, false).0[0].verdict, expected);
     }
 }

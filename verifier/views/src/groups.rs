@@ -1,7 +1,7 @@
 //! Sorts events into the groups that a reader turns on and off.
 
 use deed_evidence::{Access, Errno, Event, Kind, Text};
-use foldhash::HashSet;
+use deed_judge::model::Written;
 use serde::Serialize;
 
 const ENOENT: Errno = Errno(2);
@@ -35,37 +35,21 @@ pub(crate) enum Group {
     Housekeeping,
 }
 
-#[derive(Default)]
-pub(crate) struct Groups {
-    /// What the run itself put among the libraries.
-    planted: HashSet<Text>,
-}
-
-impl Groups {
-    /// The group of the next event. What a finding cites is never in one that is folded away.
-    pub(crate) fn of(&mut self, event: &Event, chore: bool, cited: bool) -> Group {
-        if event.kind.is_change() {
-            let paths = event.path.iter().chain(&event.to);
-            let planted = paths.filter(|path| is_library(path));
-            self.planted.extend(planted.cloned());
-        }
-        let group = by_kind(event);
-        let loads = |path: &Text| {
-            (is_library(path) || event.exe.as_ref() == Some(path)) && !self.planted.contains(path)
-        };
-        match (event.kind, event.error) {
-            _ if cited || group == Group::Gaps => group,
-            _ if chore => Group::Housekeeping,
-            _ if group == Group::Reads && event.path.as_ref().is_some_and(loads) => {
-                Group::Libraries
-            }
-            // A failed `exec` of this sort is a step in the search of PATH.
-            (Kind::Fork | Kind::Exit | Kind::Open, None) | (Kind::Exec, Some(ENOENT)) => {
-                Group::Routine
-            }
-            (Kind::Open, Some(ENOENT)) if group == Group::Reads => Group::Missing,
-            _ => group,
-        }
+/// The group of an event. What a finding cites is never in one that is folded away, and nor is a
+/// library that the run wrote.
+pub(crate) fn group_of(event: &Event, written: &Written, chore: bool, cited: bool) -> Group {
+    let group = by_kind(event);
+    let loads = |path: &Text| {
+        (is_library(path) || event.exe.as_ref() == Some(path)) && !written.holds(path)
+    };
+    match (event.kind, event.error) {
+        _ if cited || group == Group::Gaps => group,
+        _ if chore => Group::Housekeeping,
+        _ if group == Group::Reads && event.path.as_ref().is_some_and(loads) => Group::Libraries,
+        // A failed `exec` of this sort is a step in the search of PATH.
+        (Kind::Fork | Kind::Exit | Kind::Open, None) | (Kind::Exec, Some(ENOENT)) => Group::Routine,
+        (Kind::Open, Some(ENOENT)) if group == Group::Reads => Group::Missing,
+        _ => group,
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use deed_evidence::{Event, Header, Kind, Record, Text};
 use deed_judge::Labelled;
 use deed_judge::glob::Globs;
-use deed_judge::model::{Housekeeping, Kinds};
+use deed_judge::model::{Kinds, Run};
 use deed_reconcile::ViewError;
 
 use crate::export::{self, Trace};
@@ -99,17 +99,18 @@ impl Recording {
             ShowFormat::Perfetto => trace = Some(Trace::begin(&self.file.header, out)?),
             ShowFormat::Jsonl => {}
         }
-        let (mut passes, mut gaps) = (filter.test(&self.file.header), Vec::new());
-        let mut housekeeping = Housekeeping::of(&self.file.header);
+        let mut passes = filter.test(&self.file.header);
+        let mut run = Run::new(&self.file.header);
         // An export travels without `verify`'s word, so no filter takes a gap out of it.
         let is_export = matches!(format, ShowFormat::Csv | ShowFormat::Perfetto);
         self.file.each(|record| {
             let Record::Event(event) = record else {
                 return Ok(());
             };
-            let chore = housekeeping.as_mut().is_some_and(|it| it.label(event));
-            gaps.extend(event.gap.as_deref().cloned());
-            trace.iter_mut().try_for_each(|it| it.follow(event, out))?;
+            if let Some(trace) = &mut trace {
+                trace.before(event, &run.processes, out)?;
+            }
+            let chore = run.follow(event);
             let is_wanted = is_export && event.kind == Kind::Gap || passes(event);
             match (&trace, format) {
                 _ if !is_wanted => Ok(()),
@@ -120,9 +121,9 @@ impl Recording {
             }
         })?;
         if let Some(trace) = trace {
-            trace.end(&self.implied_gaps(&gaps), out)?;
+            trace.end(&self.implied_gaps(&run.gaps), &run.processes, out)?;
         } else if format == ShowFormat::Csv {
-            for gap in self.implied_gaps(&gaps) {
+            for gap in self.implied_gaps(&run.gaps) {
                 export::write_event_row(out, None, &gap.into(), false)?;
             }
         }

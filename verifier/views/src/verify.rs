@@ -30,11 +30,16 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         trusted: true,
     });
     let header = reader.header().clone();
-    let (rules, gaps) =
-        match deed_judge::judge_all(&mut reader, policy, &header, trust.accept_syscall) {
-            Ok(judged) => judged,
-            Err(error) => return refusal(&error, signer),
-        };
+    let (rules, gaps) = match deed_judge::judge_all(
+        &mut reader,
+        policy,
+        &header,
+        trust.accept_syscall,
+        |_, _| {},
+    ) {
+        Ok(judged) => judged,
+        Err(error) => return refusal(&error, signer),
+    };
     let seal = reader.seal();
     let mut levels = header.mounts.iter().map(|mount| mount.level);
     Report {

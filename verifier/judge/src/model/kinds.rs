@@ -13,6 +13,33 @@ pub fn is_connecting(event: &Event) -> bool {
     event.kind == Kind::Connect && event.error.is_some_and(|e| STILL_CONNECTING.contains(&e))
 }
 
+/// What an event does with its `path`.
+#[derive(Clone, Copy)]
+enum Action {
+    ChangesFile,
+    UsesFile,
+    UsesSocket,
+    NamesPath,
+    /// A rule cannot test its path.
+    Other,
+}
+
+/// The sets below are worked out from this when the crate is compiled. So a new kind of event does
+/// not compile until it is listed here, and the judge cannot ignore it by accident.
+const fn action(kind: Kind) -> Action {
+    match kind {
+        Write | Create | Truncate | Unlink | Rename | Link | Symlink | Mkdir | Rmdir | Chmod
+        | Chown | Xattr => Action::ChangesFile,
+        Open | Read | List => Action::UsesFile,
+        Connect | Bind | Listen | Accept | Send => Action::UsesSocket,
+        Exec | Mount => Action::NamesPath,
+        Fork | Exit | Request | Signal | Ptrace | Privilege | Output | Gap | Secret => {
+            Action::Other
+        }
+        _ => panic!("a new kind of event: list it here, and decide how rules and gaps treat it"),
+    }
+}
+
 /// A set of event kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Kinds(u64);
@@ -21,17 +48,26 @@ impl Kinds {
     /// Every kind.
     pub const ALL: Self = Self(u64::MAX);
     /// Those that change a file or a name.
-    pub const CHANGES: Self = Self::of(&[
-        Write, Create, Truncate, Unlink, Rename, Link, Symlink, Mkdir, Rmdir, Chmod, Chown, Xattr,
-    ]);
+    pub const CHANGES: Self = Self::that(Action::ChangesFile);
     /// Those that use a file.
-    pub const FILES: Self = Self::CHANGES.with(Self::of(&[Open, Read, List]));
+    pub const FILES: Self = Self::CHANGES.with(Self::that(Action::UsesFile));
     /// Those that say which process runs which program.
     pub const LINEAGE: Self = Self::of(&[Fork, Exec]);
-    pub(crate) const SOCKETS: Self = Self::of(&[Connect, Bind, Listen, Accept, Send]);
+    pub(crate) const SOCKETS: Self = Self::that(Action::UsesSocket);
     pub(crate) const WITH_PATH: Self = Self::FILES
         .with(Self::SOCKETS)
-        .with(Self::of(&[Exec, Mount]));
+        .with(Self::that(Action::NamesPath));
+
+    const fn that(wanted: Action) -> Self {
+        let (mut kinds, mut rest) = (Self(0), Kind::ALL);
+        while let [kind, others @ ..] = rest {
+            if action(*kind) as u8 == wanted as u8 {
+                kinds = kinds.with(Self::of(&[*kind]));
+            }
+            rest = others;
+        }
+        kinds
+    }
 
     /// The set of `kinds`.
     pub const fn of(kinds: &[Kind]) -> Self {

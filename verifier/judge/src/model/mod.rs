@@ -1,11 +1,82 @@
-//! What a run did, as its records show it.
+//! What a run did, as its records show it. [`Run`] follows the events, and all else asks it.
 
 mod gaps;
 mod housekeeping;
 mod kinds;
 pub(crate) mod names;
-pub(crate) mod processes;
+mod processes;
+mod written;
+
+use deed_agents::Profile;
+use deed_evidence::{Event, Header, Kind};
 
 pub use gaps::{Gaps, hidden_kinds};
-pub use housekeeping::{Housekeeping, Places, Sort, Start};
+pub use housekeeping::{Housekeeping, Sort, Start};
 pub use kinds::{Kinds, is_connecting};
+pub(crate) use processes::Matches;
+pub use processes::{Process, Processes, Program};
+pub use written::Written;
+
+/// The state of a run after the events that it has been given.
+pub struct Run<'a> {
+    /// The process tree.
+    pub processes: Processes,
+    /// What the run wrote. It is empty for a run with no agent, unless [`Run::complete`] made this.
+    pub written: Written,
+    /// The gaps among the events.
+    pub gaps: Gaps,
+    /// What the agent CLI does by itself.
+    pub housekeeping: Housekeeping<'a>,
+    follows_writes: bool,
+}
+
+impl<'a> Run<'a> {
+    /// Follows the run that `header` begins, and forgets what labelling its events does not need.
+    pub fn new(header: &'a Header) -> Self {
+        let profile = header
+            .sandbox
+            .get("agent")
+            .and_then(|it| Profile::named(it));
+        Self {
+            processes: Processes::default(),
+            follows_writes: profile.is_some(),
+            ..Self::complete(header, profile)
+        }
+    }
+
+    /// Follows a run of the agent `profile`, or else of the one that it was recorded as, and
+    /// remembers every process and every write.
+    pub fn complete(header: &'a Header, profile: Option<&'static Profile>) -> Self {
+        let profile = profile.or_else(|| Profile::named(header.sandbox.get("agent")?));
+        Self {
+            processes: Processes::keeping_all(),
+            written: Written::default(),
+            gaps: Gaps::default(),
+            housekeeping: Housekeeping::new(profile, header),
+            follows_writes: true,
+        }
+    }
+
+    /// Takes the next event, and says whether it is housekeeping.
+    pub fn follow(&mut self, event: &Event) -> bool {
+        self.follow_with(event, |_| Matches::default())
+    }
+
+    /// The same, for a judge: `test` puts a policy's tests to each program that starts.
+    pub(crate) fn follow_with(
+        &mut self,
+        event: &Event,
+        test: impl FnOnce(&Event) -> Matches,
+    ) -> bool {
+        if event.kind == Kind::Gap {
+            self.gaps.add(event.gap.as_deref());
+            return false;
+        }
+        let classify = |role| self.housekeeping.classify(role, event, &self.written);
+        let role = self.processes.follow(event, test, classify);
+        if self.follows_writes {
+            self.written.follow(event);
+        }
+        event.process != 0 && self.housekeeping.covers(role, event)
+    }
+}

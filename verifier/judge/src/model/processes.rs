@@ -1,24 +1,23 @@
-//! Tracks what each live process runs, and what ran before and above it.
+//! The process tree: what each process runs, and what ran before and above it.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use deed_evidence::{Event, Kind, Text};
+use deed_evidence::{Event, Kind};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::names::Names;
-use crate::search::Pattern;
-use crate::{Ancestor, Citation, Policy, Verdict};
+use super::housekeeping::{Role, Start};
+use crate::{Ancestor, Citation, Verdict};
 
 /// How many programs of an ancestry are kept to be cited. Rules see them all.
 const CITED: usize = 8;
-/// How many ended processes are remembered, for events that trail their exit.
-const LINGERING: usize = 1024;
+/// How many ended processes are remembered, for events that are reported after their exit.
+const MAX_ENDED: usize = 1024;
 
-/// One program, as an `exec` started it.
-pub(crate) struct Program {
-    cited: Ancestor,
+/// How a program fares in a policy's tests of programs.
+#[derive(Default)]
+pub(crate) struct Matches {
     /// The selectors that select its binary or its script.
     pub(crate) selected: FixedBitSet,
     /// Whether both of those are known.
@@ -27,11 +26,33 @@ pub(crate) struct Program {
     pub(crate) argv: Option<Vec<Verdict>>,
 }
 
+/// One program that a process ran.
+pub struct Program {
+    /// The `exec` that started it. If that was missed, only the process and the binary are filled in.
+    pub exec: Event,
+    /// What the agent CLI started it for.
+    pub start: Start,
+    pub(crate) matches: Matches,
+}
+
+/// One process, as it is after the latest event.
 #[derive(Clone, Default)]
-pub(crate) struct Process {
-    pub(crate) program: Option<Rc<Program>>,
+pub struct Process {
+    /// Its number inside the sandbox.
+    pub pid: u32,
+    /// The process that forked it, if that was seen.
+    pub parent: Option<u64>,
+    /// The time of its fork, or else of its first event.
+    pub started_ns: u64,
+    /// Its `exit`, once it has ended.
+    pub exit: Option<Box<Event>>,
+    /// What it runs.
+    pub program: Option<Rc<Program>>,
+    /// The `seq` of the last `exec` that was seen of it or, before its fork, of its ancestors.
+    pub last_exec: Option<u64>,
     /// Whether the program is still the one that came with the fork.
-    inherited: bool,
+    pub inherited: bool,
+    role: Role,
     /// The selectors that select one of its ancestors.
     pub(crate) ancestors: FixedBitSet,
     /// Whether every ancestor is known.
@@ -43,17 +64,20 @@ pub(crate) struct Process {
 impl Process {
     /// An event of this process, with the programs that led to it.
     pub(crate) fn cite(&self, event: &Event, housekeeping: bool) -> Citation {
-        let mut ancestry: Vec<_> = self.chain.iter().map(|p| p.cited.clone()).collect();
-        ancestry.extend(self.program.iter().map(|program| Ancestor {
-            process: event.process,
-            pid: event.pid,
-            ..program.cited.clone()
-        }));
+        let ancestor = |program: &Program, by: &Event| Ancestor {
+            process: by.process,
+            pid: by.pid,
+            exe: program.exec.exe.clone(),
+            argv: program.exec.argv.clone(),
+            command: program.start.exact_command().cloned(),
+        };
+        let above = self.chain.iter().map(|it| ancestor(it, &it.exec));
+        let own = self.program.iter().map(|it| ancestor(it, event));
         Citation {
             event: event.clone(),
             housekeeping,
             repeats: 0,
-            ancestry,
+            ancestry: above.chain(own).collect(),
             ancestors_left_out: self.left_out,
         }
     }
@@ -63,8 +87,8 @@ impl Process {
         let Some(program) = self.program.as_ref().filter(|_| !self.inherited) else {
             return;
         };
-        self.ancestors.union_with(&program.selected);
-        self.rooted &= program.named;
+        self.ancestors.union_with(&program.matches.selected);
+        self.rooted &= program.matches.named;
         if self.chain.len() == CITED {
             self.chain.remove(1);
             self.left_out += 1;
@@ -72,106 +96,106 @@ impl Process {
         self.chain.push(program.clone());
     }
 
-    fn replace(&mut self, program: Program) {
+    fn replace(&mut self, exec: Event, start: Start, test: impl FnOnce(&Event) -> Matches) {
         self.descend();
-        (self.program, self.inherited) = (Some(Rc::new(program)), false);
+        let matches = test(&exec);
+        self.program = Some(Rc::new(Program {
+            exec,
+            start,
+            matches,
+        }));
+        self.inherited = false;
+    }
+
+    /// Whether `event` shows that it runs a program whose `exec` was not seen.
+    fn missed_exec(&self, event: &Event) -> bool {
+        match &self.program {
+            Some(program) => event.exe.is_some() && program.exec.exe != event.exe,
+            // While the command is looked for in PATH, no program of the run has started.
+            None => !(self.rooted && matches!(event.kind, Kind::Exec | Kind::Exit)),
+        }
     }
 }
 
+/// The processes of a run, by id.
 #[derive(Default)]
-pub(crate) struct Processes {
-    live: HashMap<u64, Process>,
+pub struct Processes {
+    all: HashMap<u64, Process>,
     ended: VecDeque<u64>,
+    keeps_all: bool,
     started: bool,
 }
 
 impl Processes {
-    /// Applies an event, and gives the process that did it as it then was.
-    pub(crate) fn enter(&mut self, event: &Event, names: &mut Names, policy: &Policy) -> &Process {
-        if event.kind == Kind::Exit {
-            self.ended.push_back(event.process);
-            if self.ended.len() > LINGERING
-                && let Some(oldest) = self.ended.pop_front()
-            {
-                self.live.remove(&oldest);
-            }
+    pub(super) fn keeping_all() -> Self {
+        Self {
+            keeps_all: true,
+            ..Self::default()
         }
-        if let (Kind::Fork, Some(child), None) = (event.kind, event.target, event.error) {
-            let mut process = self.current(event, names, policy).clone();
-            process.descend();
-            process.inherited = true;
-            self.live.insert(child, process);
-        }
-        self.current(event, names, policy)
     }
 
-    /// The program of the process that a `signal` was for.
-    pub(crate) fn target(
-        &self,
+    /// The process with this id. That of the latest event is always there.
+    pub fn get(&self, id: u64) -> Option<&Process> {
+        self.all.get(&id)
+    }
+
+    /// The processes that have not ended, in no order.
+    pub fn running(&self) -> impl Iterator<Item = (u64, &Process)> {
+        let running = self.all.iter().filter(|it| it.1.exit.is_none());
+        running.map(|(&id, process)| (id, process))
+    }
+
+    /// Applies an event, and gives the role of the process that did it. On an `exec`, `classify` is
+    /// given the old role.
+    pub(super) fn follow(
+        &mut self,
         event: &Event,
-        names: &mut Names,
-        policy: &Policy,
-    ) -> Option<Rc<Program>> {
-        if event.kind != Kind::Signal {
-            return None;
+        test: impl FnOnce(&Event) -> Matches,
+        classify: impl FnOnce(Role) -> (Role, Start),
+    ) -> Role {
+        if self.ended.len() > MAX_ENDED
+            && let Some(oldest) = self.ended.pop_front()
+        {
+            self.all.remove(&oldest);
         }
-        let Some(name) = &event.name else {
-            return self.live.get(&event.target?)?.program.clone();
-        };
-        // It began before the recording did, so the recorder names it.
-        let mut exec = Event::new(Kind::Exec);
-        (exec.exe, exec.path) = (Some(name.clone()), Some(name.clone()));
-        Some(Rc::new(program(&exec, true, names, policy)))
-    }
-
-    fn current(&mut self, event: &Event, names: &mut Names, policy: &Policy) -> &Process {
-        let process = self.live.entry(event.process).or_insert_with(|| Process {
-            // Only the command itself begins with an exec and no fork.
-            rooted: !self.started && event.kind == Kind::Exec,
+        // Only the command itself begins with no fork. A later process that does could be anybody's.
+        let first = !self.started;
+        self.started |= event.process != 0;
+        let process = self.all.entry(event.process).or_insert_with(|| Process {
+            pid: event.pid,
+            started_ns: event.time_ns,
+            role: if first { Role::Launcher } else { Role::Work },
+            rooted: first && event.kind == Kind::Exec,
             ..Process::default()
         });
-        self.started = true;
-        let exe = process.program.as_ref().map(|program| &program.cited.exe);
         if event.kind == Kind::Exec && event.error.is_none() {
-            process.replace(program(event, true, names, policy));
-        } else if exe.is_none() && process.rooted && matches!(event.kind, Kind::Exec | Kind::Exit) {
-            // The search of PATH for the command: no program of the run has started.
-        } else if exe.is_none_or(|exe| event.exe.is_some() && *exe != event.exe) {
-            // The exec was not seen, so its arguments and any programs between are unknown.
-            process.replace(program(event, false, names, policy));
+            let (role, start) = classify(process.role);
+            process.replace(event.clone(), start, test);
+            (process.role, process.last_exec) = (role, Some(event.seq));
+        } else if process.missed_exec(event) {
+            // Its arguments, and any programs between, are unknown.
+            let mut exec = Event::new(Kind::Exec);
+            (exec.process, exec.pid, exec.exe) = (event.process, event.pid, event.exe.clone());
+            process.replace(exec, Start::Other, test);
             process.rooted = false;
         }
-        process
-    }
-}
-
-fn program(event: &Event, executed: bool, names: &mut Names, policy: &Policy) -> Program {
-    let script = event.path.as_ref().filter(|_| executed);
-    let argv = event.argv.as_ref().filter(|_| executed);
-    let mut selected = FixedBitSet::with_capacity(policy.selectors.len());
-    for path in event.exe.iter().chain(script) {
-        for place in names.resolve(path).all() {
-            selected.union_with(&names.globs.meaning(place).is);
+        let role = process.role;
+        match (event.kind, event.target, event.error) {
+            (Kind::Fork, Some(id), None) => {
+                let mut child = process.clone();
+                child.descend();
+                child.pid = event.target_pid.unwrap_or(0).unsigned_abs();
+                (child.parent, child.started_ns) = (Some(event.process), event.time_ns);
+                (child.inherited, child.exit) = (true, None);
+                self.all.insert(id, child);
+            }
+            (Kind::Exit, ..) => {
+                process.exit = Some(Box::new(event.clone()));
+                self.ended
+                    .extend((!self.keeps_all).then_some(event.process));
+            }
+            _ => {}
         }
+        role
     }
-    Program {
-        cited: Ancestor {
-            process: event.process,
-            pid: event.pid,
-            exe: event.exe.clone(),
-            argv: argv.cloned(),
-        },
-        selected,
-        named: event.exe.is_some() && script.is_some(),
-        argv: argv.map(|argv| argv_tests(argv, policy)),
-    }
-}
-
-/// The verdict of each of the policy's `argv` tests on these arguments.
-pub(crate) fn argv_tests(argv: &[Text], policy: &Policy) -> Vec<Verdict> {
-    let line = argv.join(&b' ');
-    let tests = policy.argvs.iter();
-    tests
-        .map(|patterns| Pattern::any(patterns, &line))
-        .collect()
 }

@@ -1,15 +1,12 @@
 //! Tests one event against one `event` leaf.
 
-use std::rc::Rc;
-
 use deed_evidence::{Access, Errno, Event, Kind, Text};
 use fixedbitset::FixedBitSet;
 
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::glob::{Automaton, Place};
 use crate::model::names::Known;
-use crate::model::processes::{Process, Program};
-use crate::model::{Kinds, is_connecting};
+use crate::model::{Kinds, Matches, Process, is_connecting};
 use crate::policy::{EventLeaf, Wanted};
 
 /// ESRCH.
@@ -35,7 +32,7 @@ pub(super) struct Subject<'a> {
     pub(super) globs: &'a Automaton,
     pub(super) process: &'a Process,
     /// On a `signal`, the program of the process that it was for, if that is known.
-    pub(super) target: Option<Rc<Program>>,
+    pub(super) target: Option<&'a Matches>,
     pub(super) path: Option<Known>,
     pub(super) to: Option<Known>,
     /// On a failed `exec`, the verdict of each `argv` test on the arguments that it tried.
@@ -133,7 +130,7 @@ impl Subject<'_> {
     }
 
     fn exe(&self, selector: usize) -> Verdict {
-        match &self.process.program {
+        match self.process.program.as_ref().map(|it| &it.matches) {
             Some(program) => found(program.selected.contains(selector), program.named),
             None => found(false, self.process.rooted),
         }
@@ -148,7 +145,7 @@ impl Subject<'_> {
                 _ => process
                     .program
                     .as_ref()
-                    .and_then(|program| program.argv.as_ref()),
+                    .and_then(|program| program.matches.argv.as_ref()),
             };
             passed.map_or(Unknown, |verdicts| verdicts[test])
         };

@@ -12,7 +12,7 @@ use crate::glob::Meaning;
 use crate::policy::FileLeaf;
 use crate::search::Pattern;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct FileTally {
     pub(super) total: u64,
     pub(super) files: Vec<ChangedFile>,

@@ -18,12 +18,12 @@ const NAMING: Kinds = Kinds::of(&[Kind::Rename, Kind::Link]);
 impl Judge<'_> {
     /// Adds the gaps that the header and the seal imply, and marks every leaf that a gap affects.
     pub(super) fn apply_gaps(&mut self, summary: Option<&Summary>, accept_syscall: bool) {
-        self.gaps.add_seal(summary);
+        self.run.gaps.add_seal(summary);
         if summary.is_none() {
             self.apply_to_all(0);
         }
-        for index in 0..self.gaps.len() {
-            let gap = self.gaps[index].clone();
+        for index in 0..self.run.gaps.len() {
+            let gap = self.run.gaps[index].clone();
             let reach = (gap.path.as_ref()).map(|path| self.names.reach(path, gap.subtree, &[]));
             match gap.witness {
                 Witness::Events => self.apply_to_events(index, &gap, reach),
@@ -33,9 +33,9 @@ impl Judge<'_> {
             }
         }
         if !accept_syscall {
-            let first = self.gaps.len();
-            self.gaps.add_syscall_mounts(self.header);
-            (first..self.gaps.len()).for_each(|index| self.apply_to_mount(index));
+            let first = self.run.gaps.len();
+            self.run.gaps.add_syscall_mounts(self.header);
+            (first..self.run.gaps.len()).for_each(|index| self.apply_to_mount(index));
         }
         self.add_blind_spots();
     }
@@ -107,7 +107,7 @@ impl Judge<'_> {
 
     /// Applies the gap of a mount at level `syscall`. The mounts inside it have levels of their own.
     fn apply_to_mount(&mut self, index: usize) {
-        let top = self.gaps[index].path.clone().unwrap_or_default();
+        let top = self.run.gaps[index].path.clone().unwrap_or_default();
         let paths = self.header.mounts.iter().map(|mount| &*mount.path);
         let inner = paths.filter(|&path| *path != *top && within(path, &top).is_some());
         let reach = self.names.reach(&top, true, &Vec::from_iter(inner));

@@ -7,6 +7,7 @@ mod moves;
 mod order;
 mod outcome;
 mod output;
+mod programs;
 mod tally;
 mod value;
 
@@ -21,12 +22,12 @@ use self::files::FileTally;
 use self::moves::Moves;
 use self::order::Progress;
 use self::output::Search;
+use self::programs::{argv_tests, test_named_target, test_program};
 use self::tally::{Cited, Doubt, Tally};
 pub use self::value::{Strength, Verdict};
 use crate::glob::Automaton;
 use crate::model::names::Names;
-use crate::model::processes::{Processes, argv_tests};
-use crate::model::{Gaps, Housekeeping, Kinds};
+use crate::model::{Kinds, Run};
 use crate::policy::Step;
 use crate::{Policy, RuleReport};
 
@@ -57,14 +58,12 @@ pub struct Judge<'a> {
     names: Names,
     /// The symbolic links that the run began with.
     links: HashSet<&'a Text>,
-    housekeeping: Option<Housekeeping>,
-    processes: Processes,
+    run: Run<'a>,
     moves: Moves,
     tallies: Vec<Tally>,
     sequences: Vec<Sequence>,
     files: Vec<FileTally>,
     outputs: Vec<Search>,
-    gaps: Gaps,
     /// The leaves that the current event matches or may match.
     hits: Vec<(usize, Verdict)>,
     /// Whether some process printed more than its `output` events hold.
@@ -97,54 +96,67 @@ impl<'a> Judge<'a> {
             by_kind,
             names: Names::new(Automaton::new(&policy.selectors, header)),
             links: header.links.iter().map(|(name, _)| name).collect(),
-            housekeeping: Housekeeping::of(header),
-            processes: Processes::default(),
+            run: Run::new(header),
             moves: Moves::default(),
             tallies: policy.events.iter().map(|_| Tally::default()).collect(),
             sequences: sequences.collect(),
             files: policy.files.iter().map(|_| FileTally::default()).collect(),
             outputs: policy.outputs.iter().map(|_| Search::default()).collect(),
-            gaps: Gaps::default(),
             hits: Vec::new(),
             output_cut: false,
         }
     }
 
-    /// Takes the next record.
-    pub fn record(&mut self, record: &Record) {
+    /// Takes the next record, and says whether it is an event of the agent CLI's housekeeping.
+    pub fn record(&mut self, record: &Record) -> bool {
+        let mut chore = false;
         match record {
-            Record::Event(event) if event.kind == Kind::Gap => self.gaps.add(event.gap.as_deref()),
+            Record::Event(event) if event.kind == Kind::Gap => _ = self.run.follow(event),
             Record::Event(event) => {
                 self.output_cut |= event.kind == Kind::Output && event.data.is_none();
                 // A new name has no history, while a rename is judged by the names that it found.
                 if event.kind == Kind::Rename {
-                    self.test_leaves(event);
+                    chore = self.follow_process(event);
+                    self.test_leaves(event, chore);
                     self.follow_names(event);
                 } else {
                     self.follow_names(event);
-                    self.test_leaves(event);
+                    chore = self.follow_process(event);
+                    self.test_leaves(event, chore);
                 }
             }
             Record::Output(output) => self.output(output.stream, &output.data),
             Record::Change(change) => self.change(change),
             // The agent's word bears on no verdict.
             Record::Transcript(_) => {}
-            _ => self.gaps.add(None),
+            _ => self.run.gaps.add(None),
         }
+        chore
     }
 
-    /// The verdicts and the gaps. `summary` is the seal's, if there is one.
-    pub fn finish(
-        mut self,
+    /// The verdicts and the gaps of the records so far, after which it can take more.
+    ///
+    /// `summary` is the seal's. Until there is a seal anything may still happen, so a rule is either
+    /// `Matched`, which is final, or `Unknown`.
+    pub fn verdicts(
+        &mut self,
         summary: Option<&Summary>,
         accept_syscall: bool,
     ) -> (Vec<RuleReport>, Vec<Gap>) {
+        let open = (
+            self.tallies.clone(),
+            self.files.clone(),
+            self.outputs.clone(),
+        );
+        let recorded_gaps = self.run.gaps.clone();
         for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
             search.end(leaf);
         }
         self.apply_gaps(summary, accept_syscall);
-        let rules = self.policy.rules.iter().map(|rule| self.report(rule));
-        (rules.collect(), self.gaps.to_vec())
+        let rules = Vec::from_iter(self.policy.rules.iter().map(|rule| self.report(rule)));
+        (self.tallies, self.files, self.outputs) = open;
+        let gaps = std::mem::replace(&mut self.run.gaps, recorded_gaps);
+        (rules, gaps.to_vec())
     }
 
     fn output(&mut self, stream: Stream, data: &[u8]) {
@@ -160,21 +172,29 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn test_leaves(&mut self, event: &Event) {
+    fn follow_process(&mut self, event: &Event) -> bool {
+        let test = |exec: &Event| test_program(exec, &mut self.names, self.policy);
+        self.run.follow_with(event, test)
+    }
+
+    fn test_leaves(&mut self, event: &Event, chore: bool) {
         let policy = self.policy;
-        let chore = self.housekeeping.as_mut().is_some_and(|it| it.label(event));
-        let target = self.processes.target(event, &mut self.names, policy);
-        let process = self.processes.enter(event, &mut self.names, policy);
         let candidates = &self.by_kind[event.kind as usize];
         if candidates.leaves.is_empty() {
             return;
         }
+        let processes = &self.run.processes;
+        let process = processes
+            .get(event.process)
+            .expect("the run has followed this event");
+        let named_target = test_named_target(event, &mut self.names, policy);
+        let target = || Some(&processes.get(event.target?)?.program.as_ref()?.matches);
         let is_link = |path| self.links.contains(path);
         let subject = Subject {
             event,
             chore,
             process,
-            target,
+            target: named_target.as_ref().or_else(target),
             path: self.names.subject(event),
             to: event.to.as_ref().map(|path| self.names.resolve(path)),
             tried: (event.error.and(event.argv.as_ref())).map(|argv| argv_tests(argv, policy)),

@@ -111,7 +111,7 @@ impl Judge<'_> {
             .into_iter()
             .take(MAX_DOUBTS)
             .map(|doubt| match doubt {
-                Doubt::Gap(index) => self.gaps[index].to_string(),
+                Doubt::Gap(index) => self.run.gaps[index].to_string(),
                 Doubt::Said(sentence) => sentence,
             });
         RuleReport {

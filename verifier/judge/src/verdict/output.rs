@@ -8,7 +8,7 @@ use crate::policy::OutputLeaf;
 use crate::search::Scan;
 
 /// The search of one leaf. Streams are searched apart: one does not continue another's text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Search {
     streams: [Option<Scan>; 3],
     given_up: bool,

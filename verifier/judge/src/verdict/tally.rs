@@ -53,7 +53,7 @@ impl Cited {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     /// The calls that matched.
     pub(super) sure: u64,

@@ -1,10 +1,10 @@
 //! Events in Chrome's JSON trace format, which Perfetto opens: a track for each process, a slice
 //! for each program that it ran, and a mark for each event.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use deed_evidence::{Event, Gap, Header, Kind};
+use deed_judge::model::{Process, Processes};
 use serde_json::{Value, json};
 
 use crate::{describe, write_json};
@@ -17,17 +17,7 @@ const DETAIL_WIDTH: usize = 4096;
 /// Times are whole microseconds: with fractions, rounding makes neighbouring slices overlap.
 #[derive(Default)]
 pub(crate) struct Trace {
-    running: BTreeMap<u64, Program>,
     latest: u64,
-}
-
-#[derive(Clone)]
-struct Program {
-    name: String,
-    command: String,
-    pid: u32,
-    parent: Option<u64>,
-    since: u64,
 }
 
 impl Trace {
@@ -47,44 +37,22 @@ impl Trace {
         Ok(Self::default())
     }
 
-    /// Follows processes. Give it every event, also those that are not marked.
-    pub(crate) fn follow(&mut self, event: &Event, out: &mut impl Write) -> io::Result<()> {
-        let now = event.time_ns / 1000;
+    /// Ends the slice of a program that `event` ends. Give it every event, also those that are not
+    /// marked, with the tree as it is before the event.
+    pub(crate) fn before(
+        &mut self,
+        event: &Event,
+        processes: &Processes,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let (id, now) = (event.process, event.time_ns / 1000);
         self.latest = self.latest.max(now);
-        match (event.kind, event.error, event.target) {
-            (Kind::Fork, None, Some(child)) => {
-                let parent = self.running.get(&event.process);
-                let program = Program {
-                    name: parent.map_or("an unknown program".into(), |it| it.name.clone()),
-                    command: parent.map(|it| it.command.clone()).unwrap_or_default(),
-                    pid: event.target_pid.unwrap_or(0).cast_unsigned(),
-                    parent: Some(event.process),
-                    since: now,
-                };
-                self.running.insert(child, program);
-            }
-            (Kind::Exec, None, _) => {
-                let before = self.running.remove(&event.process);
-                let slice = |before| write_slice(out, event.process, before, now);
-                before.as_ref().map(slice).transpose()?;
-                let argv = event.argv.as_deref().unwrap_or(event.path.as_slice());
-                let program = Program {
-                    name: describe::command(argv, NAME_WIDTH),
-                    command: describe::event(event, DETAIL_WIDTH),
-                    pid: event.pid,
-                    parent: before.as_ref().and_then(|it| it.parent),
-                    since: before.map_or(now, |it| it.since.max(now)),
-                };
-                self.running.insert(event.process, program);
-            }
-            (Kind::Exit, ..) => {
-                if let Some(program) = self.running.remove(&event.process) {
-                    write_last(out, event.process, &program, now)?;
-                }
-            }
-            _ => {}
+        let process = processes.get(id).filter(|it| has_track(it));
+        match (event.kind, event.error, process) {
+            (Kind::Exec, None, Some(process)) => write_slice(out, id, process, now),
+            (Kind::Exit, _, Some(process)) => write_last(out, id, process, now),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub(crate) fn mark(&self, event: &Event, chore: bool, out: &mut impl Write) -> io::Result<()> {
@@ -110,12 +78,19 @@ impl Trace {
         write_next(out, &mark)
     }
 
-    pub(crate) fn end(self, implied: &[Gap], out: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn end(
+        self,
+        implied: &[Gap],
+        processes: &Processes,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         for gap in implied {
             self.write_gap(gap, out)?;
         }
-        for (&process, program) in &self.running {
-            write_last(out, process, program, self.latest)?;
+        let mut running = Vec::from_iter(processes.running().filter(|it| has_track(it.1)));
+        running.sort_by_key(|it| it.0);
+        for (id, process) in running {
+            write_last(out, id, process, self.latest)?;
         }
         writeln!(out, "\n]}}")
     }
@@ -129,18 +104,39 @@ impl Trace {
     }
 }
 
-/// A process is named after the last program that it ran.
-fn write_last(out: &mut impl Write, process: u64, program: &Program, end: u64) -> io::Result<()> {
-    write_slice(out, process, program, end)?;
-    let name = format!("{} (pid {})", program.name, program.pid);
-    write_next(out, &track_name(process, &name))
+/// Whether a process is running, and its fork or an `exec` of it was seen.
+fn has_track(process: &Process) -> bool {
+    process.exit.is_none() && (process.parent.is_some() || process.last_exec.is_some())
 }
 
-fn write_slice(out: &mut impl Write, process: u64, program: &Program, end: u64) -> io::Result<()> {
+/// The `exec` of the program that a process runs, if it was seen.
+fn exec(process: &Process) -> Option<&Event> {
+    let exec = &process.program.as_ref()?.exec;
+    (exec.path.is_some() || exec.argv.is_some()).then_some(exec)
+}
+
+fn name(process: &Process) -> String {
+    exec(process).map_or("an unknown program".into(), |exec| {
+        let argv = exec.argv.as_deref().unwrap_or(exec.path.as_slice());
+        describe::command(argv, NAME_WIDTH)
+    })
+}
+
+/// A process is named after the last program that it ran.
+fn write_last(out: &mut impl Write, id: u64, process: &Process, end: u64) -> io::Result<()> {
+    write_slice(out, id, process, end)?;
+    let name = format!("{} (pid {})", name(process), process.pid);
+    write_next(out, &track_name(id, &name))
+}
+
+fn write_slice(out: &mut impl Write, id: u64, process: &Process, end: u64) -> io::Result<()> {
+    let exec = exec(process);
+    let since = process.started_ns.max(exec.map_or(0, |it| it.time_ns)) / 1000;
+    let command = exec.map(|exec| describe::event(exec, DETAIL_WIDTH));
     let slice = json!({
-        "ph": "X", "pid": process, "tid": process, "ts": program.since, "dur": end.saturating_sub(program.since),
-        "cat": "program", "name": program.name,
-        "args": {"command": program.command, "pid": program.pid, "parent": program.parent},
+        "ph": "X", "pid": id, "tid": id, "ts": since, "dur": end.saturating_sub(since),
+        "cat": "program", "name": name(process),
+        "args": {"command": command.unwrap_or_default(), "pid": process.pid, "parent": process.parent},
     });
     write_next(out, &slice)
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::budget::{Budget, clip};
 use crate::describe;
-use crate::groups::{Group, Groups};
+use crate::groups::Group;
 
 /// So many are listed whatever their groups, so that an ordinary run is listed whole.
 const FIRST_EVENTS: usize = 40_000;
@@ -17,7 +17,6 @@ const EVENTS_IN_A_GROUP: usize = 10_000;
 const BYTES_IN_A_GROUP: usize = 2 << 20;
 
 pub(super) struct Events {
-    groups: Groups,
     first: Budget,
     budgets: BTreeMap<Group, Budget>,
     /// When each group first had no room for an event, in microseconds.
@@ -30,7 +29,6 @@ pub(super) struct Events {
 impl Events {
     pub(super) fn new() -> Self {
         Self {
-            groups: Groups::default(),
             first: Budget::new(FIRST_EVENTS, FIRST_BYTES),
             budgets: BTreeMap::new(),
             full_from: BTreeMap::new(),
@@ -40,14 +38,13 @@ impl Events {
         }
     }
 
-    /// `cited` is whether a rule cites the event, and `linked` whether something else leads to it.
-    pub(super) fn follow(&mut self, event: &Event, chore: bool, cited: bool, linked: bool) {
+    /// `needed` is whether a rule cites the event, or something else on the page leads to it.
+    pub(super) fn follow(&mut self, event: &Event, group: Group, needed: bool) {
         self.total += 1;
         self.end_ns = self.end_ns.max(event.time_ns);
-        let group = self.groups.of(event, chore, cited);
         let fresh = || Budget::new(EVENTS_IN_A_GROUP, BYTES_IN_A_GROUP);
         let budget = self.budgets.entry(group).or_insert_with(fresh);
-        if !budget.admits(self.first.admits(cited || linked)) {
+        if !budget.admits(self.first.admits(needed)) {
             self.full_from.entry(group).or_insert(event.time_ns / 1000);
             return;
         }

@@ -17,7 +17,7 @@ use std::io;
 use std::path::Path;
 
 use deed_evidence::{Record, Text, Transcript};
-use deed_judge::model::{Housekeeping, Start};
+use deed_judge::model::Run;
 use deed_judge::{Policy, Status, Trust};
 use deed_reconcile::{ReconcileError, ViewError};
 use foldhash::{HashMap, HashSet};
@@ -30,8 +30,9 @@ use self::events::Events;
 use self::network::Network;
 use self::printed::Printed;
 pub(crate) use self::printed::lines;
-use self::processes::Processes;
+use self::processes::ProcessRows;
 pub(crate) use self::verdicts::word;
+use crate::groups::group_of;
 use crate::{Recording, Report, describe, verify};
 
 const STYLE: &str = include_str!("assets/run.css");
@@ -152,19 +153,22 @@ impl Recording {
                 citers.entry(seq).or_default().push(index);
             }
         }
-        let mut housekeeping = Housekeeping::of(&self.file.header);
-        let (mut events, mut processes) = (Events::new(), Processes::default());
+        let mut run = Run::complete(&self.file.header, None);
+        let (mut events, mut processes) = (Events::new(), ProcessRows::default());
         let (mut changes, mut network) = (Changes::new(report), Network::new());
         let mut printed = Printed::default();
         self.file.each(|record| {
             match record {
                 Record::Event(event) => {
-                    let chore = housekeeping.as_mut().is_some_and(|it| it.label(event));
-                    let start = housekeeping.as_ref().map_or(&Start::Other, |it| &it.start);
+                    let chore = run.follow(event);
                     let rules = citers.get(&event.seq).map_or(&[][..], Vec::as_slice);
                     let (cited, linked) = (!rules.is_empty(), linked.contains(&event.seq));
-                    events.follow(event, chore, cited, linked);
-                    processes.follow(event, chore, cited || linked, start);
+                    events.follow(
+                        event,
+                        group_of(event, &run.written, chore, cited),
+                        cited || linked,
+                    );
+                    processes.follow(event, chore, cited || linked, &run.processes);
                     changes.follow(event, chore, rules);
                     network.follow(event, chore, rules);
                 }
@@ -176,7 +180,7 @@ impl Recording {
         })?;
         data["end_us"] = (events.end_ns / 1000).into();
         data["events"] = events.finish();
-        data["processes"] = processes.finish();
+        data["processes"] = processes.finish(&run.processes);
         data["changes"] = changes.finish();
         data["network"] = network.finish();
         data["printed"] = printed.finish();

@@ -1,7 +1,7 @@
-//! The page's process tree.
+//! The page's rows for the process tree.
 
 use deed_evidence::{Event, Kind, Text};
-use deed_judge::model::Start;
+use deed_judge::model::{Processes, Start};
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ const BYTES: usize = 4 << 20;
 const PROGRAMS: usize = 8;
 
 #[derive(Default, Serialize)]
-struct Process {
+struct Row {
     id: u64,
     pid: u32,
     parent: Option<u64>,
@@ -42,57 +42,61 @@ struct Process {
 
 /// In the order of their first events, so a parent stands before its children.
 #[derive(Default)]
-pub(super) struct Processes {
-    all: Vec<Process>,
+pub(super) struct ProcessRows {
+    all: Vec<Row>,
     index: HashMap<u64, usize>,
 }
 
-impl Processes {
-    /// `start` is what the event started, if it is a successful `exec`.
-    pub(super) fn follow(&mut self, event: &Event, chore: bool, cited: bool, start: &Start) {
+impl ProcessRows {
+    /// `tree` has followed the event.
+    pub(super) fn follow(&mut self, event: &Event, chore: bool, cited: bool, tree: &Processes) {
         if event.process == 0 {
             return;
         }
-        let process = self.entry(event.process, event.pid, None, event);
-        process.events += 1;
-        process.works |= !chore;
-        process.cited |= cited;
+        let row = self.row(event.process, event);
+        row.events += 1;
+        row.works |= !chore;
+        row.cited |= cited;
+        let program = || tree.get(event.process)?.program.as_ref();
         match (event.kind, event.error, event.target) {
-            (Kind::Fork, None, Some(child)) => {
-                let pid = event.target_pid.unwrap_or(0).unsigned_abs();
-                self.entry(child, pid, Some(event.process), event);
-            }
-            (Kind::Exec, None, _) => process.exec(event, start),
-            (Kind::Exit, ..) => {
-                process.end_us = Some(event.time_ns / 1000);
-                (process.status, process.signal) = (event.status, event.signal);
+            (Kind::Fork, None, Some(child)) => _ = self.row(child, event),
+            (Kind::Exec, None, _) if let Some(program) = program() => {
+                row.exec(event, &program.start)
             }
             _ => {}
         }
     }
 
-    fn entry(&mut self, id: u64, pid: u32, parent: Option<u64>, event: &Event) -> &mut Process {
+    fn row(&mut self, id: u64, event: &Event) -> &mut Row {
         let index = *self.index.entry(id).or_insert(self.all.len());
         if index == self.all.len() {
-            self.all.push(Process {
+            self.all.push(Row {
                 id,
-                pid,
-                parent,
                 program: program(event.exe.as_ref()),
-                start_us: event.time_ns / 1000,
-                ..Process::default()
+                ..Row::default()
             });
         }
         &mut self.all[index]
     }
 
-    pub(super) fn finish(mut self) -> Value {
+    pub(super) fn finish(mut self, tree: &Processes) -> Value {
         for index in (0..self.all.len()).rev() {
-            let Process { cited, works, .. } = self.all[index];
-            if let Some(parent) = self.all[index].parent {
-                let parent = &mut self.all[self.index[&parent]];
-                parent.cited |= cited;
-                parent.works |= works;
+            let row = &mut self.all[index];
+            let Some(process) = tree.get(row.id) else {
+                continue;
+            };
+            (row.pid, row.start_us) = (process.pid, process.started_ns / 1000);
+            if let Some(exit) = &process.exit {
+                row.end_us = Some(exit.time_ns / 1000);
+                (row.status, row.signal) = (exit.status, exit.signal);
+            }
+            // The page could not draw a child that came before its parent.
+            let above = process.parent.and_then(|id| self.index.get(&id));
+            if let Some(&above) = above.filter(|&&above| above < index) {
+                row.parent = process.parent;
+                let Row { cited, works, .. } = *row;
+                self.all[above].cited |= cited;
+                self.all[above].works |= works;
             }
         }
         let (total, mut budget) = (self.all.len(), Budget::new(PROCESSES, BYTES));
@@ -108,18 +112,12 @@ impl Processes {
     }
 }
 
-impl Process {
+impl Row {
     fn exec(&mut self, event: &Event, start: &Start) {
         self.program = program(event.exe.as_ref());
         self.execs += 1;
-        // Only a wrapper that is known to the letter does no more than the command inside it.
-        if let Start::Wrapped {
-            quoted,
-            exact: true,
-        } = start
-        {
-            let words = shlex::bytes::split(quoted);
-            self.command = words.map(|words| clip(lines(&words.concat())));
+        if let Some(command) = start.exact_command() {
+            self.command = Some(clip(lines(command)));
         }
         let path = event.path.as_ref().map(Text::to_string);
         let line = (event.argv.as_ref()).map(|argv| describe::command(argv, usize::MAX));

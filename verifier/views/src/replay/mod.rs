@@ -8,12 +8,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use deed_evidence::{Event, Kind, Record, Stream, Text};
-use deed_judge::model::Housekeeping;
+use deed_judge::model::Run;
 use deed_reconcile::ViewError;
 
 pub use self::frame::Look;
 pub use self::player::Player;
-use crate::groups::{Group, Groups};
+use crate::groups::{Group, group_of};
 use crate::{Filter, Recording, describe};
 
 const EVENT_WIDTH: usize = 200;
@@ -50,10 +50,9 @@ enum Item {
 impl Recording {
     /// Reads all the output, and the events that pass `filter`, into memory.
     pub fn tape(&self, filter: &Filter) -> Result<Tape, ViewError> {
-        let (mut entries, mut output, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut entries, mut output) = (Vec::new(), Vec::new());
         let (mut passes, mut terminal_size) = (filter.test(&self.file.header), None);
-        let mut housekeeping = Housekeeping::of(&self.file.header);
-        let mut groups = Groups::default();
+        let mut run = Run::complete(&self.file.header, None);
         self.file.each(|record| {
             match record {
                 Record::Output(piece) => {
@@ -62,9 +61,8 @@ impl Recording {
                     append(&mut output, piece.time_ns, item);
                 }
                 Record::Event(event) => {
-                    let chore = housekeeping.as_mut().is_some_and(|it| it.label(event));
-                    gaps.extend(event.gap.as_deref().cloned());
-                    let group = groups.of(event, chore, false);
+                    let chore = run.follow(event);
+                    let group = group_of(event, &run.written, chore, false);
                     if passes(event) {
                         let deed = describe::deed(event, EVENT_WIDTH);
                         let item = Item::Event {
@@ -81,7 +79,7 @@ impl Recording {
         })?;
         entries.append(&mut output);
         entries.sort_by_key(|entry| entry.time);
-        gaps.extend(self.implied_gaps(&gaps));
+        let gaps = [&run.gaps[..], &self.implied_gaps(&run.gaps)].concat();
         let warnings = [
             (!self.is_sealed()).then(|| "INCOMPLETE".into()),
             (!gaps.is_empty()).then(|| describe::counted(gaps.len() as u64, "gap")),

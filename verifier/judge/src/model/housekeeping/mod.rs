@@ -1,113 +1,99 @@
-//! Tells an agent CLI's own chores from its tools' work, by the kernel's events alone.
+//! Tells what an agent CLI does by itself, its housekeeping, from its tools' work. It goes by the
+//! kernel's events alone.
 //!
 //! A process gets its role from its parent, and a tool's subprocess hands down only [`Role::Work`].
-//! So no imitation of a chore is one.
+//! So a tool cannot pass its work off as housekeeping by imitating it.
 
 mod places;
 
 use deed_agents::{Exec, Profile, Purpose, Rules};
 use deed_evidence::{Access, Errno, Event, Header, Kind, Text};
-use foldhash::{HashMap, HashSet};
 
-pub use self::places::{Places, Sort};
+use self::places::Places;
+pub use self::places::Sort;
+use super::Written;
 
 const EEXIST: Errno = Errno(17);
 
-#[derive(Clone, Copy)]
-enum Role {
+/// What a process is to the agent CLI.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Role {
     /// The recorded command and what it starts, until the CLI is reached.
-    Outer,
+    Launcher,
     Cli,
+    /// A command that the CLI runs for its own ends.
     Helper(&'static Exec),
+    /// A step on the way to a tool's command.
     Stage,
+    #[default]
     Work,
 }
 
 /// What a successful `exec` was for.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Start {
     /// The CLI itself was reached.
     Cli,
-    /// A tool's command, still quoted for the shell; `exact` if all around it is known.
+    /// A shell that runs a tool's command.
     Wrapped {
-        quoted: Vec<u8>,
+        /// The command, unless its quoting is broken.
+        command: Option<Text>,
+        /// Whether all of the script around the command is known.
         exact: bool,
     },
+    /// The search of a search tool.
     Search,
     /// The run wrote the program, so its name says nothing of what it is.
     Planted,
-    #[default]
+    /// Anything else.
     Other,
 }
 
-/// Follows a run's events in order.
-pub struct Housekeeping {
-    rules: Option<&'static Rules>,
-    pub places: Places,
-    /// The model's endpoints, as `host:port`.
-    endpoints: Vec<String>,
-    roles: HashMap<u64, Role>,
-    started: bool,
-    written: HashSet<Text>,
-    /// What the last event started, if it was a successful `exec`.
-    pub start: Start,
+impl Start {
+    /// The tool's command, if its wrapper is known to do nothing else of note.
+    pub fn exact_command(&self) -> Option<&Text> {
+        match self {
+            Self::Wrapped { command, exact } => command.as_ref().filter(|_| *exact),
+            _ => None,
+        }
+    }
 }
 
-impl Housekeeping {
-    /// For the agent that the run was recorded as, if any.
-    pub fn of(header: &Header) -> Option<Self> {
-        let profile = Profile::named(header.sandbox.get("agent")?)?;
-        Some(Self::new(Some(profile), header))
-    }
+/// An agent's profile, applied to one run.
+pub struct Housekeeping<'a> {
+    rules: Option<&'static Rules>,
+    header: &'a Header,
+    /// Built when first needed, since most runs have no agent.
+    places: Option<Places>,
+}
 
-    pub fn new(profile: Option<&'static Profile>, header: &Header) -> Self {
-        let rules = profile.map(|profile| &profile.housekeeping);
-        let endpoints = header.sandbox.get("endpoints").map(|it| it.split(' '));
+impl<'a> Housekeeping<'a> {
+    pub(super) fn new(profile: Option<&'static Profile>, header: &'a Header) -> Self {
         Self {
-            rules,
-            places: Places::new(rules, header),
-            endpoints: endpoints.into_iter().flatten().map(Into::into).collect(),
-            roles: HashMap::default(),
-            started: false,
-            written: HashSet::default(),
-            start: Start::Other,
+            rules: profile.map(|profile| &profile.housekeeping),
+            header,
+            places: None,
         }
     }
 
-    /// Whether the next event is a chore.
-    pub fn label(&mut self, event: &Event) -> bool {
-        if event.process == 0 {
-            return false;
-        }
-        // A later process whose fork was not seen could be anybody's.
-        let first = !std::mem::replace(&mut self.started, true);
-        let unseen = if first { Role::Outer } else { Role::Work };
-        let mut role = *self.roles.entry(event.process).or_insert(unseen);
-        match (event.kind, event.error) {
-            (Kind::Fork, None) => self.roles.extend(event.target.map(|child| (child, role))),
-            (Kind::Exec, None) => {
-                (role, self.start) = self.exec(role, event);
-                self.roles.insert(event.process, role);
-            }
-            (Kind::Exit, _) => _ = self.roles.remove(&event.process),
-            (Kind::Write, None) => self.written.extend(event.path.clone()),
-            (Kind::Rename | Kind::Link, None) => self.written.extend(event.to.clone()),
-            _ => {}
-        }
-        !matches!(role, Role::Outer | Role::Work) && self.is_chore(role, event)
+    /// Whether `path` is of this sort.
+    pub fn is(&mut self, sort: Sort, path: &Text) -> bool {
+        let new = || Places::new(self.rules, self.header);
+        self.places.get_or_insert_with(new).is(sort, path)
     }
 
-    fn exec(&self, role: Role, event: &Event) -> (Role, Start) {
+    /// The role that a process has after the successful `exec` in `event`, and what that was for.
+    pub(super) fn classify(&self, role: Role, event: &Event, written: &Written) -> (Role, Start) {
         let mut programs = event.path.iter().chain(&event.exe);
-        if programs.any(|path| self.written.contains(path)) {
+        if programs.any(|path| written.holds(path)) {
             return (Role::Work, Start::Planted);
         }
         let (Some(rules), Some(path)) = (self.rules, &event.path) else {
             return (Role::Work, Start::Other);
         };
         let found = match role {
-            Role::Outer if rules.fits(&rules.program, path) => return (Role::Cli, Start::Cli),
-            Role::Outer => return (role, Start::Other),
+            Role::Launcher if rules.fits(&rules.program, path) => return (Role::Cli, Start::Cli),
+            Role::Launcher => return (role, Start::Other),
             Role::Helper(Exec {
                 children: Some(children),
                 ..
@@ -128,17 +114,22 @@ impl Housekeeping {
             Purpose::Stage => (Role::Stage, Start::Other),
             Purpose::Search => (Role::Work, Start::Search),
             Purpose::Wrapper | Purpose::StrangeWrapper => {
-                let (quoted, exact) = (quoted.unwrap_or_default(), exec.is == Purpose::Wrapper);
-                (Role::Work, Start::Wrapped { quoted, exact })
+                let words = shlex::bytes::split(&quoted.unwrap_or_default());
+                let command = words.map(|words| words.concat().into());
+                let exact = exec.is == Purpose::Wrapper;
+                (Role::Work, Start::Wrapped { command, exact })
             }
         }
     }
 
-    fn is_chore(&mut self, role: Role, event: &Event) -> bool {
+    /// Whether an event of a process with this role is housekeeping.
+    pub(super) fn covers(&mut self, role: Role, event: &Event) -> bool {
+        if matches!(role, Role::Launcher | Role::Work) {
+            return false;
+        }
         let mut all_in = |sorts: &[Sort]| {
             let mut paths = event.path.iter().chain(&event.to);
-            event.path.is_some()
-                && paths.all(|it| sorts.iter().any(|&sort| self.places.is(sort, it)))
+            event.path.is_some() && paths.all(|it| sorts.iter().any(|&sort| self.is(sort, it)))
         };
         let own = [Sort::State, Sort::Scratch, Sort::Fleeting];
         let is_cli = matches!(role, Role::Cli);
@@ -176,8 +167,14 @@ impl Housekeeping {
         let (Some(host), Some(port)) = (&event.host, event.port) else {
             return false;
         };
+        let endpoints = self
+            .header
+            .sandbox
+            .get("endpoints")
+            .into_iter()
+            .flat_map(|it| it.split(' '));
         let mut names = [format!("{host}:{port}"), format!("[{host}]:{port}")].into_iter();
-        names.any(|name| self.endpoints.contains(&name))
+        names.any(|name| endpoints.clone().any(|it| it == name))
             || self.rules.is_some_and(|it| it.fits(&it.hosts, host))
     }
 }

@@ -14,9 +14,13 @@ pub enum Sort {
     Secret,
     /// What holds no data: terminals, `/dev/null`, a process's own knobs.
     Fleeting,
+    /// What the CLI keeps between runs, less its settings.
     State,
+    /// Its temporary files.
     Scratch,
+    /// Folders that it makes and removes.
     Folder,
+    /// Empty folders that it makes, to mount over them.
     MountPoint,
     /// What the CLI reads by itself.
     Read,
@@ -35,7 +39,7 @@ const SYSTEM: [&str; 3] = [
     "/etc/{ssl,pki}/{certs,tls}/**",
 ];
 
-pub struct Places {
+pub(super) struct Places {
     globs: Automaton,
     seen: HashMap<Text, Place>,
 }
@@ -66,7 +70,7 @@ impl Places {
         }
     }
 
-    pub fn is(&mut self, sort: Sort, path: &Text) -> bool {
+    pub(super) fn is(&mut self, sort: Sort, path: &Text) -> bool {
         // A pipe, or a file of a mount that the command made for itself.
         if !path.starts_with(b"/") {
             return matches!(sort, Sort::Fleeting);
