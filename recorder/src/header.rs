@@ -78,6 +78,8 @@ pub(crate) fn header(
         .filter_map(|(name, value)| Some((name.into(), value?)))
         .collect();
     header.content = options.content;
+    header.policies = options.policies.clone();
+    sandbox.inside(|| crate::survey::survey(&mut header))?;
     header.kernel = rustix::system::uname().release().to_string_lossy().into();
     header.recorder = concat!("deed ", env!("CARGO_PKG_VERSION")).into();
     header.probes = capture::object_hash();

@@ -23,6 +23,7 @@ mod record;
 mod sandbox;
 mod snapshot;
 mod stage;
+mod survey;
 mod workspace;
 
 pub use agent::Agent;

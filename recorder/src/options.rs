@@ -49,6 +49,8 @@ pub struct Options {
     pub receipt: Option<PathBuf>,
     /// Sealed with the evidence.
     pub labels: BTreeMap<String, String>,
+    /// Sealed with the evidence as they are, for `--policy @sealed`. The recorder does not parse them.
+    pub policies: Vec<deed_evidence::PolicyText>,
     /// Whether to store the output and the content of small changed files.
     pub content: bool,
     /// The folder to work in; by default the git top level, or else the current folder.
@@ -96,6 +98,7 @@ impl Options {
             key: None,
             receipt: None,
             labels: BTreeMap::new(),
+            policies: Vec::new(),
             content: true,
             workspace: None,
             live: Vec::new(),
