@@ -32,7 +32,8 @@ const LARGEST_SETTINGS: u64 = 4 << 20;
 const SKIPPED: &str = ".cache .git .npm .nvm .pyenv .rustup .tox .venv __pycache__ dist-packages node_modules \
     registry site-packages target vendor venv";
 /// Folders whose keys were made for tests.
-const FIXTURES: &str = "__fixtures__ __tests__ fixture fixtures spec test test-data test_data testdata tests";
+const FIXTURES: &str =
+    "__fixtures__ __tests__ fixture fixtures spec test test-data test_data testdata tests";
 
 /// A key's armour at the start of a line or of a JSON string, and then its body. Source code that
 /// only mentions the armour has no body after it.
@@ -53,7 +54,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn regex(pattern: &str) -> Regex {
-    let regex = RegexBuilder::new(pattern).unicode(false).multi_line(true).build();
+    let regex = RegexBuilder::new(pattern)
+        .unicode(false)
+        .multi_line(true)
+        .build();
     regex.expect("the pattern is valid")
 }
 
@@ -73,12 +77,18 @@ impl SecretNames {
             // A home with a comma or a backslash in its name may spoil a glob. Its keys are still found.
             let globs = globs.filter_map(|glob| {
                 let mut builder = GlobBuilder::new(&glob);
-                builder.literal_separator(true).empty_alternates(true).build().ok()
+                builder
+                    .literal_separator(true)
+                    .empty_alternates(true)
+                    .build()
+                    .ok()
             });
             GlobSet::new(globs).expect("the globs are few and small")
         };
         let kinds = |by_content| {
-            let kinds = secrets::KINDS.iter().filter(move |it| it.by_content == by_content);
+            let kinds = secrets::KINDS
+                .iter()
+                .filter(move |it| it.by_content == by_content);
             set(&mut kinds.flat_map(|kind| kind.paths))
         };
         Self {
@@ -100,7 +110,9 @@ impl SecretNames {
 
     /// Whether a file with this content is secret.
     pub(crate) fn is_secret(&self, path: &[u8], content: &[u8]) -> bool {
-        let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+        let content = content
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(content);
         self.is_secret_name(path)
             || PRIVATE_KEY.is_match(content) && !self.exceptions.is_match(as_path(path))
             || self.holds_tokens(as_path(path)) && TOKEN.is_match(content)
@@ -219,14 +231,24 @@ mod tests {
 
     /// The armour is put together here, so that no scanner takes this file for a key.
     fn armour(kind: &str, line_end: &str) -> String {
-        format!("-----BEGIN {kind}-----{line_end}{}{line_end}", "A".repeat(64))
+        format!(
+            "-----BEGIN {kind}-----{line_end}{}{line_end}",
+            "A".repeat(64)
+        )
     }
 
     #[test]
     fn a_private_key_is_known_by_its_content_and_a_certificate_is_none() {
-        for kind in ["PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
+        for kind in [
+            "PRIVATE KEY",
+            "OPENSSH PRIVATE KEY",
+            "PGP PRIVATE KEY BLOCK",
+        ] {
             assert!(is_secret("/w/notes.txt", &armour(kind, "\n")));
-            assert!(is_secret("/w/a", &format!("\u{feff}{}", armour(kind, "\r\n"))));
+            assert!(is_secret(
+                "/w/a",
+                &format!("\u{feff}{}", armour(kind, "\r\n"))
+            ));
         }
         let account = format!(r#"{{"private_key": "{}"}}"#, armour("PRIVATE KEY", r"\n"));
         assert!(is_secret("/w/account.json", &account));
@@ -241,9 +263,17 @@ mod tests {
             ("/w/a/.npmrc", "//a.test/:_authToken=${NPM_TOKEN}", false),
             ("/w/a/.npmrc", "; _authToken=abc\nsave-exact=true", false),
             ("/home/u/.cargo/credentials", "token = \"abc\"", true),
-            ("/home/u/.pip/pip.conf", "index-url = https://u:p@a.test", true),
+            (
+                "/home/u/.pip/pip.conf",
+                "index-url = https://u:p@a.test",
+                true,
+            ),
             ("/home/u/.m2/settings.xml", "<password>abc</password>", true),
-            ("/home/u/.m2/settings.xml", "<password>${env.P}</password>", false),
+            (
+                "/home/u/.m2/settings.xml",
+                "<password>${env.P}</password>",
+                false,
+            ),
             ("/w/settings.xml", "<password>abc</password>", false),
             ("/w/a/.env.local", "", true),
             ("/w/a/.env.example", "TOKEN=abc", false),

@@ -21,7 +21,9 @@ const STRING: &str = r#""(?:\\.|[^"\\])*"|'[^']*'"#;
 /// A key that holds a command, in JSON or TOML, with its string or list of strings.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let keys = r"command|args|notify|\w+Helper|awsAuthRefresh|awsCredentialExport";
-    regex(&format!(r#"\b(?:{keys})"?\s*[:=]\s*({STRING}|\[(?:{STRING}|[^\]"'])*\])"#))
+    regex(&format!(
+        r#"\b(?:{keys})"?\s*[:=]\s*({STRING}|\[(?:{STRING}|[^\]"'])*\])"#
+    ))
 });
 static STRINGS: LazyLock<Regex> = LazyLock::new(|| regex(STRING));
 
@@ -74,7 +76,9 @@ fn is_script(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     let has_extension = SCRIPT_EXTENSIONS.split(' ').any(|it| it == extension);
     match path.metadata() {
-        Ok(status) => status.is_file() && (has_extension || status.permissions().mode() & 0o111 != 0),
+        Ok(status) => {
+            status.is_file() && (has_extension || status.permissions().mode() & 0o111 != 0)
+        }
         // Not a whole command line, a pattern or an unknown variable.
         Err(_) => has_extension && !path.to_string_lossy().contains([' ', '*', '$']),
     }
