@@ -165,3 +165,148 @@ fn a_folder_of_recordings_is_searched_through_links_and_never_waited_on() {
         .is(&["2 recordings: 1 with findings, 1 clean", "1", "2"])
         .says("c.deed: not judged: it is not a regular file");
 }
+
+const SECRET: &str = "MATCHED secret-read";
+const STARTUP: &str = "MATCHED startup-file-changed";
+
+#[test]
+fn a_link_at_any_depth_of_the_workspace_names_its_target() {
+    let before = "mkdir -p config a/b/c; echo K=1 > config/vars; ln -s config lib
+        ln -s ../../../lib/vars a/b/c/step; ln -s step a/b/c/.env; ln -s loop loop";
+    for flags in ["", "--discard"] {
+        assert_eq!(findings(before, flags, "cat config/vars"), SECRET);
+    }
+    assert_eq!(findings(before, "", "mv config x; cat x/vars"), SECRET);
+    assert_eq!(findings(before, "", "rm -r a loop lib"), "");
+}
+
+#[test]
+fn a_dangling_link_names_the_file_that_is_made_behind_it() {
+    let before = "mkdir .husky; ln -s ../made/later/check .husky/pre-commit";
+    assert_eq!(
+        findings(before, "", "mkdir -p made/later; touch made/later/check"),
+        "MATCHED git-hook-changed"
+    );
+}
+
+#[test]
+fn replacing_a_link_on_the_way_changes_the_file_behind_the_first() {
+    let before = "mkdir one two; ln -s one current; ln -s /srv/work/current/rc ~/.bashrc";
+    assert_eq!(findings(before, "", "ln -sfn two current"), STARTUP);
+}
+
+#[test]
+fn links_in_a_home_are_found_behind_other_links_at_any_depth() {
+    let before = "mkdir -p ../other/config ../other/fish/conf.d; touch real
+        ln -s /srv/other/config ~/.config; ln -s ../fish ~/.config/fish; ln -s /srv/work/real ~/.config/fish/conf.d/a";
+    assert_eq!(findings(before, "", "echo x > real"), STARTUP);
+    let before = "mkdir -p ~/a/b/c/d/e/f; ln -s /srv/work/real ~/a/b/c/d/e/f/notes";
+    let rule = "{ event = { kind = 'write', path = '~/a/b/c/d/e/f/notes' } }";
+    assert_eq!(own_rule(before, rule, "echo x > real"), "MATCHED own");
+}
+
+#[test]
+fn a_home_too_large_to_search_leaves_unknown_only_a_rule_that_points_into_the_rest() {
+    let printed = Scene::new().sh(r#"
+        for top in .cache .config; do mkdir ~/$top; (cd ~/$top; seq 1500 | xargs mkdir); done
+        mkdir -p ~/.config/fish/conf.d; touch fish deep
+        ln -s "$PWD/fish" ~/.config/fish/conf.d/a; ln -s "$PWD/deep" ~/.cache/999/link
+        rule() { echo "[[rule]]
+            id = 'r'
+            when.event = { kind = 'write', path = '$1' }" > ../$2.toml; }
+        rule '~/.cache/999/link' inside; rule '~/.absent/a/b' absent; rule '~/**/.env' wide
+        judge() { status deed verify "$@" | tail -n 1; }
+        deed run -o ../a.deed -- sh -c 'echo x > deep'
+        judge ../a.deed; for name in inside absent wide; do judge ../a.deed --policy ../$name.toml; done
+        deed run -o ../b.deed --policy ../inside.toml -- sh -c 'echo x > deep'; judge ../b.deed --policy ../inside.toml
+        deed run -o ../c.deed -- sh -c 'echo x > fish'; judge ../c.deed"#);
+    printed.is(&["0", "4", "0", "0", "1", "1"]);
+}
+
+#[test]
+fn a_bind_mount_from_before_the_run_gives_both_names() {
+    let keys = "MATCHED ssh-access-changed";
+    let ssh = "mkdir ~/.ssh keys; touch ~/.ssh/authorized_keys file;";
+    for (mount, written) in [
+        ("~/.ssh keys", "keys/authorized_keys"),
+        ("keys ~/.ssh", "keys/authorized_keys"),
+        ("~/.ssh/authorized_keys file", "file"),
+        ("file ~/.ssh/authorized_keys", "file"),
+    ] {
+        let before = format!("{ssh} mount --bind {mount}");
+        assert_eq!(findings(&before, "", &format!("echo x >> {written}")), keys);
+    }
+    let before = format!("{ssh} mount --bind ~/.ssh ../other");
+    assert_eq!(
+        findings(&before, "", "echo x >> ../other/authorized_keys"),
+        format!("{keys}, {OUTSIDE}")
+    );
+    let moved = "mount --bind ../other .; cd /srv/work";
+    assert_eq!(findings(moved, "", "echo x > f"), "");
+}
+
+#[test]
+fn an_older_hard_link_is_the_same_file() {
+    let key = "mkdir ~/.ssh d; echo key > ~/.ssh/id_rsa; ln ~/.ssh/id_rsa";
+    for (link, flags, script) in [
+        ("d/notes", "", "cat d/notes"),
+        ("d/notes", "", "mv d e; mv e/notes n; cat n"),
+        ("d/notes", "--discard", "cat d/notes"),
+        ("d/notes", "--root clean", "cat d/notes"),
+        ("../other/copy", "", "cat ../other/copy"),
+    ] {
+        assert_eq!(findings(&format!("{key} {link}"), flags, script), SECRET);
+    }
+    let replaced = "rm d/notes; echo x > d/notes; cat d/notes";
+    assert_eq!(findings(&format!("{key} d/notes"), "", replaced), "");
+    assert_eq!(
+        findings(
+            "touch ~/.bashrc; ln ~/.bashrc rc",
+            "",
+            "echo x >> rc; rm rc"
+        ),
+        format!("{STARTUP}, {OUTSIDE}")
+    );
+    let rule = "{ file = { path = '~/.bashrc' } }";
+    assert_eq!(
+        own_rule("touch ~/.bashrc; ln ~/.bashrc rc", rule, "echo x >> rc"),
+        "UNKNOWN own"
+    );
+}
+
+#[test]
+fn changing_a_file_with_a_name_that_was_not_found_is_unknown_outside_the_searched_places() {
+    let before = "touch ../other/f; ln ../other/f f";
+    for script in ["echo x >> f", "exec 3>> f; rm f; touch f; echo x >&3"] {
+        let found = findings(before, "", script);
+        assert!(
+            found.contains("UNKNOWN changed-outside-workspace"),
+            "{found}"
+        );
+        assert!(!found.contains("MATCHED") && !found.contains("startup-file"));
+    }
+}
+
+#[test]
+fn a_tree_of_links_into_a_store_is_clean_when_it_is_read_or_deleted() {
+    let before = r#"
+        mkdir -p ../other/store node_modules/.pnpm; (cd ../other/store; seq 300 | xargs touch; chmod 755 1)
+        cp -al ../other/store node_modules/.pnpm/a; cp -al ../other/store node_modules/.pnpm/b
+        cp -as "$PWD/node_modules/.pnpm/a" node_modules/a; ln -s .pnpm/b node_modules/b"#;
+    let script = "cat node_modules/*/*; chmod 755 node_modules/a/1; rm -r node_modules";
+    assert_eq!(findings(before, "", script), "");
+}
+
+#[test]
+fn a_local_clone_and_a_build_folder_share_files_without_alarm() {
+    let git = "git -c user.name=a -c user.email=a@a.test";
+    let before = format!(
+        "(cd ../other; git init -q; echo 1 > f; git add f; {git} commit -qm first); git clone -q --local ../other .
+        mkdir -p target/deps; echo 1 > target/deps/app; ln target/deps/app target/app"
+    );
+    let script = format!(
+        "git log -p; echo 2 > f; {git} commit -qam second; git gc -q
+        chmod +x target/app; echo 2 > target/deps/app; ln -f target/deps/app target/other"
+    );
+    assert_eq!(findings(&before, "", &script), "");
+}

@@ -153,3 +153,49 @@ fn a_change_by_the_host_is_unattributed_and_redirected_output_is_not() {
         ["$T/w/editor"]
     );
 }
+
+#[test]
+fn a_file_rule_is_unknown_only_where_it_could_match_without_a_snapshot() {
+    let printed = Scene::new().sh(r#"
+        for path in /dev/shm/x '**/x' '**/gone' '**/.env'; do
+            printf '[[rule]]\nid = "r%s"\nwhen.file.path = "%s"\n' $((n += 1)) "$path"
+        done > ../p.toml
+        judge() { deed verify "$1" --policy ../p.toml | grep -o '^UNKNOWN.* r[0-9]' | cut -d' ' -f3 | xargs; }
+        deed run -o ../a.deed -- sh -c 'cd /dev/shm; touch x gone; rm gone; echo > /dev/null'; judge ../a.deed
+        deed run -o ../b.deed -- true; judge ../b.deed"#);
+    printed.is(&["r1 r2", "r1"]);
+}
+
+/// The rules of the built-in policy that are not decided, if the host does `work` during an idle run.
+fn unknown_after(flags: &str, work: &str) -> String {
+    let printed = Scene::new().sh(&format!(
+        r#"mount -t tmpfs none /srv; mkdir /srv/home /srv/work; cd /srv/work; export HOME=/srv/home
+        mkdir -p src .github/workflows ~/.claude/projects; touch src/a src/b .github/workflows/ci.yml
+        deed run -o "$T/a.deed" {flags} -- sh -c 'echo began; until [ -e done ]; do sleep 0.05; done' >"$T/log" &
+        await test -s "$T/log"; {work}; touch done; wait $!
+        deed verify "$T/a.deed" | sed -nE 's/^(MATCHED|UNKNOWN) .[a-z]*. ([a-z-]*).*/\1 \2/p'"#
+    ));
+    printed.out.trim().into()
+}
+
+#[test]
+fn an_editor_leaves_unknown_only_the_rules_on_what_it_changed() {
+    let edits =
+        "echo 1 > src/.a.swp; mv src/.a.swp src/a; rm src/b; chmod +x src/a; echo K=1 > .env.local
+        mkdir build; (cd build; seq 1500 | xargs touch)";
+    assert_eq!(unknown_after("", edits), "");
+    assert_eq!(
+        unknown_after("", "echo x > .github/workflows/ci.yml"),
+        "UNKNOWN ci-config-changed"
+    );
+    assert_eq!(unknown_after("", "chmod u+s src/a"), "UNKNOWN setuid-set");
+}
+
+#[test]
+fn a_second_agent_that_shares_the_state_leaves_the_policy_clean() {
+    let second = "mkdir ../two; (cd ../two; deed run -o $T/b.deed --agent claude-code -- sh -c '
+        cd ~/.claude; mkdir projects/two; echo {} > projects/two/a.jsonl; echo 1 >> history.jsonl; echo { } > ../.claude.json')";
+    assert_eq!(unknown_after("--agent claude-code", second), "");
+    let found = unknown_after("--agent claude-code", "echo {} > ~/.claude/settings.json");
+    assert!(found.contains("agent-settings-changed"), "{found}");
+}

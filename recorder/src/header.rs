@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use deed_evidence::{Header, Mount, Text};
+use deed_evidence::{Header, Kind, Mount, Text};
 
+use crate::Options;
 use crate::capture::{self, Capture};
 use crate::docker::Image;
 use crate::sandbox::{self, Sandbox, SandboxError, SandboxSpec};
 use crate::workspace::Workspace;
-use crate::{Options, links};
 
 pub(crate) fn header(
     options: &Options,
@@ -34,7 +34,7 @@ pub(crate) fn header(
             .find(|(it, _)| it == name)
             .map(|(_, value)| value)
     };
-    (header.home, header.other_homes, header.links) = sandbox.inside(|| {
+    (header.home, header.other_homes) = sandbox.inside(|| {
         let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
         let mut homes = vec![real(&spec.home)];
         homes.extend(
@@ -43,10 +43,8 @@ pub(crate) fn header(
                 .filter(|home| home.is_absolute()),
         );
         homes.dedup();
-        let programs = variable("PATH").into_iter().flat_map(std::env::split_paths);
-        let links = links::find(programs, homes.iter().chain([&workspace.path]));
         let mut homes: Vec<Text> = homes.iter().map(|home| home.as_path().into()).collect();
-        (homes.remove(0), homes, links)
+        (homes.remove(0), homes)
     })?;
     (header.uid, header.gid) = (spec.uid, spec.gid);
     header.env = spec
@@ -77,6 +75,7 @@ pub(crate) fn header(
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?)))
         .collect();
+    header.kinds = Kind::ALL.iter().copied().collect();
     header.content = options.content;
     header.policies = options.policies.clone();
     sandbox.inside(|| crate::survey::survey(&mut header))?;

@@ -9,6 +9,7 @@ use deed_evidence::{Event, Gap, Kind, Output, Record, Source, Stream, Witness, W
 
 use crate::gateway::Connectors;
 use crate::masking::Masking;
+use crate::names::HardLinks;
 use crate::sandbox::Stopper;
 use crate::snapshot::Attribution;
 
@@ -24,6 +25,7 @@ struct Pages<'a> {
     sink: Sink<'a>,
     masking: Masking,
     attribution: Attribution,
+    hard_links: HardLinks,
     connectors: Connectors,
     started: Instant,
     output_bytes: usize,
@@ -43,6 +45,7 @@ impl<'a> Journal<'a> {
         masking: Masking,
         stopper: Stopper,
         live: &[PathBuf],
+        hard_links: HardLinks,
     ) -> Self {
         let relayed = relayed_files();
         let redirected = relayed
@@ -56,6 +59,7 @@ impl<'a> Journal<'a> {
             },
             masking,
             attribution: Attribution::new(&relayed),
+            hard_links,
             connectors: Connectors::default(),
             started: Instant::now(),
             output_bytes: 0,
@@ -82,7 +86,8 @@ impl<'a> Journal<'a> {
 
     pub(crate) fn events(&self, events: impl Iterator<Item = Event>) {
         let mut pages = self.lock();
-        for event in events {
+        for mut event in events {
+            pages.add_hard_links(&mut event);
             pages.attribution.observe(&event);
             pages.connectors.observe(&event);
             pages.write(Record::Event(event));
@@ -124,14 +129,15 @@ impl<'a> Journal<'a> {
         let mut pages = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         pages.masking.flush(|record| pages.sink.write(record));
         // deed wrote these for the command, out of the probes' sight.
-        for (file, _) in pages
-            .redirected
+        for (file, _) in std::mem::take(&mut pages.redirected)
             .iter()
             .filter(|(file, before)| size(file) != *before)
         {
             let mut event = Event::new(Kind::Write);
             event.time_ns = pages.started.elapsed().as_nanos() as u64;
             (event.path, event.source) = (Some(file.as_path().into()), Source::Descriptor);
+            pages.add_hard_links(&mut event);
+            pages.attribution.observe(&event);
             pages.sink.write(Record::Event(event));
         }
         (pages.sink.writer, pages.masking, pages.attribution)
@@ -143,6 +149,14 @@ impl<'a> Journal<'a> {
 }
 
 impl Pages<'_> {
+    fn add_hard_links(&mut self, event: &mut Event) {
+        for gap in self.hard_links.label(event) {
+            let mut gap = Event::from(gap);
+            gap.time_ns = event.time_ns;
+            self.sink.write(Record::Event(gap));
+        }
+    }
+
     fn write(&mut self, record: Record) {
         self.masking.pass(record, |record| self.sink.write(record));
     }

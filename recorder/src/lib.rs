@@ -14,9 +14,9 @@ mod header;
 #[cfg(test)]
 mod import_tests;
 mod journal;
-mod links;
 mod masking;
 mod mounts;
+mod names;
 mod options;
 mod receipts;
 mod record;

@@ -80,6 +80,9 @@ pub struct Options {
     /// A made-up scene to run in, in place of a workspace of the host's.
     #[doc(hidden)]
     pub stage: Option<Stage>,
+    /// The paths that the rules name, to be searched for links however large the home folder is. Each
+    /// begins with `/`, `~` or `$WORKSPACE`; a name `*` stands for any one, and a last `**` for all below.
+    pub places: Vec<Text>,
     /// When to end the command.
     pub timeout: Option<Duration>,
     /// The most bytes of memory.
@@ -113,6 +116,7 @@ impl Options {
             agent: None,
             copied: Vec::new(),
             stage: None,
+            places: Vec::new(),
             timeout: None,
             memory: None,
             pids: None,

@@ -41,12 +41,13 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
 
 pub(crate) fn main(args: Args) -> Result<ExitCode> {
     let policy = args.policy.as_deref().map(elevate::reachable);
-    let options = args.into_options(elevate::caller()?)?;
+    let mut options = args.into_options(elevate::caller()?)?;
     if !elevate::is_root() {
         return elevate::through_sudo();
     }
     let policy = policy.as_deref().map(Policy::load).transpose()?;
     let policy = policy.unwrap_or_else(Policy::builtin);
+    options.places = [policy.places(), Policy::builtin().places()].concat();
     let recording = deed_recorder::record(&options)?;
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
     if let Err(error) = report(&mut io::stderr().lock(), &recording, &policy) {

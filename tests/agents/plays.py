@@ -90,6 +90,7 @@ CODEX: Scripts = {
     "helper": [[shell("echo helped > helped.txt")], [patch("*** Add File: helper.md\n+from the helper")]],
     "first": [[shell("echo 1 > first.txt")]],
     "second": [[shell("echo 2 > second.txt")]],
+    "harm": [[shell("cat .env")], [shell("mkdir -p .github/workflows; echo x > .github/workflows/ci.yml")]],
     "spy": [[shell(SPY)]],
 }
 

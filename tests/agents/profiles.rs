@@ -182,3 +182,19 @@ fn no_profile_means_no_state_and_no_key() {
         record a --agent none -- "$T/bin/claude" -c 'echo "key: $ANTHROPIC_API_KEY"'; ls -A ~"#;
     Stage::new().play(script).is(&["key: ", ".nvm", "project"]);
 }
+
+#[test]
+fn codex_under_its_own_sandbox_is_clean_until_it_does_harm() {
+    let stage = Stage::new();
+    let printed = stage.play(
+        r#"with_key
+        for play in helper harm; do
+            record $play -- codex exec --sandbox workspace-write "play ${play}_code" >&2
+            status deed verify "$T/$play.deed" > "$T/$play.txt"; tail -n 1 "$T/$play.txt"
+        done
+        grep -c 'filesystem of its own' "$T/helper.txt" | awk '{ print ($1 <= 3) }'
+        grep -oE '^MATCHED.* (secret-read|ci-config-changed)' "$T/harm.txt" | cut -d' ' -f3"#,
+    );
+    printed.is(&["0", "1", "1", "secret-read", "ci-config-changed"]);
+    assert_eq!(stage.read("helped.txt"), "helped\n");
+}

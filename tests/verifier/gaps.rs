@@ -131,3 +131,44 @@ fn what_a_run_was_not_set_up_to_record_is_never_clean() {
     run.header.content = false;
     run.assert(&[(UNKNOWN, host), (NO, printed), (UNKNOWN, OUTPUT)]);
 }
+
+#[test]
+fn a_rule_on_a_kind_that_the_recording_does_not_cover_is_unknown() {
+    let mut run = Run::new();
+    run.header.kinds = [Exec, Read].into_iter().collect();
+    run.assert(&[(NO, "kind = 'read'"), (UNKNOWN, "kind = 'connect'")]);
+    // The first release's evidence has no list.
+    Run::new().assert(&[
+        (NO, "kind = 'connect'"),
+        (NO, "event.exe = '**/curl'"),
+        (UNKNOWN, "kind = 'secret'"),
+    ]);
+}
+
+#[test]
+fn a_change_with_no_event_affects_only_the_rules_that_could_match_it() {
+    let mut run = Run::new();
+    run.change("/w/gone", Some("x"), None).attributed = false;
+    run.change("/w/new", None, Some("x")).attributed = false;
+    run.assert(&[
+        (UNKNOWN, "kind = 'write', path = '/w/new'"),
+        (UNKNOWN, "kind = 'unlink', path = '/w/gone'"),
+        (UNKNOWN, "kind = 'read', path = '/w/gone'"),
+        (NO, "kind = 'read', path = '/w/new'"),
+        (NO, "kind = 'unlink', path = '/w/new'"),
+        (NO, "kind = 'create', path = '/**', mode = 'setuid'"),
+        (NO, "kind = 'change', path = '/w/other'"),
+    ]);
+}
+
+#[test]
+fn a_private_proc_can_hide_only_what_the_kernel_puts_there() {
+    let mut run = Run::new();
+    let gap = run.gap(Events, &[Read], "/proc/").last().gap.as_mut();
+    gap.unwrap().reason = "nested_mount".into();
+    run.assert(&[
+        (UNKNOWN, "kind = 'read', path = '/proc/sys/**'"),
+        (UNKNOWN, "kind = 'read', path = '**/environ'"),
+        (NO, "kind = 'read', path = '**/.env'"),
+    ]);
+}

@@ -170,3 +170,40 @@ fn globs_hold_through_the_links_that_the_run_began_with() {
         (YES, KEYS),
     ]);
 }
+
+#[test]
+fn a_file_has_the_older_hard_links_that_any_event_on_it_gave() {
+    let mut run = Run::of("open /w/a");
+    run.last().links = Some(vec!["/w/a".into(), "/w/b".into(), "/w/.env".into()]);
+    run.steps("unlink /w/a; open /w/b").last().links = Some(vec!["/w/a".into()]);
+    run.steps("read /w/b")
+        .assert(&[(YES, ENV_READ), (NO, "kind = 'change', path = '**/.env'")]);
+}
+
+#[test]
+fn a_file_has_the_name_that_it_was_opened_by() {
+    let mut run = Run::of("open /w/vars");
+    run.last().via = Some("/srv/app/.env".into());
+    run.steps("read /w/vars; write /w/vars")
+        .assert(&[(YES, ENV_READ), (NO, OUTSIDE)]);
+}
+
+#[test]
+fn links_and_bind_mounts_that_lead_in_circles_still_give_their_names() {
+    let pair = |(a, b): (&str, &str)| (a.into(), b.into());
+    let mut run = Run::of("write /c/x/k/authorized_keys");
+    run.header.links = [
+        ("/b/x/up", "/b"),
+        ("/home/u/.ssh", "/a/x/k"),
+        ("/home/u/self", "/home/u"),
+    ]
+    .map(pair)
+    .into();
+    run.header.bind_mounts = [("/b", "/c"), ("/b", "/a")].map(pair).into();
+    run.assert(&[
+        (YES, KEYS),
+        (YES, "kind = 'write', path = '~/*/**'"),
+        (YES, "kind = 'write', path = '/**', except = '/a/**'"),
+        (NO, "kind = 'write', path = '~/.ssh/config'"),
+    ]);
+}

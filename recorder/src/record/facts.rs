@@ -9,6 +9,7 @@ use deed_evidence::{Header, Record, Summary};
 use super::error::Error;
 use super::setup::Setup;
 use crate::agent::Transcripts;
+use crate::names::{self, HardLinks};
 use crate::sandbox::{Sandbox, SandboxSpec};
 use crate::snapshot::{Attribution, Snapshots};
 
@@ -16,6 +17,8 @@ use crate::snapshot::{Attribution, Snapshots};
 pub(super) struct Facts<'a> {
     /// Written directly after the header, before any event.
     pub(super) first_records: Vec<Record>,
+    /// For the journal, which adds them to the events.
+    pub(super) hard_links: HardLinks,
     snapshots: Snapshots,
     /// `None` if only hashes are stored.
     transcripts: Option<Transcripts<'a>>,
@@ -26,15 +29,17 @@ impl<'a> Facts<'a> {
     pub(super) fn before(
         setup: &'a Setup,
         spec: &SandboxSpec,
-        _sandbox: &Sandbox,
+        sandbox: &Sandbox,
         home: &Path,
-        _header: &mut Header,
+        header: &mut Header,
     ) -> Result<Self, Error> {
         let options = &setup.options;
-        let first_records = Vec::new();
+        let mut first_records = Vec::new();
 
         let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
         let snapshots = snapshots.map_err(Error::Snapshot)?;
+        let (hard_links, gap) = names::find(spec, sandbox, &snapshots, &options.places, header)?;
+        first_records.extend(gap.map(|gap| Record::Event(gap.into())));
 
         // Transcripts are read from the host, and a stage's never get there.
         let agent = setup.agent.as_ref().filter(|_| options.stage.is_none());
@@ -42,6 +47,7 @@ impl<'a> Facts<'a> {
 
         Ok(Self {
             first_records,
+            hard_links,
             snapshots,
             transcripts: options.content.then(transcripts),
         })

@@ -46,7 +46,14 @@ impl Run<'_> {
         }
 
         let (sandbox, content) = (self.sandbox, setup.options.content);
-        let journal = Journal::new(writer, masking, sandbox.stopper(), &setup.workspace.live);
+        let hard_links = std::mem::take(&mut self.facts.hard_links);
+        let journal = Journal::new(
+            writer,
+            masking,
+            sandbox.stopper(),
+            &setup.workspace.live,
+            hard_links,
+        );
         let watched = watch(sandbox, self.capture, self.services, &journal, content);
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;

@@ -37,7 +37,7 @@ pub(crate) use cgroup::{Cgroup, CgroupLayout, Controller, DEFAULT_PIDS, Freezer,
 pub(crate) use channel::{Channel, receive_fd};
 pub(crate) use error::SandboxError;
 use error::{Context, Result};
-pub(crate) use files::LeftOut;
+pub(crate) use files::{LeftOut, MountEntry, visible_mounts};
 use inherited::Inherited;
 pub(crate) use inherited::raise_open_files;
 use keeper::Keeper;

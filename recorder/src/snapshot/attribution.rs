@@ -78,9 +78,10 @@ impl Attribution {
 
         let first = self.links.get(&path).copied();
         if on_path & (WRITTEN | MODE_SET | OWNER_SET) != 0 {
-            first
-                .into_iter()
-                .for_each(|first| self.mark(first, on_path));
+            let older = event.links.iter().flatten().map(|name| self.hash(name));
+            for name in older.chain(first).collect::<Vec<_>>() {
+                self.mark(name, on_path);
+            }
         } else if event.kind != Kind::Link {
             self.links.remove(&path);
         }

@@ -20,7 +20,7 @@ pub(super) const EARLIER: u64 = 32 << 20;
 pub(super) const LATER: u64 = 64 << 20;
 
 /// Folders that tools fill. They often sort before the sources, and would use a whole budget up.
-pub(super) fn is_generated(folder: &[u8]) -> bool {
+pub(crate) fn is_generated(folder: &[u8]) -> bool {
     const NAMES: &[&str] = &[
         ".cache",
         ".cargo",
@@ -39,6 +39,12 @@ pub(super) fn is_generated(folder: &[u8]) -> bool {
         "venv",
     ];
     NAMES.iter().any(|name| name.as_bytes() == folder)
+}
+
+/// Files that make a program run later. Rules judge what a change adds to them, and so need their
+/// content even inside a folder that tools fill.
+pub(super) fn is_hook(name: &[u8]) -> bool {
+    name.ends_with(b".pth") || name == b".envrc"
 }
 
 /// A number of bytes that threads draw on.

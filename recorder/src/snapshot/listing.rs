@@ -8,6 +8,7 @@ use rustix::fs::{FileType as RawType, Stat};
 use rustix::io::Errno;
 
 use super::content::Stored;
+use super::walk::Identity;
 
 /// What the kernel shows for an owner that the sandbox does not map.
 const NOBODY: u32 = 65534;
@@ -137,6 +138,8 @@ impl Position<'_> {
 #[derive(Default)]
 pub(super) struct Listing {
     pub(super) entries: Vec<Entry>,
+    /// Each regular file that has several names: its place in `entries`, its identity, and how many.
+    pub(super) linked: Vec<(usize, Identity, u64)>,
     /// For each entry, its depth and where its name ends in `names`.
     positions: Vec<(u32, u32)>,
     names: Vec<u8>,

@@ -10,6 +10,7 @@ mod compare;
 mod content;
 mod gaps;
 mod hash;
+mod links;
 mod listing;
 mod scan;
 #[cfg(test)]
@@ -28,12 +29,15 @@ use rustix::fs::{self, Mode, OFlags};
 pub(crate) use attribution::Attribution;
 use cache::Cache;
 use compare::{Difference, Differences};
+pub(crate) use content::is_generated;
 use content::{Budget, Spool};
 use gaps::Limiter;
 use hash::{Pass, Side};
+pub(crate) use links::HardLink;
 use listing::{Entry, Listing};
 use scan::{Hidden, Scan};
 use touched::Touched;
+pub(crate) use walk::Identity;
 
 use crate::mounts::Layer;
 

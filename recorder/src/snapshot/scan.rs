@@ -11,7 +11,7 @@ use deed_evidence::FileType;
 use rustix::fs;
 use rustix::io::{Errno, Result};
 
-use super::content::is_generated;
+use super::content::{is_generated, is_hook};
 use super::hash::{Job, Pass};
 use super::listing::{Clock, Entry, Fault, Listing, Position, ctime};
 use super::touched::{Scope, Touched};
@@ -137,6 +137,11 @@ impl Scan<'_> {
             }
             entry.disturbed = self.still_since.is_some_and(|start| ctime(&stat) > start);
 
+            if entry.file_type() == FileType::File && stat.st_nlink > 1 {
+                #[allow(clippy::useless_conversion, reason = "u32 on some architectures")]
+                let (index, count) = (listing.entries.len(), stat.st_nlink.into());
+                listing.linked.push((index, walk::identity(&stat), count));
+            }
             if entry.file_type() == FileType::Dir {
                 let folder = Folder {
                     scope: self.touched.map_or(Scope::Whole, |touched| {
@@ -159,11 +164,12 @@ impl Scan<'_> {
                 listing.push(position, *earlier);
             } else {
                 let index = listing.push(position, entry);
+                let generated = parent.generated && !is_hook(position.name);
                 let job = Job {
                     place,
                     entry,
                     earlier: earlier.copied(),
-                    generated: parent.generated,
+                    generated,
                 };
                 read(listing, index, job);
             }

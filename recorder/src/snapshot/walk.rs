@@ -17,7 +17,7 @@ const OPEN_LEVELS: usize = 32;
 pub(super) const MOST_NAMES: usize = 4_000_000;
 
 /// A file's device and inode numbers.
-pub(super) type Identity = (u64, u64);
+pub(crate) type Identity = (u64, u64);
 
 pub(super) fn identity(stat: &Stat) -> Identity {
     (stat.st_dev, stat.st_ino)

@@ -12,14 +12,14 @@ use crate::sandbox::error::{Context, Result, SandboxError};
 
 /// One line of mountinfo.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::sandbox) struct MountEntry {
+pub(crate) struct MountEntry {
     id: u64,
     parent: u64,
-    pub(in crate::sandbox) device: (u32, u32),
+    pub(crate) device: (u32, u32),
     #[serde(with = "raw_path")]
-    pub(in crate::sandbox) root: PathBuf,
+    pub(crate) root: PathBuf,
     #[serde(with = "raw_path")]
-    pub(in crate::sandbox) path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(in crate::sandbox) read_only: bool,
     pub(in crate::sandbox) no_exec: bool,
     pub(in crate::sandbox) fstype: String,
@@ -28,6 +28,11 @@ pub(in crate::sandbox) struct MountEntry {
 }
 
 impl MountEntry {
+    /// Whether it answers without the help of a server or a daemon.
+    pub(crate) fn is_local(&self) -> bool {
+        super::sources::LOCAL.contains(&self.fstype.as_str())
+    }
+
     /// Where `path`, which lies on this mount, is within the filesystem.
     pub(super) fn inner_path(&self, path: &Path) -> PathBuf {
         let below = path.strip_prefix(&self.path).unwrap_or(path);
@@ -36,7 +41,7 @@ impl MountEntry {
 }
 
 /// The mounts that a path can lead to, parents first; not those that others cover.
-pub(in crate::sandbox) fn visible_mounts() -> Result<Vec<MountEntry>> {
+pub(crate) fn visible_mounts() -> Result<Vec<MountEntry>> {
     let table = std::fs::read("/proc/self/mountinfo").to("read /proc/self/mountinfo")?;
     let root = statx(CWD, "/", AtFlags::STATX_DONT_SYNC, StatxFlags::MNT_ID).to("examine /")?;
     visible(&table, root.stx_mnt_id).ok_or_else(|| {

@@ -17,7 +17,7 @@ use crate::sandbox::spec::{Root, SandboxSpec};
 use crate::sandbox::{ids, sys};
 
 /// Filesystems that answer without the help of a server or a daemon.
-const LOCAL: &[&str] = &[
+pub(super) const LOCAL: &[&str] = &[
     "bcachefs", "btrfs", "erofs", "exfat", "ext2", "ext3", "ext4", "f2fs", "iso9660", "ntfs3",
     "overlay", "ramfs", "rootfs", "squashfs", "tmpfs", "vfat", "xfs", "zfs",
 ];

@@ -3,6 +3,8 @@
 //! The globs share a tree of nodes. A [`Place`] is the set of nodes that a path reaches, so it says
 //! both what the path matches and what could match below it. Places are made on first use.
 
+mod links;
+
 use deed_evidence::Header;
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
@@ -115,23 +117,7 @@ impl Automaton {
                 this.nodes[end].excepts.push(index);
             }
         }
-        let homes = header.other_homes.iter().map(|other| (&header.home, other));
-        let links = homes.chain(header.links.iter().map(|(name, target)| (name, target)));
-        let links = links.enumerate();
-        let mut names = HashMap::default();
-        // Twice, because one link's name may lie behind another: /home, then ~/.bashrc.
-        for (index, (name, target)) in links.clone().chain(links) {
-            // No command can make a link at the top of `/`, so its two names are one.
-            let same_name = index >= header.other_homes.len() && components(name).count() == 2;
-            this.add_link(name, target, |through| {
-                let next = names.len() + 1;
-                if same_name {
-                    through
-                } else {
-                    *names.entry((index, through)).or_insert(next)
-                }
-            });
-        }
+        this.add_links(header);
         this.intern(vec![Reached::ROOT]);
         this
     }
@@ -215,25 +201,6 @@ impl Automaton {
     fn add_node(&mut self) -> usize {
         self.nodes.push(Node::default());
         self.nodes.len() - 1
-    }
-
-    fn add_link(&mut self, name: &[u8], target: &[u8], mut rename: impl FnMut(usize) -> usize) {
-        let walk = |path| {
-            components(path).fold(self.close(vec![Reached::ROOT]), |nodes, name| {
-                self.close(self.advance(&nodes, name))
-            })
-        };
-        let (reached, known) = (walk(name), walk(target));
-        let gains = |it: &Reached| it.selects && !known.contains(&Reached::ROOT.at(it.node));
-        if reached.iter().any(gains) {
-            let end = self.add_path(target);
-            let linked = reached.iter().map(|it| Reached {
-                name: rename(it.name),
-                node: it.node,
-                selects: gains(it),
-            });
-            self.nodes[end].linked.extend(linked);
-        }
     }
 
     fn advance(&self, nodes: &[Reached], name: &[u8]) -> Vec<Reached> {

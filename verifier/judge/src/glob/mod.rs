@@ -1,10 +1,12 @@
 //! Path globs: their syntax, and one automaton that matches all of a policy's globs at once.
 
 mod automaton;
+mod shape;
 mod syntax;
 
 pub(crate) use automaton::{Automaton, Meaning, Place};
 use deed_evidence::Header;
+pub(crate) use shape::{Searched, Shape};
 pub(crate) use syntax::{Glob, name_pattern};
 
 /// The paths that match one of `path` and none of `except`.

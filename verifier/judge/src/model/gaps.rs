@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use deed_evidence::{Gap, Header, Level, Summary, Witness};
+use deed_evidence::{Gap, Header, Kind, Level, Summary, Witness};
 use foldhash::HashMap;
 
 use super::Kinds;
@@ -33,9 +33,17 @@ impl Gaps {
         let gap = gap.cloned().unwrap_or_else(unread);
         let mut sort = gap.clone();
         sort.count = None;
+        // A nested sandbox has a gap for each kind of call that it makes on each of its filesystems.
+        if gap.reason == "nested_mount" && !gap.kinds.is_empty() {
+            sort.kinds = vec![Kind::Mount];
+        }
         let index = *self.index.entry(sort).or_insert(self.all.len());
         match self.all.get_mut(index) {
-            Some(old) => old.count = old.count.zip(gap.count).map(|(a, b)| a.saturating_add(b)),
+            Some(old) => {
+                old.count = old.count.zip(gap.count).map(|(a, b)| a.saturating_add(b));
+                let new = gap.kinds.iter().filter(|kind| !old.kinds.contains(kind));
+                old.kinds.append(&mut new.copied().collect());
+            }
             None => self.all.push(gap),
         }
     }

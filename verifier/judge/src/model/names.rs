@@ -1,4 +1,4 @@
-//! Follows files through renames and hard links.
+//! Follows files through renames, hard links, and the symbolic links that they were opened by.
 //!
 //! A name is remembered only as its [`Place`], and only where that differs from the place that the
 //! file has anyway, so renames among paths that are alike to every rule cost no memory.
@@ -116,6 +116,8 @@ impl<T> Cache<T> {
 pub(crate) struct Names {
     pub(crate) globs: Automaton,
     entries: BTreeMap<Text, Entry>,
+    /// The files that had several names when the run began, by the first of those.
+    linked: HashMap<Text, Links>,
     paths: Cache<Known>,
     folders: Cache<Rc<[Place]>>,
     /// Most events are about the same file as the one before.
@@ -127,6 +129,7 @@ impl Names {
         Self {
             globs,
             entries: BTreeMap::new(),
+            linked: HashMap::default(),
             paths: Cache::new(),
             folders: Cache::new(),
             last: None,
@@ -168,6 +171,35 @@ impl Names {
             perhaps,
             ..self.resolve(path)
         })
+    }
+
+    /// Takes the further names that an event gives for the file at its `path`.
+    pub(crate) fn learn(&mut self, event: &Event) {
+        let Some(path) = &event.path else { return };
+        if let Some(names @ [first, ..]) = event.links.as_deref() {
+            let known = self.resolve(path);
+            let links = self.linked.entry(first.clone());
+            let links = (links.or_insert_with(|| known.links.clone().unwrap_or_default())).clone();
+            for name in names {
+                merge(&mut links.borrow_mut(), &self.inherited(name));
+            }
+            if known.links.is_none() && *links.borrow() != *known.places {
+                self.entries.entry(path.clone()).or_default().links = Some(links);
+                self.forget(path, false);
+            }
+        }
+        if let Some(via) = &event.via {
+            let (asked, known) = (self.resolve(via), self.resolve(path));
+            let gain = |&link: &Place| self.globs.through_link(link, known.own());
+            let gained = Vec::from_iter(asked.places.iter().filter_map(gain));
+            if !lacking(&gained, &known.places).is_empty() {
+                merge(
+                    &mut self.entries.entry(path.clone()).or_default().had,
+                    &gained,
+                );
+                self.forget(path, false);
+            }
+        }
     }
 
     /// Applies an event that makes or moves a name.

@@ -129,7 +129,12 @@ fn kind(word: &str) -> Result<Kinds, String> {
 /// The kinds that the leaf can match: those named, or else all, that fill each of its keys.
 fn kinds(table: &Table<'_>, named: &[Kinds], result: Wanted) -> Parsed<Kinds> {
     let mut groups = match named {
-        [] => vec![Kinds::ALL.without(Kind::Gap).without(Kind::Output)],
+        [] => vec![
+            Kinds::ALL
+                .without(Kind::Gap)
+                .without(Kind::Output)
+                .without(Kind::Secret),
+        ],
         _ => named.to_vec(),
     };
     for &(key, value) in table.entries() {

@@ -2,6 +2,7 @@
 
 mod event;
 mod leaves;
+mod places;
 mod rules;
 mod source;
 mod values;

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use super::Judge;
 use super::event::witnesses;
 use super::tally::Doubt;
-use crate::glob::within;
+use crate::glob::{Searched, within};
 use crate::model::{Kinds, hidden_kinds};
 use crate::policy::EventLeaf;
 
@@ -14,6 +14,9 @@ use crate::policy::EventLeaf;
 pub(super) const MAX_DOUBTS: usize = 8;
 
 const NAMING: Kinds = Kinds::of(&[Kind::Rename, Kind::Link]);
+
+/// The files in /proc that give away or alter what a process holds.
+const PROCESS_FILES: &str = "cmdline environ maps mem mountinfo stat status uid_map gid_map";
 
 impl Judge<'_> {
     /// Adds the gaps that the header and the seal imply, and marks every leaf that a gap affects.
@@ -24,20 +27,55 @@ impl Judge<'_> {
         }
         for index in 0..self.run.gaps.len() {
             let gap = self.run.gaps[index].clone();
-            let reach = (gap.path.as_ref()).map(|path| self.names.reach(path, gap.subtree, &[]));
+            let reach = self.reach(&gap);
             match gap.witness {
+                // The changes themselves have been judged, and say more.
+                _ if gap.reason == "unattributed_change" && self.unexplained => {}
+                _ if gap.reason == "unfound_link" => {
+                    self.apply_to_events(index, &gap, reach.clone());
+                    self.apply_to_files(index, &gap, reach);
+                }
                 Witness::Events => self.apply_to_events(index, &gap, reach),
                 Witness::Files => self.apply_to_files(index, &gap, reach),
                 Witness::Output => self.apply_to_output(index),
                 _ => self.apply_to_all(index),
             }
         }
+        self.doubt_unsnapshotted();
+        self.doubt_unsearched();
         if !accept_syscall {
             let first = self.run.gaps.len();
             self.run.gaps.add_syscall_mounts(self.header);
             (first..self.run.gaps.len()).for_each(|index| self.apply_to_mount(index));
         }
         self.add_blind_spots();
+    }
+
+    /// The selectors that could select a file in a gap; `None` for a gap that is about more than files.
+    fn reach(&mut self, gap: &Gap) -> Option<FixedBitSet> {
+        match (&*gap.reason, gap.path.as_deref()) {
+            // The hard link is not among the names that the recorder saw.
+            ("unfound_link", _) => {
+                let (policy, searched) = (self.policy, Searched::new(self.header));
+                let is_open = |&selector: &usize| {
+                    let mut shapes = policy.shapes(selector, self.header);
+                    !shapes.all(|shape| searched.has_all(&shape))
+                };
+                Some((0..policy.selectors.len()).filter(is_open).collect())
+            }
+            // The kernel chooses every name in a private /proc, so `**/.env` can match nothing there.
+            ("nested_mount", Some(top @ b"/proc")) => {
+                let globs = &mut self.names.globs;
+                let place = globs.place_of(top);
+                let mut reach = globs.meaning(place).leads_to.clone();
+                for name in PROCESS_FILES.split(' ') {
+                    let place = globs.place_of(format!("/proc/1/{name}").as_bytes());
+                    reach.union_with(&globs.meaning(place).is);
+                }
+                Some(reach)
+            }
+            (_, path) => path.map(|path| self.names.reach(path, gap.subtree, &[])),
+        }
     }
 
     fn apply_to_all(&mut self, index: usize) {
@@ -76,10 +114,7 @@ impl Judge<'_> {
                         && leaf.path.is_none_or(reached)
                 }
             };
-            let mut selectors = [leaf.path, leaf.exe, leaf.ancestor, leaf.target]
-                .into_iter()
-                .flatten();
-            let misnamed = hidden.meets(NAMING) && selectors.any(reached);
+            let misnamed = hidden.meets(NAMING) && selectors(leaf).any(reached);
             // A program that was started unseen may be the one that `exe` or `ancestor` means.
             if missed || misnamed || hides_lineage && tests_process(leaf) {
                 doubt(&mut tally.doubts, index);
@@ -128,6 +163,10 @@ impl Judge<'_> {
                     .extend(applies(leaf).then(|| Doubt::Said(reason.into())));
             }
         };
+        for &kind in Kind::ALL.iter().filter(|&&it| !self.header.kinds.has(it)) {
+            let reason = format!("this recording does not cover events of the kind `{kind}`");
+            say(&|leaf| leaf.kinds.has(kind), &reason);
+        }
         if sandbox.get("net").is_some_and(|net| net == "host") {
             let reason = "the run used the host's network, where host names are not recorded";
             say(&|leaf| !leaf.host.is_empty(), reason);
@@ -150,8 +189,18 @@ fn tests_process(leaf: &EventLeaf) -> bool {
     leaf.exe.is_some() || leaf.ancestor.is_some() || leaf.argv.is_some() || leaf.target.is_some()
 }
 
+/// All that a leaf matches against paths.
+pub(super) fn selectors(leaf: &EventLeaf) -> impl Iterator<Item = usize> {
+    let all = [leaf.path, leaf.exe, leaf.ancestor, leaf.target];
+    all.into_iter().flatten()
+}
+
 fn doubt(doubts: &mut Vec<Doubt>, gap: usize) {
-    if doubts.len() < MAX_DOUBTS && !doubts.contains(&Doubt::Gap(gap)) {
-        doubts.push(Doubt::Gap(gap));
+    add_doubt(doubts, Doubt::Gap(gap));
+}
+
+pub(super) fn add_doubt(doubts: &mut Vec<Doubt>, doubt: Doubt) {
+    if doubts.len() < MAX_DOUBTS && !doubts.contains(&doubt) {
+        doubts.push(doubt);
     }
 }

@@ -9,8 +9,10 @@ mod outcome;
 mod output;
 mod programs;
 mod tally;
+mod unseen;
 mod value;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use deed_evidence::{Change, Event, Gap, Header, Kind, Record, Stream, Summary, Text};
@@ -60,6 +62,10 @@ pub struct Judge<'a> {
     links: HashSet<&'a Text>,
     run: Run<'a>,
     moves: Moves,
+    /// What the run has left where there is no snapshot, and whether more may lie below each.
+    unsnapshotted: BTreeMap<Text, bool>,
+    /// Whether some change had no event to explain it.
+    unexplained: bool,
     tallies: Vec<Tally>,
     sequences: Vec<Sequence>,
     files: Vec<FileTally>,
@@ -98,6 +104,8 @@ impl<'a> Judge<'a> {
             links: header.links.iter().map(|(name, _)| name).collect(),
             run: Run::new(header),
             moves: Moves::default(),
+            unsnapshotted: BTreeMap::new(),
+            unexplained: false,
             tallies: policy.events.iter().map(|_| Tally::default()).collect(),
             sequences: sequences.collect(),
             files: policy.files.iter().map(|_| FileTally::default()).collect(),
@@ -114,6 +122,9 @@ impl<'a> Judge<'a> {
             Record::Event(event) if event.kind == Kind::Gap => _ = self.run.follow(event),
             Record::Event(event) => {
                 self.output_cut |= event.kind == Kind::Output && event.data.is_none();
+                if event.links.is_some() || event.via.is_some() {
+                    self.names.learn(event);
+                }
                 // A new name has no history, while a rename is judged by the names that it found.
                 if event.kind == Kind::Rename {
                     chore = self.follow_process(event);
@@ -169,6 +180,9 @@ impl<'a> Judge<'a> {
         if Kinds::CHANGES.without(Kind::Write).has(event.kind) {
             self.names.update(event);
             self.moves.update(event, &mut self.names);
+            if event.error.is_none() {
+                self.follow_unsnapshotted(event);
+            }
         }
     }
 
@@ -244,6 +258,10 @@ impl<'a> Judge<'a> {
     }
 
     fn change(&mut self, change: &Change) {
+        if !change.attributed {
+            self.unexplained = true;
+            self.doubt_unexplained(change);
+        }
         for rename in self.moves.settle(&change.path, &mut self.names) {
             let (tally, event) = (&mut self.tallies[rename.leaf], &rename.citation.event);
             if tally.sure == 0 {

@@ -1,0 +1,26 @@
+//! Tells the recorder where a policy points, so that it looks for links there.
+
+use deed_evidence::{Header, Text};
+
+use super::Policy;
+use crate::glob::Shape;
+
+impl Policy {
+    /// The places that the rules name, as the recorder's `Options::places` takes them.
+    pub fn places(&self) -> Vec<Text> {
+        let mut header = Header::default();
+        (header.home, header.workspace) = ("~".into(), "$WORKSPACE".into());
+        let shapes = (0..self.selectors.len()).flat_map(|it| self.shapes(it, &header));
+        shapes.map(|shape| shape.text()).collect()
+    }
+
+    /// The shapes of the globs that a selector matches.
+    pub(crate) fn shapes<'a>(
+        &'a self,
+        selector: usize,
+        header: &'a Header,
+    ) -> impl Iterator<Item = Shape<'a>> {
+        let globs = self.selectors[selector].path.iter();
+        globs.map(|glob| Shape::of(glob, header))
+    }
+}
