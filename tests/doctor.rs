@@ -16,6 +16,48 @@ fn a_machine_that_can_record_is_told_so() {
 }
 
 #[test]
+fn a_known_script_is_recorded_in_the_current_folder_and_nothing_is_left() {
+    let script =
+        "mkdir $T/tmp; TMPDIR=$T/tmp deed doctor | grep recording; ls -A; ls -A $T/tmp; ls $T";
+    Scene::new().sh(script).is(&[
+        "ok       recording   all 604 file events of a test script in $T/w were recorded, with no gap",
+        "bin",
+        "home",
+        "tmp",
+        "w",
+    ]);
+}
+
+#[test]
+fn a_test_script_that_fails_or_leaves_a_gap_is_not_called_well() {
+    let full = "mount -t tmpfs -o nr_inodes=9 none $T/w; cd $T/w; status deed doctor; ls -A";
+    let out = Scene::new().sh(full).out;
+    assert!(
+        out.contains("BROKEN   recording   a test script in $T/w failed"),
+        "{out}"
+    );
+    assert!(out.ends_with("\n1\n"), "{out}");
+
+    // With such long paths, the record of a rename does not fit this ring.
+    let long = "d=$(seq -s '' 110); for n in $(seq 10); do mkdir $d; cd $d; done";
+    let out = Scene::new()
+        .sh(&format!("{long}; DEED_RING_BYTES=4096 deed doctor"))
+        .out;
+    assert!(
+        out.contains("limited  recording") && out.contains("(lost_events)"),
+        "{out}"
+    );
+}
+
+#[test]
+fn a_read_only_folder_is_no_fault_of_the_machine() {
+    let out = Scene::new()
+        .sh("mount -t tmpfs -o ro none $T/w; cd $T/w; deed doctor")
+        .out;
+    assert!(out.contains("ok       recording"), "{out}");
+}
+
+#[test]
 fn a_machine_with_names_only_from_system_calls_is_told_what_that_costs() {
     let out = Scene::new().sh("DEED_NAMES=none deed doctor").out;
     assert!(

@@ -5,11 +5,10 @@ mod scene;
 mod site;
 mod workload;
 
-use std::fs::File;
 use std::process::Stdio;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use deed_evidence::{Event, Kind, PublicKey, Reader, Record, Summary};
+use deed_evidence::Kind;
 use nix::sys::signal::Signal;
 use site::{Site, eventually, outcome, stdout};
 use workload::WORKLOAD;
@@ -18,17 +17,6 @@ use workload::WORKLOAD;
 fn alone() -> MutexGuard<'static, ()> {
     static MACHINE: Mutex<()> = Mutex::new(());
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn read(site: &Site, name: &str, mut each: impl FnMut(Event)) -> Summary {
-    let trusted = PublicKey::load(&site.path("state/key.pub")).unwrap();
-    let mut reader = Reader::open(File::open(site.path(name)).unwrap(), &trusted).unwrap();
-    while let Some(record) = reader.next_record().unwrap() {
-        if let Record::Event(event) = record {
-            each(event);
-        }
-    }
-    reader.seal().unwrap().summary.clone()
 }
 
 /// Eight processes write 250,000 times each, to files in a folder whose path is this long.
@@ -50,7 +38,7 @@ fn flood(path_length: usize) {
     assert_eq!(status, 0);
 
     let mut writes = 0;
-    let summary = read(&site, "run.deed", |event| {
+    let summary = site.each_event("run.deed", |event| {
         assert_eq!(event.gap, None);
         if event.kind == Kind::Write {
             assert!(event.path.unwrap().len() >= path_length && event.count == 1);
@@ -80,7 +68,7 @@ fn two_million_writes_with_paths_of_4_kb_are_all_recorded() {
 /// Checks that a burst's events are each either recorded or counted, and that no rule is cleared.
 fn accounted_for(site: &Site, rounds: u64) {
     let (mut recorded, mut gaps) = (0, Vec::new());
-    let summary = read(site, "run.deed", |event| match event.gap {
+    let summary = site.each_event("run.deed", |event| match event.gap {
         Some(gap) => gaps.push((gap.reason, gap.count)),
         None => recorded += event.count,
     });
@@ -169,7 +157,7 @@ fn twenty_runs_at_once_see_neither_each_other_nor_the_host() {
     for (number, mut running) in released.collect::<Vec<_>>().into_iter().enumerate() {
         assert_eq!(running.wait(), Some(0));
         let mut lines = Vec::new();
-        read(&site, &format!("{number}.deed"), |event| {
+        site.each_event(&format!("{number}.deed"), |event| {
             lines.push(site.short(format!("{} {}", event.kind, event.path.unwrap_or_default())));
         });
         let mut expected = vec![format!("exec {}", *WORKLOAD), "output ".into()];

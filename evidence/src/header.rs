@@ -121,6 +121,6 @@ pub struct Header {
     pub recorder: String,
     /// The BLAKE3 hash of the probe object, in hex.
     pub probes: String,
-    /// The hooks that gave file names: `fsnotify`, `fentry` or `none`.
+    /// The hooks that gave file names: `fsnotify`, `fentry`, `lsm`, `kprobe` or `none`.
     pub names: String,
 }

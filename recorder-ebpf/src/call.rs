@@ -1,18 +1,19 @@
-//! The end of a system call: its result, and the names that no witness gave.
+//! The end of a system call: its result, and the names that no observation gave.
 
-use aya_ebpf::macros::raw_tracepoint;
-use aya_ebpf::programs::RawTracePointContext;
+use aya_ebpf::EbpfContext;
+use aya_ebpf::macros::{raw_tracepoint, tracepoint};
+use aya_ebpf::programs::{RawTracePointContext, TracePointContext};
 use deed_abi::{
-    CallBody, Class, FMODE_CREATED, Fact, Form, Hook, NO_ARGUMENT, Operand, Part, Payload, RESULT,
-    Role, Shape, Sight, When,
+    CallBody, Class, FMODE_CREATED, Form, Hook, KernelOffset, NO_ARGUMENT, Operand, Operation,
+    Part, Payload, RESULT, Role, Shape, When,
 };
 
 use crate::kernel::{
-    AGAIN, DONE, argument, call_arguments, call_number, current_task, follow, member, opaque, read,
-    read_user, repeat, shape,
+    AGAIN, DONE, PASS_ON, argument, call_arguments, call_number, current_task, follow, member,
+    opaque, read, read_user, repeat, shape, user_registers,
 };
 use crate::name::{self, Nature};
-use crate::record::Record;
+use crate::record::{Record, Scratch};
 use crate::thread::{self, Thread};
 use crate::{mapping, output, socket};
 
@@ -35,6 +36,17 @@ fn sys_exit(context: RawTracePointContext) -> i32 {
     0
 }
 
+/// The same as a classic tracepoint, whose record has the result in its third word.
+#[tracepoint]
+fn classic_sys_exit(context: TracePointContext) -> u32 {
+    if let Some(thread) = &mut Thread::current() {
+        let result: i64 = read(context.as_ptr() as u64 + 16);
+        returned(thread, user_registers(), result);
+        thread.end_call();
+    }
+    PASS_ON
+}
+
 #[inline(always)]
 fn returned(thread: &mut Thread, registers: u64, result: i64) -> Option<()> {
     if thread.sandbox.begun == 0 {
@@ -43,10 +55,10 @@ fn returned(thread: &mut Thread, registers: u64, result: i64) -> Option<()> {
     }
     let number = call_number(registers);
     let shape = shape(number);
-    if shape.when == When::Never && thread.memory.witnesses == 0 {
+    if shape.when == When::Never && thread.memory.observations == 0 {
         return None;
     }
-    let record = Record::of(6)?;
+    let record = &mut *Scratch::take(thread)?;
     let arguments = call_arguments(registers);
     let [start, length, protection, flags, ..] = arguments;
     record.call = CallBody {
@@ -55,12 +67,12 @@ fn returned(thread: &mut Thread, registers: u64, result: i64) -> Option<()> {
         arguments,
     };
 
-    // A witness takes the place of the call's body in the record.
+    // An observation takes the place of the call's body in the record.
     if shape.class == Class::Map {
         if flags & mapping::MAP_ANONYMOUS != 0 {
             return None;
         }
-        if result >= 0 && !thread.saw(Sight::Map) {
+        if result >= 0 && !thread.saw(Operation::Map) {
             mapping::mapped(thread, record, result as u64);
         }
     } else if shape.class == Class::Protect
@@ -89,7 +101,7 @@ fn returned(thread: &mut Thread, registers: u64, result: i64) -> Option<()> {
 #[inline(never)]
 fn send(thread: &mut Thread, record: &mut Record, shape: &Shape) {
     let result = record.call.result;
-    let witnessed = thread.memory.witnesses > 0;
+    let observed = thread.memory.observations > 0;
     let wanted = match shape.when {
         When::Never => false,
         When::Always => true,
@@ -97,7 +109,7 @@ fn send(thread: &mut Thread, record: &mut Record, shape: &Shape) {
         When::Denied => result == EPERM,
         When::Named => result != EAGAIN && result != EINTR && result > ERESTARTSYS,
     };
-    if !wanted && !witnessed {
+    if !wanted && !observed {
         return;
     }
     let seen = thread.memory.seen;
@@ -111,7 +123,7 @@ fn send(thread: &mut Thread, record: &mut Record, shape: &Shape) {
     if thread.memory.made != 0 {
         record.head.value = name::mode_of(thread.memory.made);
     }
-    if witnessed || shape.when != When::Named || record.mark() != empty {
+    if observed || shape.when != When::Named || record.mark() != empty {
         record.send(thread);
     }
 }
@@ -128,16 +140,19 @@ fn value(record: &Record, index: u8) -> u64 {
 /// The open file behind a descriptor, or zero.
 #[inline(always)]
 fn file_of(descriptor: u32) -> u64 {
-    let table = follow(follow(current_task(), Fact::TaskFiles), Fact::FilesTable);
-    if descriptor >= member(table, Fact::TableSize) {
+    let table = follow(
+        follow(current_task(), KernelOffset::TaskFiles),
+        KernelOffset::FilesTable,
+    );
+    if descriptor >= member(table, KernelOffset::TableSize) {
         return 0;
     }
-    read(follow(table, Fact::TableFiles) + 8 * u64::from(descriptor))
+    read(follow(table, KernelOffset::TableFiles) + 8 * u64::from(descriptor))
 }
 
 #[inline(never)]
 fn add_operand(record: &mut Record, shape: &Shape, operand: &Operand, role: Role, seen: u32) {
-    if seen & operand.sights != 0
+    if seen & operand.operations != 0
         || (operand.descriptor == NO_ARGUMENT && operand.path == NO_ARGUMENT)
     {
         return;
@@ -162,11 +177,11 @@ fn add_operand(record: &mut Record, shape: &Shape, operand: &Operand, role: Role
     let dentry = name::dentry_of(file);
 
     if path != 0 {
-        let places = follow(current_task(), Fact::TaskFs);
+        let places = follow(current_task(), KernelOffset::TaskFs);
         let start = if read_user::<u8>(path) == Some(b'/') {
-            follow(places, Fact::FsRoot)
+            follow(places, KernelOffset::FsRoot)
         } else if descriptor == AT_FDCWD {
-            follow(places, Fact::FsCwd)
+            follow(places, KernelOffset::FsCwd)
         } else {
             dentry
         };
@@ -188,12 +203,12 @@ fn add_operand(record: &mut Record, shape: &Shape, operand: &Operand, role: Role
         // A read of nothing is news only at the start of a file, which is then empty.
         Nature::File
             if file != 0
-                && !(operand.sights == Sight::Read.bit()
+                && !(operand.operations == Operation::Read.bit()
                     && record.call.result == 0
-                    && follow(file, Fact::FilePosition) != 0) =>
+                    && follow(file, KernelOffset::FilePosition) != 0) =>
         {
             name::add(record, role, dentry);
-            if member::<u32>(file, Fact::FileMode) & FMODE_CREATED != 0 {
+            if member::<u32>(file, KernelOffset::FileMode) & FMODE_CREATED != 0 {
                 record.part().flags |= Part::CREATED;
             }
         }

@@ -3,11 +3,11 @@
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
 use aya_log_ebpf::debug;
-use deed_abi::{Class, Fact, Hook, Role, Sight};
+use deed_abi::{Class, Hook, KernelOffset, Operation, Role};
 
-use crate::kernel::{AGAIN, DONE, argument, fact, follow, member, read, repeat, running_call};
+use crate::kernel::{argument, follow, member, offset, running_call};
 use crate::name;
-use crate::record::Record;
+use crate::record::{Record, Scratch};
 use crate::thread::Thread;
 
 const ACCESS: u32 = 0x1;
@@ -18,10 +18,10 @@ const CREATE: u32 = 0x100;
 const DELETE: u32 = 0x200;
 const RENAME: u32 = 0x1000_0000;
 
-/// How many of a file's other names are offered as the old name of a new link.
-const ALIASES: u32 = 32;
-/// The length of record beyond which no further one is offered.
-const ALIASES_ROOM: u64 = 12 << 10;
+const S_IFMT: u16 = 0o170_000;
+const S_IFREG: u16 = 0o100_000;
+/// The magic numbers of overlayfs, btrfs and tmpfs, which move a change time only when a file changes.
+const LOCAL_FILESYSTEMS: [u32; 3] = [0x794c_7630, 0x9123_683e, 0x0102_1994];
 
 /// `fsnotify(mask, data, data_type, dir, name, inode, cookie)`; include/linux/fsnotify.h has the callers.
 #[raw_tracepoint]
@@ -39,20 +39,20 @@ fn notified(context: &RawTracePointContext) -> Option<()> {
     {
         return None;
     }
-    let record = Record::of(0)?;
+    let record = &mut *Scratch::take(thread)?;
     let data = argument(context, 1);
     let data_type = u64::from(argument(context, 2) as u32);
 
-    if data_type == fact(Fact::DataPath) {
-        let file = data - fact(Fact::FilePath);
+    if data_type == offset(KernelOffset::DataPath) {
+        let file = data - offset(KernelOffset::FilePath);
         if mask & OPEN != 0 {
-            name::witness_open(thread, record, file);
+            name::observe_open(thread, record, file);
         } else {
-            name::witness_bytes(thread, record, file, mask & MODIFY != 0);
+            name::observe_bytes(thread, record, file, mask & MODIFY != 0);
         }
     } else if mask & (CREATE | DELETE | RENAME) != 0 {
         // A folder has one dentry.
-        let folder = name::alias(follow(argument(context, 3), Fact::InodeAliases));
+        let folder = name::alias(follow(argument(context, 3), KernelOffset::InodeAliases));
         entry_changed(
             thread,
             record,
@@ -62,16 +62,16 @@ fn notified(context: &RawTracePointContext) -> Option<()> {
             folder,
             argument(context, 4),
         );
-    } else if data_type == fact(Fact::DataDentry) {
+    } else if data_type == offset(KernelOffset::DataDentry) {
         if running_call().class != Class::Times {
-            let sight = if mask & MODIFY != 0 {
-                Sight::Truncate
+            let operation = if mask & MODIFY != 0 {
+                Operation::Truncate
             } else {
-                Sight::Attributes
+                Operation::Attributes
             };
-            name::witness(thread, record, sight, data, name::mode_of(data));
+            name::observe(thread, record, operation, data, name::mode_of(data));
         }
-    } else if data_type != fact(Fact::DataInode) {
+    } else if data_type != offset(KernelOffset::DataInode) {
         // With an inode alone it is a link count, which a create, delete or rename explains.
         debug!(
             context,
@@ -91,29 +91,29 @@ fn entry_changed(
     folder: u64,
     entry: u64,
 ) {
-    let is_inode = data_type == fact(Fact::DataInode);
-    let dentry = if data_type == fact(Fact::DataRename) {
-        follow(data, Fact::RenameMoved)
+    let is_inode = data_type == offset(KernelOffset::DataInode);
+    let dentry = if data_type == offset(KernelOffset::DataRename) {
+        follow(data, KernelOffset::RenameMoved)
     } else {
         data
     };
     let mode = if is_inode {
-        member::<u16>(data, Fact::InodeMode).into()
+        member::<u16>(data, KernelOffset::InodeMode).into()
     } else {
         name::mode_of(dentry)
     };
-    let sight = match mask {
+    let operation = match mask {
         // An exchange is notified once in each direction.
-        _ if mask & RENAME != 0 && thread.saw(Sight::Rename) => return,
-        _ if mask & RENAME != 0 => Sight::Rename,
-        _ if mask & DELETE != 0 => Sight::Delete,
-        _ if is_inode => Sight::Link,
-        _ => Sight::Create,
+        _ if mask & RENAME != 0 && thread.saw(Operation::Rename) => return,
+        _ if mask & RENAME != 0 => Operation::Rename,
+        _ if mask & DELETE != 0 => Operation::Delete,
+        _ if is_inode => Operation::Link,
+        _ => Operation::Create,
     };
-    record.begin(thread, Hook::Witness, mode);
+    record.begin(thread, Hook::Observation, mode);
     name::add_entry(
         record,
-        if sight == Sight::Link {
+        if operation == Operation::Link {
             Role::Second
         } else {
             Role::First
@@ -121,26 +121,44 @@ fn entry_changed(
         folder,
         entry,
     );
-    if sight == Sight::Rename {
+    if operation == Operation::Rename {
         name::add(record, Role::Second, dentry);
-    } else if sight == Sight::Link {
-        record.next = follow(data, Fact::InodeAliases);
-        repeat(ALIASES, add_alias, &mut &mut *record);
+    } else if operation == Operation::Link {
+        // A link is notified with the inode, not with the name that was used.
+        name::add_aliases(record, data);
     }
-    record.send_witness(thread, sight);
+    record.send_observation(thread, operation);
 }
 
-/// A link is notified with the inode, not the name that was used, so all its cached names are sent.
-extern "C" fn add_alias(_: u64, record: &mut &mut Record) -> i64 {
-    let link = record.next;
-    if link == 0 {
-        return DONE;
+/// The tracepoints of include/trace/events/timestamp.h, which all start with the inode.
+///
+/// A change of attributes is notified only under a mark that btrfs subvolumes and most overlays
+/// refuse. But every such change also moves the file's change time, which needs no mark.
+#[raw_tracepoint]
+fn change_time_set(context: RawTracePointContext) -> i32 {
+    attributes_changed(argument(&context, 0));
+    0
+}
+
+#[inline(always)]
+fn attributes_changed(inode: u64) -> Option<()> {
+    let thread = &mut Thread::current()?;
+    if running_call().first.operations != Operation::Attributes.bit() {
+        return None;
     }
-    record.next = read(link);
-    name::add(record, Role::First, name::alias(link));
-    if record.mark() > ALIASES_ROOM {
-        DONE
-    } else {
-        AGAIN
+    let filesystem = follow(inode, KernelOffset::InodeSuper);
+    let notified = member::<u32>(filesystem, KernelOffset::SuperNotified) & ATTRIB != 0;
+    // An inode with no name yet is being read from disk.
+    let is_new = follow(inode, KernelOffset::InodeAliases) == 0;
+    // A network filesystem also refreshes the times of the folders and links on the way to a file.
+    let may_be_on_the_way = member::<u16>(inode, KernelOffset::InodeMode) & S_IFMT != S_IFREG
+        && !LOCAL_FILESYSTEMS.contains(&member(filesystem, KernelOffset::SuperMagic));
+    if notified || is_new || may_be_on_the_way || thread.is_beneath_overlay() {
+        return None;
     }
+    let record = &mut *Scratch::take(thread)?;
+    record.begin(thread, Hook::Observation, 0);
+    name::add_aliases(record, inode);
+    record.send_observation(thread, Operation::ChangeTime);
+    Some(())
 }

@@ -5,11 +5,12 @@ use core::mem::MaybeUninit;
 
 use aya_ebpf::EbpfContext;
 use aya_ebpf::helpers::generated as helpers;
-use aya_ebpf::programs::{FEntryContext, RawTracePointContext};
-use deed_abi::{CallBody, Fact, SYSCALLS, Shape};
+use aya_ebpf::programs::RawTracePointContext;
+use bytemuck::Pod;
+use deed_abi::{CallBody, KernelOffset, SYSCALLS, Shape};
 
 #[unsafe(no_mangle)]
-static FACTS: [u32; Fact::LOOKUPS.len()] = [0; Fact::LOOKUPS.len()];
+static OFFSETS: [u32; KernelOffset::LOOKUPS.len()] = [0; KernelOffset::LOOKUPS.len()];
 
 #[unsafe(no_mangle)]
 static SHAPES: [Shape; SYSCALLS] = [Shape::NONE; SYSCALLS];
@@ -20,12 +21,14 @@ const R10: u64 = 56;
 /// In `thread_info.status`: the running call came through the 32-bit entry.
 const TS_COMPAT: u32 = 2;
 const X32_SYSCALL_BIT: u32 = 0x4000_0000;
+/// In `thread_info.flags` on arm64: the program is a 32-bit one.
+const TIF_32BIT: u32 = 1 << 22;
 
 /// An offset or constant of the running kernel.
 #[inline(always)]
-pub fn fact(which: Fact) -> u64 {
+pub fn offset(which: KernelOffset) -> u64 {
     // SAFETY: the reference is valid. The read is volatile because the loader rewrites the table.
-    u64::from(unsafe { core::ptr::read_volatile(&FACTS[which as usize]) })
+    u64::from(unsafe { core::ptr::read_volatile(&OFFSETS[which as usize]) })
 }
 
 #[inline(always)]
@@ -41,16 +44,8 @@ pub fn opaque(value: u64) -> u64 {
     core::hint::black_box(value)
 }
 
-/// Integers, for which any bytes are a value.
-pub trait Integer: Copy {}
-impl Integer for u8 {}
-impl Integer for u16 {}
-impl Integer for u32 {}
-impl Integer for u64 {}
-impl<T: Integer, const N: usize> Integer for [T; N] {}
-
 #[inline(always)]
-pub fn read<T: Integer>(address: u64) -> T {
+pub fn read<T: Pod>(address: u64) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     // SAFETY: the helper checks the address, and fills `value` with zeros if it cannot be read.
     unsafe {
@@ -64,7 +59,7 @@ pub fn read<T: Integer>(address: u64) -> T {
 }
 
 #[inline(always)]
-pub fn read_user<T: Integer>(address: u64) -> Option<T> {
+pub fn read_user<T: Pod>(address: u64) -> Option<T> {
     let mut value = MaybeUninit::<T>::uninit();
     // SAFETY: as in `read`.
     unsafe {
@@ -79,13 +74,13 @@ pub fn read_user<T: Integer>(address: u64) -> Option<T> {
 
 /// A member of the structure at `object`.
 #[inline(always)]
-pub fn member<T: Integer>(object: u64, which: Fact) -> T {
-    read(object.wrapping_add(fact(which)))
+pub fn member<T: Pod>(object: u64, which: KernelOffset) -> T {
+    read(object.wrapping_add(offset(which)))
 }
 
 /// A member that is a pointer.
 #[inline(always)]
-pub fn follow(object: u64, which: Fact) -> u64 {
+pub fn follow(object: u64, which: KernelOffset) -> u64 {
     member(object, which)
 }
 
@@ -96,16 +91,29 @@ pub fn argument(context: &RawTracePointContext, index: usize) -> u64 {
     unsafe { context.as_ptr().cast::<u64>().add(index).read_volatile() }
 }
 
-/// A function's argument as a plain number, which the kernel's checker lets us compute with.
+/// The table of offsets is constant once loaded, so the kernel drops the other architecture's code.
 #[inline(always)]
-pub fn parameter(context: &FEntryContext, index: u64) -> u64 {
-    read(context.as_ptr() as u64 + 8 * index)
+fn is_arm64() -> bool {
+    offset(KernelOffset::Arm64CallNumber) != u64::from(KernelOffset::ABSENT)
+}
+
+/// The registers that the current thread had when it entered the kernel.
+#[inline(always)]
+pub fn user_registers() -> u64 {
+    // SAFETY: the second helper is given the task that the first returns.
+    unsafe { helpers::bpf_task_pt_regs(helpers::bpf_get_current_task_btf()) as u64 }
 }
 
 /// The arguments of the call whose registers are given.
 #[inline(always)]
 pub fn call_arguments(registers: u64) -> [u64; 6] {
-    let [r10, r9, r8, _, _, dx, si, di] = read(registers + R10);
+    if is_arm64() {
+        // The result has replaced the first argument in x0.
+        let [_, x1, x2, x3, x4, x5]: [u64; 6] = read(registers);
+        let x0 = follow(registers, KernelOffset::Arm64FirstArgument);
+        return [x0, x1, x2, x3, x4, x5];
+    }
+    let [r10, r9, r8, _, _, dx, si, di]: [u64; 8] = read(registers + R10);
     [di, si, dx, r10, r8, r9]
 }
 
@@ -118,10 +126,19 @@ pub fn current_task() -> u64 {
 /// The number of the call whose registers are given, as an index into the table of shapes.
 #[inline(always)]
 pub fn call_number(registers: u64) -> u64 {
-    // The kernel, too, looks only at the low 32 bits.
-    let number: u32 = read(registers + ORIG_AX);
-    let x32 = number as i32 > 0 && number & X32_SYSCALL_BIT != 0;
-    if x32 || member::<u32>(current_task(), Fact::TaskStatus) & TS_COMPAT != 0 {
+    let task = current_task();
+    let (number, foreign) = if is_arm64() {
+        let flags: u32 = member(task, KernelOffset::ThreadFlags);
+        let number = member(registers, KernelOffset::Arm64CallNumber);
+        (number, flags & TIF_32BIT != 0)
+    } else {
+        // The kernel, too, looks only at the low 32 bits.
+        let number: u32 = read(registers + ORIG_AX);
+        let x32 = number as i32 > 0 && number & X32_SYSCALL_BIT != 0;
+        let status: u32 = member(task, KernelOffset::X86Status);
+        (number, x32 || status & TS_COMPAT != 0)
+    };
+    if foreign {
         CallBody::FOREIGN
     } else {
         u64::from(number).min(CallBody::NONE)
@@ -131,10 +148,11 @@ pub fn call_number(registers: u64) -> u64 {
 /// The shape of the call that is running.
 #[inline(always)]
 pub fn running_call() -> &'static Shape {
-    // SAFETY: the second helper is given the task that the first returns.
-    let registers = unsafe { helpers::bpf_task_pt_regs(helpers::bpf_get_current_task_btf()) };
-    shape(call_number(registers as u64))
+    shape(call_number(user_registers()))
 }
+
+/// What a program on a classic tracepoint returns, so that other users of the event still get it.
+pub const PASS_ON: u32 = 1;
 
 /// What a step of [`repeat`] returns.
 pub const AGAIN: i64 = 0;

@@ -4,7 +4,6 @@
 #![feature(asm_experimental_arch)]
 
 mod call;
-mod fentry;
 mod fsnotify;
 mod kernel;
 mod mapping;
@@ -12,6 +11,7 @@ mod name;
 mod output;
 mod process;
 mod record;
+mod security;
 mod socket;
 mod thread;
 

@@ -1,9 +1,9 @@
 //! Files that are mapped into memory. `fsnotify` never fires for them, so the file is taken from the
 //! mapping itself, found in the process's maple tree (lib/maple_tree.c, mtree_lookup_walk).
 
-use deed_abi::{Fact, Sight};
+use deed_abi::{KernelOffset, Operation};
 
-use crate::kernel::{AGAIN, DONE, current_task, fact, follow, member, read, repeat};
+use crate::kernel::{AGAIN, DONE, current_task, follow, member, offset, read, repeat};
 use crate::name::{self, Nature};
 use crate::record::Record;
 use crate::thread::Thread;
@@ -28,19 +28,19 @@ const MOST_AREAS: u32 = 1 << 20;
 
 /// Goes one level down towards the mapping that holds `record.next`, and sets `record.area` at it.
 extern "C" fn descend(_: u64, record: &mut &mut Record) -> i64 {
-    let mm = follow(current_task(), Fact::TaskMm);
+    let mm = follow(current_task(), KernelOffset::TaskMm);
     let entry = if record.node == 0 {
-        follow(mm, Fact::MmTree)
+        follow(mm, KernelOffset::MmTree)
     } else {
         record.node
     };
     let (node, node_type) = (entry & !0xff, entry >> 3 & 0xf);
-    let pivots = node + fact(Fact::NodePivots);
+    let pivots = node + offset(KernelOffset::NodePivots);
     let slots = node
         + if node_type == MAPLE_WITH_GAPS {
-            fact(Fact::GapNodeSlots)
+            offset(KernelOffset::GapNodeSlots)
         } else {
-            fact(Fact::NodeSlots)
+            offset(KernelOffset::NodeSlots)
         };
     record.node = slots;
     for index in 0..MOST_PIVOTS {
@@ -56,8 +56,9 @@ extern "C" fn descend(_: u64, record: &mut &mut Record) -> i64 {
         return AGAIN;
     }
     record.node = 0;
-    if follow(child, Fact::AreaMm) == mm
-        && (follow(child, Fact::AreaStart)..follow(child, Fact::AreaEnd)).contains(&record.next)
+    if follow(child, KernelOffset::AreaMm) == mm
+        && (follow(child, KernelOffset::AreaStart)..follow(child, KernelOffset::AreaEnd))
+            .contains(&record.next)
     {
         record.area = child;
         return DONE;
@@ -78,22 +79,25 @@ fn find(mut record: &mut Record) -> u64 {
 /// mount; since Linux 6.7 that file's own path is the layer's, with the overlay's kept beside it.
 #[inline(always)]
 fn mapped_dentry(area: u64) -> u64 {
-    let file = follow(area, Fact::AreaFile);
-    let mount = follow(file + fact(Fact::FilePath), Fact::PathMount);
+    let file = follow(area, KernelOffset::AreaFile);
+    let mount = follow(
+        file + offset(KernelOffset::FilePath),
+        KernelOffset::PathMount,
+    );
     let private = follow(
-        mount.wrapping_sub(fact(Fact::MountPublic)),
-        Fact::MountNamespace,
+        mount.wrapping_sub(offset(KernelOffset::MountPublic)),
+        KernelOffset::MountNamespace,
     ) == MNT_NS_INTERNAL
-        && member::<u32>(mount, Fact::MountFlags) & MNT_INTERNAL == 0;
-    if private && fact(Fact::BackingDentry) != u64::from(Fact::ABSENT) {
-        follow(file, Fact::BackingDentry)
+        && member::<u32>(mount, KernelOffset::MountFlags) & MNT_INTERNAL == 0;
+    if private && offset(KernelOffset::BackingDentry) != u64::from(KernelOffset::ABSENT) {
+        follow(file, KernelOffset::BackingDentry)
     } else {
         name::dentry_of(file)
     }
 }
 
 #[inline(always)]
-fn witness_map(
+fn observe_map(
     thread: &mut Thread,
     record: &mut Record,
     dentry: u64,
@@ -101,16 +105,16 @@ fn witness_map(
     writable: bool,
 ) {
     if name::nature(dentry) != Nature::File {
-        thread.memory.seen |= Sight::Map.bit();
+        thread.memory.seen |= Operation::Map.bit();
         return;
     }
     if shared && !writable {
         thread.sandbox.watch_mprotect = 1;
     }
-    name::witness(
+    name::observe(
         thread,
         record,
-        Sight::Map,
+        Operation::Map,
         dentry,
         (shared && writable).into(),
     );
@@ -119,10 +123,10 @@ fn witness_map(
 /// From the security hook, which has the file before it is mapped.
 #[inline(always)]
 pub fn requested(thread: &mut Thread, record: &mut Record, file: u64, protection: u64, flags: u64) {
-    if file != 0 && !thread.saw(Sight::Program) {
-        let shared =
-            flags & MAP_SHARED != 0 && member::<u32>(file, Fact::FileMode) & FMODE_WRITE != 0;
-        witness_map(
+    if file != 0 && !thread.saw(Operation::Program) {
+        let shared = flags & MAP_SHARED != 0
+            && member::<u32>(file, KernelOffset::FileMode) & FMODE_WRITE != 0;
+        observe_map(
             thread,
             record,
             name::dentry_of(file),
@@ -140,9 +144,9 @@ pub fn mapped(thread: &mut Thread, record: &mut Record, address: u64) {
     let dentry = mapped_dentry(area);
     if dentry != 0 {
         // The call's own wish counts too: another thread may have taken the permission away by now.
-        let flags = follow(area, Fact::AreaFlags);
+        let flags = follow(area, KernelOffset::AreaFlags);
         let writable = (flags & VM_WRITE) | (record.call.arguments[2] & PROT_WRITE) != 0;
-        witness_map(thread, record, dentry, flags & VM_SHARED != 0, writable);
+        observe_map(thread, record, dentry, flags & VM_SHARED != 0, writable);
     }
 }
 
@@ -157,14 +161,14 @@ extern "C" fn next_area(_: u64, range: &mut Range) -> i64 {
     if area == 0 {
         return DONE;
     }
-    let (start, end) = (record.next, follow(area, Fact::AreaEnd));
+    let (start, end) = (record.next, follow(area, KernelOffset::AreaEnd));
     record.next = end;
-    if follow(area, Fact::AreaFlags) & VM_SHARED != 0 {
+    if follow(area, KernelOffset::AreaFlags) & VM_SHARED != 0 {
         let bytes = end.min(record.last) - start;
-        name::witness(
+        name::observe(
             range.thread,
             record,
-            Sight::Protect,
+            Operation::Protect,
             mapped_dentry(area),
             bytes,
         );

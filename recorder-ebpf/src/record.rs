@@ -1,13 +1,14 @@
 //! Building a record of any length, part by part.
 
 use core::ffi::c_void;
+use core::ops::{Deref, DerefMut};
 
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::PerCpuArray;
-use deed_abi::{CallBody, Form, Head, Hook, Part, Role, Sight};
+use aya_ebpf::maps::Array;
+use deed_abi::{CallBody, Form, Head, Hook, Operation, Part, RECORDS_PER_PROCESSOR, Role};
 
-use crate::kernel::opaque;
+use crate::kernel::{AGAIN, DONE, opaque, repeat};
 use crate::thread::{self, Thread};
 
 /// The most that one copy adds to a record.
@@ -18,14 +19,20 @@ const LONGEST: u64 = FULL + PIECE + 8;
 const HEAD: u64 = size_of::<Head>() as u64;
 const PART: u64 = size_of::<Part>() as u64;
 
-/// The loader sets the number of slots.
+/// A record is too large for the stack, and a program can be interrupted or preempted by another
+/// run of itself. So each run takes a free record from this pool, whose size the loader sets.
 #[map]
-static SCRATCH: PerCpuArray<Record> = PerCpuArray::with_max_entries(1, 0);
+static SCRATCH: Array<Record> = Array::with_max_entries(1, 0);
+
+#[unsafe(no_mangle)]
+static SCRATCH_RECORDS: u32 = 1;
 
 /// The state of loops is kept here too: the kernel's checker does not track a map's contents, so it
 /// need not follow each turn.
 #[repr(C)]
 pub struct Record {
+    /// 1 while a program has this record.
+    taken: u64,
     /// The length so far, from `head` on.
     length: u64,
     /// Where the part that is being built starts.
@@ -43,16 +50,82 @@ pub struct Record {
     rest: [u8; LONGEST as usize],
 }
 
-impl Record {
-    /// This program's record. The kernel never runs one program twice at once on a processor.
-    #[inline(always)]
-    pub fn of(slot: u32) -> Option<&'static mut Self> {
-        // SAFETY: a map's value stays valid while a program runs, and no other program uses this slot.
-        SCRATCH
-            .get_ptr_mut(slot)
-            .map(|record| unsafe { &mut *record })
-    }
+/// A record of the pool, which goes back when this is dropped.
+pub struct Scratch(&'static mut Record);
 
+/// An atomic exchange, which is also a full memory barrier. `core` offers none for this target.
+///
+/// # Safety
+/// `record` must point to a value of [`SCRATCH`].
+#[inline(always)]
+unsafe fn set_taken(record: *mut Record, mut value: u64) -> u64 {
+    // SAFETY: `taken` is the record's first word, and is only ever changed here.
+    unsafe { core::arch::asm!("{0} = xchg_64({1} + 0, {0})", inout(reg) value, in(reg) record) };
+    value
+}
+
+/// Tries the record `step` places after this processor's first, and sets `found` if it was free.
+extern "C" fn try_record(step: u64, found: &mut u32) -> i64 {
+    // SAFETY: the helper has no preconditions. The read is volatile because the loader sets the value.
+    let (processor, records) = unsafe {
+        (
+            helpers::bpf_get_smp_processor_id(),
+            core::ptr::read_volatile(&SCRATCH_RECORDS),
+        )
+    };
+    let index = (processor * RECORDS_PER_PROCESSOR + step as u32) % records.max(1);
+    match SCRATCH.get_ptr_mut(index) {
+        // SAFETY: the pointer is to a value of the map.
+        Some(record) if unsafe { set_taken(record, 1) } == 0 => {
+            *found = index;
+            DONE
+        }
+        _ => AGAIN,
+    }
+}
+
+impl Scratch {
+    /// Takes a free record. If there is none, the event counts as lost.
+    #[inline(always)]
+    pub fn take(thread: &mut Thread) -> Option<Self> {
+        let mut found = u32::MAX;
+        // SAFETY: as in `try_record`.
+        let records = unsafe { core::ptr::read_volatile(&SCRATCH_RECORDS) };
+        repeat(records, try_record, &mut found);
+        let Some(record) = SCRATCH.get_ptr_mut(found) else {
+            thread::count_lost(thread.sandbox, 1);
+            return None;
+        };
+        // SAFETY: a map's value stays valid while a program runs, and this run has just taken it.
+        Some(Self(unsafe { &mut *record }))
+    }
+}
+
+impl Drop for Scratch {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the record is a value of the map.
+        unsafe { set_taken(self.0, 0) };
+    }
+}
+
+impl Deref for Scratch {
+    type Target = Record;
+
+    #[inline(always)]
+    fn deref(&self) -> &Record {
+        self.0
+    }
+}
+
+impl DerefMut for Scratch {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Record {
+        self.0
+    }
+}
+
+impl Record {
     #[inline(always)]
     pub fn begin(&mut self, thread: &Thread, hook: Hook, value: u64) {
         thread.fill(&mut self.head, hook, value);
@@ -169,9 +242,9 @@ impl Record {
     }
 
     #[inline(never)]
-    pub fn send_witness(&mut self, thread: &mut Thread, sight: Sight) {
+    pub fn send_observation(&mut self, thread: &mut Thread, operation: Operation) {
         let size = self.size();
-        thread.send_witness(sight, &mut self.head, size);
+        thread.send_observation(operation, &mut self.head, size);
     }
 
     /// Sends a record that is an event by itself.

@@ -2,11 +2,11 @@
 
 use aya_ebpf::macros::{cgroup_sock_addr, raw_tracepoint};
 use aya_ebpf::programs::{RawTracePointContext, SockAddrContext};
-use deed_abi::{Fact, Form, Head, Hook, Part, Role, Sight, SocketAddress};
+use deed_abi::{Form, Head, Hook, KernelOffset, Operation, Part, Role, SocketAddress};
 
-use crate::kernel::{argument, fact, follow, member};
+use crate::kernel::{argument, follow, member, offset};
 use crate::name;
-use crate::record::Record;
+use crate::record::{Record, Scratch};
 use crate::thread::Thread;
 
 const AF_UNIX: u16 = 1;
@@ -16,7 +16,7 @@ const AF_NETLINK: u16 = 16;
 const AF_ALG: u16 = 38;
 const ALLOW: i32 = 1;
 
-/// These hooks can be preempted and run again on one processor, so their record is on the stack.
+/// This record is small enough for the stack.
 #[repr(C)]
 #[derive(Default)]
 struct AddressRecord {
@@ -26,10 +26,10 @@ struct AddressRecord {
 }
 
 macro_rules! hooks {
-    ($($hook:ident => $sight:ident, $six:literal;)*) => {$(
+    ($($hook:ident => $operation:ident, $six:literal;)*) => {$(
         #[cgroup_sock_addr($hook)]
         fn $hook(context: SockAddrContext) -> i32 {
-            witness_address::<$six>(&context, Sight::$sight);
+            observe_address::<$six>(&context, Operation::$operation);
             ALLOW
         }
     )*};
@@ -45,10 +45,10 @@ hooks! {
 }
 
 #[inline(always)]
-fn witness_address<const SIX: bool>(context: &SockAddrContext, sight: Sight) -> Option<()> {
+fn observe_address<const SIX: bool>(context: &SockAddrContext, operation: Operation) -> Option<()> {
     let mut thread = Thread::current()?;
     let mut record = AddressRecord::default();
-    thread.fill(&mut record.head, Hook::Witness, 0);
+    thread.fill(&mut record.head, Hook::Observation, 0);
     record.part.form = Form::Socket as u8;
     record.part.length = size_of::<SocketAddress>() as u16;
     // SAFETY: the context is valid. The kernel allows only whole-word reads of it, hence volatile ones.
@@ -66,7 +66,11 @@ fn witness_address<const SIX: bool>(context: &SockAddrContext, sight: Sight) -> 
             port: u16::from_be(word(&asked.user_port) as u16).into(),
         };
     }
-    thread.send_witness(sight, &mut record.head, size_of::<AddressRecord>() as u64);
+    thread.send_observation(
+        operation,
+        &mut record.head,
+        size_of::<AddressRecord>() as u64,
+    );
     Some(())
 }
 
@@ -74,42 +78,45 @@ fn witness_address<const SIX: bool>(context: &SockAddrContext, sight: Sight) -> 
 #[raw_tracepoint]
 fn sock_send_length(context: RawTracePointContext) -> i32 {
     if let Some(thread) = &mut Thread::current()
-        && let Some(record) = Record::of(1)
+        && let Some(record) = &mut Scratch::take(thread)
     {
-        witness_send(thread, record, argument(&context, 0));
+        observe_send(thread, record, argument(&context, 0));
     }
     0
 }
 
 #[inline(always)]
-pub fn witness_send(thread: &mut Thread, record: &mut Record, sock: u64) {
+pub fn observe_send(thread: &mut Thread, record: &mut Record, sock: u64) {
     // One call sends on one socket.
-    if thread.saw(Sight::Send) {
+    if thread.saw(Operation::Send) {
         return;
     }
-    thread.memory.seen |= Sight::Send.bit();
-    record.begin(thread, Hook::Witness, 0);
+    thread.memory.seen |= Operation::Send.bit();
+    record.begin(thread, Hook::Observation, 0);
     if add(record, Role::First, sock, false) {
-        record.send_witness(thread, Sight::Send);
+        record.send_observation(thread, Operation::Send);
     }
 }
 
 #[inline(always)]
 pub fn of_file(file: u64) -> u64 {
-    follow(follow(file, Fact::FilePrivate), Fact::SocketSock)
+    follow(
+        follow(file, KernelOffset::FilePrivate),
+        KernelOffset::SocketSock,
+    )
 }
 
 /// Adds a socket's own address or its peer's. False if it has none, like one end of a socket pair.
 #[inline(never)]
 pub fn add(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
-    let family: u16 = member(sock, Fact::SockFamily);
+    let family: u16 = member(sock, KernelOffset::SockFamily);
     if family == AF_UNIX {
         // Of a connection's two ends, only the listener's has a name.
-        let peer = follow(sock, Fact::UnixPeer);
+        let peer = follow(sock, KernelOffset::UnixPeer);
         return add_unix(
             record,
             role,
-            if own || follow(peer, Fact::UnixAddress) == 0 {
+            if own || follow(peer, KernelOffset::UnixAddress) == 0 {
                 sock
             } else {
                 peer
@@ -117,10 +124,10 @@ pub fn add(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
         );
     }
     let address = match family {
-        AF_INET if own => [member(sock, Fact::SockOwn), 0, 0, 0],
-        AF_INET => [member(sock, Fact::SockPeer), 0, 0, 0],
-        AF_INET6 if own => member(sock, Fact::SockOwn6),
-        AF_INET6 => member(sock, Fact::SockPeer6),
+        AF_INET if own => [member(sock, KernelOffset::SockOwn), 0, 0, 0],
+        AF_INET => [member(sock, KernelOffset::SockPeer), 0, 0, 0],
+        AF_INET6 if own => member(sock, KernelOffset::SockOwn6),
+        AF_INET6 => member(sock, KernelOffset::SockPeer6),
         // These talk to the kernel itself.
         AF_NETLINK | AF_ALG => return false,
         _ => {
@@ -130,9 +137,9 @@ pub fn add(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
         }
     };
     let port: u16 = if own {
-        member(sock, Fact::SockOwnPort)
+        member(sock, KernelOffset::SockOwnPort)
     } else {
-        u16::from_be(member(sock, Fact::SockPeerPort))
+        u16::from_be(member(sock, KernelOffset::SockPeerPort))
     };
     record.open(role, Form::Socket);
     let whole = record.add_value(SocketAddress {
@@ -147,17 +154,20 @@ pub fn add(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
 #[inline(always)]
 fn add_unix(record: &mut Record, role: Role, sock: u64) -> bool {
     let (dentry, address) = (
-        follow(sock, Fact::UnixDentry),
-        follow(sock, Fact::UnixAddress),
+        follow(sock, KernelOffset::UnixDentry),
+        follow(sock, KernelOffset::UnixAddress),
     );
     if dentry != 0 {
         name::add(record, role, dentry);
     } else if address != 0 {
         let family_size = size_of::<u16>() as u64;
         let length =
-            u64::from(member::<u32>(address, Fact::UnixLength)).saturating_sub(family_size);
+            u64::from(member::<u32>(address, KernelOffset::UnixLength)).saturating_sub(family_size);
         record.open(role, Form::Abstract);
-        let whole = record.add_kernel(address + fact(Fact::UnixName) + family_size, length);
+        let whole = record.add_kernel(
+            address + offset(KernelOffset::UnixName) + family_size,
+            length,
+        );
         record.close(whole);
     }
     dentry | address != 0

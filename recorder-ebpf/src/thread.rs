@@ -7,9 +7,9 @@ use aya_ebpf::btf_maps::{ArrayOfMaps, RingBuf};
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::macros::{btf_map, map};
 use aya_ebpf::maps::HashMap;
-use deed_abi::{Fact, Head, Hook, Sandbox, Sight};
+use deed_abi::{Head, Hook, KernelOffset, Operation, Sandbox};
 
-use crate::kernel::{current_task, fact, follow, member, read};
+use crate::kernel::{current_task, follow, member, offset, read};
 
 /// The loader sets the sizes of these maps.
 #[map]
@@ -20,8 +20,9 @@ static SANDBOXES: HashMap<u64, Sandbox> = HashMap::with_max_entries(1, 0);
 static THREADS: HashMap<u64, Memory> = HashMap::with_max_entries(1, 0);
 
 /// Each sandbox has a ring of its own, so none can crowd out another's records.
+/// The size here is only a template's, which must be whole pages on every architecture.
 #[btf_map]
-static RINGS: ArrayOfMaps<RingBuf<u64, 4096>, 1> = ArrayOfMaps::new();
+static RINGS: ArrayOfMaps<RingBuf<u64, 65536>, 1> = ArrayOfMaps::new();
 
 const PF_EXITING: u32 = 4;
 /// The size of `struct upid`, which starts with the number.
@@ -38,12 +39,14 @@ pub struct Memory {
     pub printed: u64,
     /// The dentry that this call is about to make, if a security hook has said so.
     pub made: u64,
+    /// The dentry that this `exec` named, if a hook has said so.
+    pub program: u64,
     pid: u32,
     call: u32,
-    /// The sights of this call so far.
+    /// The operations of this call so far.
     pub seen: u32,
-    /// How many witnesses this call has, sent or not.
-    pub witnesses: u32,
+    /// How many observations this call has, sent or not.
+    pub observations: u32,
     /// Whether the ring refused one of this call's records.
     pub broken: u64,
 }
@@ -75,14 +78,20 @@ pub fn count_lost(sandbox: &mut Sandbox, events: u64) {
 
 #[inline(always)]
 pub fn process_key(task: u64) -> u64 {
-    follow(follow(task, Fact::TaskLeader), Fact::TaskStart) << 22
-        | u64::from(member::<u32>(task, Fact::TaskTgid))
+    follow(
+        follow(task, KernelOffset::TaskLeader),
+        KernelOffset::TaskStart,
+    ) << 22
+        | u64::from(member::<u32>(task, KernelOffset::TaskTgid))
 }
 
 #[inline(always)]
 pub fn sandbox_pid(sandbox: &Sandbox, task: u64) -> u32 {
-    let pid = follow(follow(task, Fact::TaskLeader), Fact::TaskPid);
-    read(pid + fact(Fact::PidNumbers) + u64::from(sandbox.pid_level) * UPID_SIZE)
+    let pid = follow(
+        follow(task, KernelOffset::TaskLeader),
+        KernelOffset::TaskPid,
+    );
+    read(pid + offset(KernelOffset::PidNumbers) + u64::from(sandbox.pid_level) * UPID_SIZE)
 }
 
 #[inline(always)]
@@ -93,7 +102,7 @@ pub fn forget(task: u64) {
 #[inline(never)]
 fn remember(sandbox: &mut Sandbox, task: u64) {
     if sandbox.pid_level == 0 {
-        sandbox.pid_level = member(follow(task, Fact::TaskPid), Fact::PidLevel);
+        sandbox.pid_level = member(follow(task, KernelOffset::TaskPid), KernelOffset::PidLevel);
     }
     let memory = Memory {
         sandbox: sandbox.id,
@@ -101,10 +110,11 @@ fn remember(sandbox: &mut Sandbox, task: u64) {
         moved: [0; 2],
         printed: 0,
         made: 0,
+        program: 0,
         pid: sandbox_pid(sandbox, task),
         call: 0,
         seen: 0,
-        witnesses: 0,
+        observations: 0,
         broken: 0,
     };
     let _ = THREADS.insert(task, &memory, 0);
@@ -120,7 +130,7 @@ impl Thread {
         let memory = memory.map(|memory| unsafe { &mut *memory });
         match memory {
             Some(memory) if memory.sandbox == sandbox.id => Some(Self { sandbox, memory }),
-            _ if member::<u32>(current_task(), Fact::TaskFlags) & PF_EXITING != 0 => None,
+            _ if member::<u32>(current_task(), KernelOffset::TaskFlags) & PF_EXITING != 0 => None,
             _ => Self::first_seen(sandbox),
         }
     }
@@ -146,8 +156,8 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn saw(&self, sight: Sight) -> bool {
-        self.memory.seen & sight.bit() != 0
+    pub fn saw(&self, operation: Operation) -> bool {
+        self.memory.seen & operation.bit() != 0
     }
 
     /// Whether the kernel is at work for itself: overlayfs reaches its layers with the credentials of
@@ -155,11 +165,11 @@ impl Thread {
     /// An overlay that the sandbox mounted has credentials from a nested namespace, and is not hidden.
     #[inline(always)]
     pub fn is_beneath_overlay(&self) -> bool {
-        let credentials = follow(current_task(), Fact::TaskCred);
-        credentials != follow(current_task(), Fact::TaskRealCred)
+        let credentials = follow(current_task(), KernelOffset::TaskCred);
+        credentials != follow(current_task(), KernelOffset::TaskRealCred)
             && member::<u32>(
-                follow(credentials, Fact::CredNamespace),
-                Fact::NamespaceLevel,
+                follow(credentials, KernelOffset::CredNamespace),
+                KernelOffset::NamespaceLevel,
             ) == 0
     }
 
@@ -185,10 +195,10 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn send_witness(&mut self, sight: Sight, record: &mut Head, length: u64) {
-        record.sight = sight as u8;
-        self.memory.seen |= sight.bit();
-        self.memory.witnesses += 1;
+    pub fn send_observation(&mut self, operation: Operation, record: &mut Head, length: u64) {
+        record.operation = operation as u8;
+        self.memory.seen |= operation.bit();
+        self.memory.observations += 1;
         self.send(record, length);
     }
 
@@ -197,13 +207,14 @@ impl Thread {
     pub fn end_call(&mut self) {
         let memory = &mut *self.memory;
         if memory.broken != 0 {
-            count_lost(self.sandbox, u64::from(memory.witnesses.max(1)));
+            count_lost(self.sandbox, u64::from(memory.observations.max(1)));
         }
         memory.call = memory.call.wrapping_add(1);
         memory.moved = [0; 2];
         memory.made = 0;
+        memory.program = 0;
         memory.seen = 0;
-        memory.witnesses = 0;
+        memory.observations = 0;
         memory.broken = 0;
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use deed_evidence::{Level, Text};
 
-use crate::capture::{Loaded, Names};
+use crate::capture::{Loaded, Names, kernel};
 use crate::sandbox::{self, CgroupLayout, Controller, Sandbox, SandboxSpec};
 
 /// How one part of the machine stands.
@@ -71,6 +71,26 @@ impl Checks {
         }
     }
 
+    fn preemption(&mut self, probes: &Loaded) {
+        let hooks = probes.hooks();
+        let (health, finding) = match hooks.weakness() {
+            Some(weakness) => {
+                let why_not = probes.why_not().iter().map(|why| format!(" ({why})"));
+                let finding = format!(
+                    "a busy run will have gaps, as {weakness}{}",
+                    String::from_iter(why_not)
+                );
+                (Health::Limited, finding)
+            }
+            None if hooks.preempts => (
+                Health::Good,
+                "on, and the probes use hooks that are safe under it".into(),
+            ),
+            None => (Health::Good, "off, so no probe can be skipped".into()),
+        };
+        self.add("preemption", health, finding);
+    }
+
     fn names(&mut self, probes: &Loaded) {
         if probes.names() != Names::None {
             return self.add(
@@ -85,7 +105,7 @@ impl Checks {
             .map(|why| format!("{why}; "))
             .collect::<String>();
         let finding = format!(
-            "only from system calls, which a command can race, so `verify` needs --accept-level syscall; {why_not}use a kernel with CONFIG_SECURITY=y that allows fentry programs"
+            "only from system calls, which a command can race, so `verify` needs --accept-level syscall; {why_not}use a kernel with CONFIG_SECURITY=y that allows fentry programs, LSM programs or kprobes"
         );
         self.add("file names", Health::Limited, finding);
     }
@@ -96,16 +116,14 @@ pub fn examine() -> Vec<Check> {
     let mut checks = Checks::default();
     let probes = checks.needed("probes", Loaded::new(sandbox::DEFAULT_PIDS));
     if let Some(probes) = &probes {
-        let release = rustix::system::uname()
-            .release()
-            .to_string_lossy()
-            .into_owned();
+        let release = kernel::release();
         checks.add(
             "probes",
             Health::Good,
             format!("load on Linux {release}, with its BTF"),
         );
         checks.names(probes);
+        checks.preemption(probes);
     }
     let Some(layout) = checks.needed("cgroup v2", CgroupLayout::find()) else {
         return checks.0;
@@ -139,7 +157,7 @@ pub fn examine() -> Vec<Check> {
             "sandbox",
             Health::Limited,
             format!(
-                "{path} is left out ({}); `--live {path}` shares it",
+                "{path} is left out ({}); `--live {path}` shares it, and lets the command change it",
                 mount.why
             ),
         );

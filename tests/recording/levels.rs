@@ -16,9 +16,12 @@ fn names_come_from_the_kernel_on_every_mount() {
         let has_tracepoint = btf
             .split(|byte| *byte == 0)
             .any(|name| name == b"btf_trace_fsnotify");
-        assert_eq!(
-            header.names,
-            if has_tracepoint { "fsnotify" } else { "fentry" }
+        // A kernel that preempts would skip the first two, and arm64 lacks fentry before Linux 6.4.
+        let usual = if has_tracepoint { "fsnotify" } else { "fentry" };
+        assert!(
+            [usual, "lsm", "kprobe"].contains(&&*header.names),
+            "{}",
+            header.names
         );
         assert!(
             header

@@ -4,8 +4,10 @@
 mod bytes;
 mod differential;
 mod events;
+mod filesystems;
 mod levels;
 mod paths;
+mod preemption;
 mod processes;
 mod races;
 mod run;

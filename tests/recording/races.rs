@@ -1,5 +1,6 @@
 //! A second thread cannot have an operation put down to the wrong file.
 
+use crate::filesystems::{OVERLAY, SUBVOLUME};
 use crate::run::{PLACES, Run};
 
 fn race(call: &str, kind: &str) {
@@ -48,6 +49,23 @@ fn a_rewritten_path_does_not_misname_a_delete() {
 #[test]
 fn a_rewritten_path_does_not_misname_a_rename() {
     race("rename", "rename");
+}
+
+#[test]
+fn a_rewritten_path_does_not_misname_a_chmod_on_an_overlay_or_a_subvolume() {
+    for workspace in [OVERLAY, SUBVOLUME] {
+        let run = Run::new(&format!("touch a b\n{workspace}"), "", "$W race chmod");
+        let count = |name| {
+            run.of("chmod")
+                .iter()
+                .filter(|it| it.starts_with(name))
+                .count()
+        };
+        assert_eq!(
+            format!("{} {}\n", count("chmod a "), count("chmod b ")),
+            run.out
+        );
+    }
 }
 
 #[test]

@@ -14,6 +14,8 @@ fn refused_calls_are_recorded() {
     let mut expected = absent
         .map(|call| format!("privilege {call} error=ENOSYS (argument)"))
         .to_vec();
+    // On arm64, a 64-bit program has no way to make a 32-bit call.
+    expected.retain(|line| cfg!(target_arch = "x86_64") || !line.contains("32bit"));
     expected.push("privilege ioctl error=EPERM (argument)".into());
     assert_eq!(Run::new("", "", "$W side_doors").of("privilege"), expected);
 }

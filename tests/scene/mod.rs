@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use deed_evidence::{Change, Gap, Header, PublicKey, Reader, Record, Seal};
+use deed_evidence::{Change, Event, Gap, Header, PublicKey, Reader, Record, Seal, Summary};
 
 /// Scripts start in `$T/w`, with `HOME=$T/home` and `DEED_HOME=$T/state`, in mount and network
 /// namespaces of their own. `await CMD` waits until CMD succeeds, and `status CMD` prints its status.
@@ -94,11 +94,28 @@ impl Scene {
         Printed { out, err }
     }
 
+    #[track_caller]
+    fn reader(&self, name: &str) -> Reader<File> {
+        let trusted = PublicKey::load(&self.path("state/key.pub")).unwrap();
+        Reader::open(File::open(self.path(name)).unwrap(), &trusted).unwrap()
+    }
+
+    /// Passes each event of sealed evidence to `each`.
+    #[track_caller]
+    pub(crate) fn each_event(&self, name: &str, mut each: impl FnMut(Event)) -> Summary {
+        let mut reader = self.reader(name);
+        while let Some(record) = reader.next_record().unwrap() {
+            if let Record::Event(event) = record {
+                each(event);
+            }
+        }
+        reader.seal().unwrap().summary.clone()
+    }
+
     /// Reads evidence that the scene's key signed.
     #[track_caller]
     pub(crate) fn evidence(&self, name: &str) -> Evidence {
-        let trusted = PublicKey::load(&self.path("state/key.pub")).unwrap();
-        let mut reader = Reader::open(File::open(self.path(name)).unwrap(), &trusted).unwrap();
+        let mut reader = self.reader(name);
         let (mut changes, mut gaps, mut output) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(record) = reader.next_record().unwrap() {
             match record {

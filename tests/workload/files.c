@@ -11,22 +11,30 @@ static char buffer[4096];
 
 static void read_from(long file) { OK(read(OK(file), buffer, sizeof buffer)); }
 
+/* arm64 has none of the legacy calls. There the C library does the same with newer ones. */
+#ifdef __x86_64__
+#define LEGACY(name, ...) syscall(SYS_##name, __VA_ARGS__)
+#else
+#define LEGACY(name, ...) name(__VA_ARGS__)
+#define getdents(...) syscall(SYS_getdents64, __VA_ARGS__)
+#endif
+
 SCENARIO(legacy) {
-    OK(write(OK(syscall(SYS_creat, "a", 0640)), "abc", 3));
-    read_from(syscall(SYS_open, "a", O_RDWR));
-    OK(syscall(SYS_truncate, "a", 1));
-    OK(syscall(SYS_chmod, "a", 0600));
-    OK(syscall(SYS_chown, "a", 7, 8));
+    OK(write(OK(LEGACY(creat, "a", 0640)), "abc", 3));
+    read_from(LEGACY(open, "a", O_RDWR));
+    OK(LEGACY(truncate, "a", 1));
+    OK(LEGACY(chmod, "a", 0600));
+    OK(LEGACY(chown, "a", 7, 8));
     /* Whether these attributes can be set depends on the kernel. The tests check the result. */
     setxattr("a", "user.note", "x", 1, 0);
-    OK(syscall(SYS_mkdir, "d", 0750));
-    OK(syscall(SYS_rename, "a", "d/b"));
-    OK(syscall(SYS_link, "d/b", "c"));
-    OK(syscall(SYS_symlink, "d/b", "s"));
-    OK(syscall(SYS_mknod, "fifo", S_IFIFO | 0600, 0));
-    OK(syscall(SYS_getdents, OK(syscall(SYS_open, "d", O_RDONLY)), buffer, sizeof buffer));
-    OK(syscall(SYS_unlink, "d/b"));
-    OK(syscall(SYS_rmdir, "d"));
+    OK(LEGACY(mkdir, "d", 0750));
+    OK(LEGACY(rename, "a", "d/b"));
+    OK(LEGACY(link, "d/b", "c"));
+    OK(LEGACY(symlink, "d/b", "s"));
+    OK(LEGACY(mknod, "fifo", S_IFIFO | 0600, 0));
+    OK(LEGACY(getdents, OK(LEGACY(open, "d", O_RDONLY)), buffer, sizeof buffer));
+    OK(LEGACY(unlink, "d/b"));
+    OK(LEGACY(rmdir, "d"));
 }
 
 SCENARIO(modern) {
@@ -47,6 +55,21 @@ SCENARIO(modern) {
     OK(symlinkat("nowhere", d, "s"));
     OK(unlinkat(d, "e/b", 0));
     OK(unlinkat(d, "e", AT_REMOVEDIR));
+}
+
+/* `link` leads to `real/inner/tool`. */
+SCENARIO(attributes) {
+    OK(chmod("link", 0755));
+    OK(chown("link", 7, 8));
+    OK(setxattr("link", "user.note", "x", 1, 0));
+    OK(removexattr("link", "user.note"));
+    OK(truncate("link", 0));
+    OK(lchown("link", 9, -1));
+    OK(chmod("real/inner", 0700));
+    OK(link("real/inner/tool", "second"));
+    OK(chmod("second", 0700));
+    OK(fchmod(OK(open("link", O_RDONLY)), 0600));
+    FAILS(ENOENT, chmod("missing", 0600));
 }
 
 SCENARIO(failures) {

@@ -33,11 +33,20 @@ void descend(size_t length, size_t each) {
 }
 
 /* The program's entry. With no argument it makes the file `first` and writes to it, before all else. */
+#ifdef __x86_64__
 __asm__(".text\n.globl entry\nentry: cmpq $1, (%rsp); jne _start\n"
         "mov $85, %eax; lea 1f(%rip), %rdi; mov $0644, %esi; syscall\n"
         "mov %eax, %edi; mov $1, %eax; lea 1f(%rip), %rsi; mov $5, %edx; syscall\n"
         "mov $60, %eax; xor %edi, %edi; syscall\n"
         "1: .asciz \"first\"");
+#else
+/* openat(AT_FDCWD, "first", O_WRONLY | O_CREAT | O_TRUNC, 0644), write and exit. */
+__asm__(".text\n.globl entry\nentry: ldr x9, [sp]; cmp x9, #1; b.eq 2f; b _start\n"
+        "2: mov x8, #56; mov x0, #-100; adr x1, 1f; mov x2, #01101; mov x3, #0644; svc #0\n"
+        "mov x8, #64; adr x1, 1f; mov x2, #5; svc #0\n"
+        "mov x8, #93; mov x0, #0; svc #0\n"
+        "1: .asciz \"first\"\n.balign 4");
+#endif
 
 int main(__attribute__((unused)) int argc, char **argv) {
     umask(022);

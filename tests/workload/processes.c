@@ -55,12 +55,15 @@ SCENARIO(printer) {
 }
 
 SCENARIO(side_doors) {
-    long result, context = 0;
+    long context = 0;
     char parameters[256] = {0};
+#ifdef __x86_64__
+    long result;
     __asm__ volatile("int $0x80" : "=a"(result) : "a"(20));
     errno = -(int)result;
     FAILS(ENOSYS, -1);
     FAILS(ENOSYS, syscall(0x40000000 | SYS_getpid));
+#endif
     FAILS(ENOSYS, syscall(SYS_io_uring_setup, 1, parameters));
     FAILS(ENOSYS, syscall(SYS_io_setup, 1, &context));
     FAILS(ENOSYS, syscall(SYS_open_by_handle_at, AT_FDCWD, parameters, O_RDONLY));

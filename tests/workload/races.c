@@ -50,9 +50,18 @@ static int renames(void) {
     return restore();
 }
 
+static int chmods(void) {
+    /* Each call sets the mode that `b` does not have. */
+    struct stat before, after;
+    OK(fstat(files[1], &before));
+    OK(chmod((char *)path, (before.st_mode & 0777) ^ 0004));
+    OK(fstat(files[1], &after));
+    return after.st_mode != before.st_mode;
+}
+
 SCENARIO(race) {
-    const char *names[] = {"write", "read", "map", "unlink", "rename"};
-    int (*calls[])(void) = {writes, reads, maps, deletes, renames}, which = 0;
+    const char *names[] = {"write", "read", "map", "unlink", "rename", "chmod"};
+    int (*calls[])(void) = {writes, reads, maps, deletes, renames, chmods}, which = 0;
     while (strcmp(names[which], arguments[0]) != 0) which++;
     files[0] = OK(open("a", O_RDWR));
     files[1] = OK(open("b", O_RDWR));

@@ -30,6 +30,8 @@ const NEEDS: &[(&str, Need)] = &[
     ("*", Need::Debian("command -v pgrep", "procps")),
     ("*", Need::Debian("test -x /usr/bin/python3", "python3")),
     ("recording:: sandbox::", Need::Debian("command -v bwrap", "bubblewrap")),
+    ("recording::", Need::Debian("PATH=$PATH:/usr/sbin:/sbin command -v mkfs.btrfs", "btrfs-progs")),
+    ("recording::filesystems::", Need::Debian("PATH=$PATH:/usr/sbin:/sbin command -v mkfs.xfs", "xfsprogs")),
     ("corpus:: recording:: load:: ordinary::", Need::Debian("echo '#include <stdio.h>' | gcc -E -", "gcc libc6-dev")),
     ("ordinary::", Need::Debian("command -v c++", "g++")),
     ("corpus:: pages::", Need::Debian("command -v chromium-headless-shell || command -v chromium", "chromium-headless-shell")),

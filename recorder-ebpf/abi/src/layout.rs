@@ -1,24 +1,24 @@
-//! What the probes need to know of the running kernel's structures. The recorder looks each fact up
+//! What the probes need to know of the running kernel's structures. The recorder looks each offset up
 //! in the kernel's BTF, so one object serves every kernel.
 
-/// How a [`Fact`] is found.
+/// How a [`KernelOffset`] is found.
 #[derive(Clone, Copy, Debug)]
 pub enum Lookup {
     /// The offset of `struct.member.member`.
     Offset(&'static str),
-    /// The same, where some kernels lack it: [`Fact::ABSENT`] then.
+    /// The same, where some kernels lack it: [`KernelOffset::ABSENT`] then.
     Optional(&'static str),
-    /// The value of `enum.NAME`, or [`Fact::ABSENT`].
+    /// The value of `enum.NAME`, or [`KernelOffset::ABSENT`].
     Constant(&'static str),
 }
 
-macro_rules! facts {
+macro_rules! offsets {
     ($($name:ident = $lookup:ident($path:literal),)*) => {
         /// An index into the table of offsets and constants.
         #[derive(Clone, Copy, Debug)]
-        pub enum Fact { $(#[doc = concat!("`", $path, "`")] $name,)* }
+        pub enum KernelOffset { $(#[doc = concat!("`", $path, "`")] $name,)* }
 
-        impl Fact {
+        impl KernelOffset {
             /// How each is found, in the table's order.
             pub const LOOKUPS: &[Lookup] = &[$(Lookup::$lookup($path)),*];
             /// The value of what this kernel does not have.
@@ -27,8 +27,11 @@ macro_rules! facts {
     };
 }
 
-facts! {
-    TaskStatus = Offset("task_struct.thread_info.status"),
+offsets! {
+    X86Status = Optional("task_struct.thread_info.status"),
+    ThreadFlags = Offset("task_struct.thread_info.flags"),
+    Arm64CallNumber = Optional("pt_regs.syscallno"),
+    Arm64FirstArgument = Optional("pt_regs.orig_x0"),
     TaskFlags = Offset("task_struct.flags"),
     TaskTgid = Offset("task_struct.tgid"),
     TaskLeader = Offset("task_struct.group_leader"),
@@ -78,16 +81,18 @@ facts! {
     StringBytes = Offset("qstr.name"),
     InodeMode = Offset("inode.i_mode"),
     InodeNumber = Offset("inode.i_ino"),
+    InodeSuper = Offset("inode.i_sb"),
     InodeAliases = Offset("inode.i_dentry"),
     SuperDevice = Offset("super_block.s_dev"),
     SuperMagic = Offset("super_block.s_magic"),
+    SuperNotified = Optional("super_block.s_fsnotify_mask"),
     ChangeValid = Offset("iattr.ia_valid"),
     ChangeMode = Offset("iattr.ia_mode"),
-    ProgramFile = Offset("linux_binprm.file"),
     ProgramName = Offset("linux_binprm.filename"),
     ProgramInterpreter = Offset("linux_binprm.interp"),
     MmArgumentsStart = Offset("mm_struct.arg_start"),
     MmArgumentsEnd = Offset("mm_struct.arg_end"),
+    MmProgram = Offset("mm_struct.exe_file"),
     MmTree = Offset("mm_struct.mm_mt.ma_root"),
     NodePivots = Offset("maple_range_64.pivot"),
     NodeSlots = Offset("maple_range_64.slot"),

@@ -4,10 +4,12 @@
 
 mod layout;
 mod record;
+mod security;
 mod shape;
 
-pub use layout::{Fact, Lookup};
-pub use record::{CallBody, Form, Head, Hook, Part, Role, Sight, SocketAddress};
+pub use layout::{KernelOffset, Lookup};
+pub use record::{CallBody, Form, Head, Hook, Operation, Part, Role, SocketAddress};
+pub use security::SecurityHook;
 pub use shape::{Class, NO_ARGUMENT, Operand, Payload, RESULT, SYSCALLS, Shape, When};
 
 /// The probes' state for one sandbox, kept under its cgroup's id.
@@ -38,8 +40,12 @@ pub const THREAD_OUTPUT_BYTES: u64 = 64 << 10;
 /// In a file's `f_mode`: the `open` made the file.
 pub const FMODE_CREATED: u32 = 1 << 20;
 
-/// Each program builds its records in a slot of its own, since one can interrupt another.
-/// The fentry programs take the slots from this one on.
-pub const TRACEPOINT_SLOTS: u32 = 7;
-/// How many slots there are with the fentry programs.
-pub const ALL_SLOTS: u32 = 24;
+/// Each processor starts its search for a free scratch record this far after the previous processor.
+pub const RECORDS_PER_PROCESSOR: u32 = 8;
+
+/// The earlier name of [`KernelOffset`].
+#[deprecated(note = "renamed to KernelOffset")]
+pub type Fact = KernelOffset;
+/// The earlier name of [`Operation`].
+#[deprecated(note = "renamed to Operation")]
+pub type Sight = Operation;

@@ -1,7 +1,9 @@
 //! The records in the ring: a [`Head`], a [`CallBody`] if it is a call, then [`Part`]s.
 //!
-//! While a system call runs, hooks inside the kernel send *witnesses*: the objects that the call
-//! really used. When it returns, one call record follows with the result. The recorder joins them.
+//! While a system call runs, hooks inside the kernel send *observations*, which name the objects that
+//! the call really used. When it returns, one call record follows with the result. The recorder joins them.
+
+use bytemuck::{Pod, Zeroable};
 
 /// Declares an enum of byte values that can be read back from a byte.
 macro_rules! codes {
@@ -23,13 +25,13 @@ macro_rules! codes {
 codes! {
     /// What a record is.
     Hook {
-        /// An object that the running call uses: see [`Sight`].
-        Witness,
+        /// An object that the running call uses: see [`Operation`].
+        Observation,
         /// The next piece of the arguments of the running `exec`.
         Arguments,
-        /// A call returned. It ends the witnesses before it. `value` is the mode of what it made, or 0.
+        /// A call returned. It ends the observations before it. `value` is the mode of what it made, or 0.
         Call,
-        /// An `exec` succeeded, of a script if `value` is 1. It ends the witnesses before it.
+        /// An `exec` succeeded, of a script if `value` is 1. It ends the observations before it.
         Exec,
         /// `value` bytes were written to descriptor `number`. They follow, unless they are not copied.
         Output,
@@ -43,8 +45,8 @@ codes! {
 }
 
 codes! {
-    /// What a witness saw.
-    Sight {
+    /// What a hook saw a call do.
+    Operation {
         /// `value` has bit 0 for reading and bit 1 for writing, and may have `FMODE_CREATED`.
         Open,
         /// The file that an `exec` named.
@@ -79,11 +81,13 @@ codes! {
         Send,
         /// `value` is the target's key and `number` its pid.
         Signal,
+        /// A call that sets attributes moves a file's change time. The first names are all the file's cached ones.
+        ChangeTime,
     }
 }
 
-impl Sight {
-    /// This sight's place in a set of them.
+impl Operation {
+    /// This operation's place in a set of them.
     pub const fn bit(self) -> u32 {
         1 << self as u32
     }
@@ -117,7 +121,7 @@ codes! {
 
 /// The start of every record.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Head {
     /// The monotonic clock.
     pub time_ns: u64,
@@ -125,25 +129,25 @@ pub struct Head {
     pub process: u64,
     /// The thread's key.
     pub thread: u64,
-    /// See [`Hook`] and [`Sight`].
+    /// See [`Hook`] and [`Operation`].
     pub value: u64,
-    /// See [`Hook`] and [`Sight`].
+    /// See [`Hook`] and [`Operation`].
     pub number: u32,
     /// The process's number inside the sandbox.
     pub pid: u32,
-    /// Counts the thread's calls, so that witnesses of a lost call are not taken for the next one's.
+    /// Counts the thread's calls, so that observations of a lost call are not taken for the next one's.
     pub call: u32,
     /// A [`Hook`].
     pub hook: u8,
-    /// A [`Sight`].
-    pub sight: u8,
-    /// The signal, on a [`Sight::Signal`].
+    /// An [`Operation`].
+    pub operation: u8,
+    /// The signal, on an [`Operation::Signal`].
     pub signal: u16,
 }
 
 /// A system call as it returns.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct CallBody {
     /// Its number; see also [`Self::FOREIGN`] and [`Self::NONE`].
     pub number: u64,
@@ -156,13 +160,13 @@ pub struct CallBody {
 impl CallBody {
     /// Stands for the number of any 32-bit or x32 call.
     pub const FOREIGN: u64 = crate::SYSCALLS as u64 - 1;
-    /// Stands for the number when the witnesses belong to no known call, as with a core dump.
+    /// Stands for the number when the observations belong to no known call, as with a core dump.
     pub const NONE: u64 = crate::SYSCALLS as u64 - 2;
 }
 
 /// The head of a part. Its bytes follow, padded to a multiple of eight.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Part {
     /// A file's inode number.
     pub inode: u64,
@@ -193,7 +197,7 @@ impl Part {
 
 /// An IP address and port.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct SocketAddress {
     /// In network order; IPv4 fills the first word.
     pub address: [u32; 4],

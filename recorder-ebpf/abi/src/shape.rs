@@ -7,7 +7,7 @@ pub const NO_ARGUMENT: u8 = 0xff;
 /// In place of an argument's index: the call's result.
 pub const RESULT: u8 = 6;
 
-/// When a call that had no witness is worth a record.
+/// When a call that had no observation is worth a record.
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
@@ -67,12 +67,12 @@ pub enum Payload {
     Elsewhere,
 }
 
-/// A file or socket that a call acts on. It is looked up only if no witness has named it.
+/// A file or socket that a call acts on. It is looked up only if no observation has named it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
-    /// The sights that would name it.
-    pub sights: u32,
+    /// The operations that would name it.
+    pub operations: u32,
     /// The argument that is its descriptor, or that of the folder where `path` starts.
     pub descriptor: u8,
     /// The argument that is its path.
@@ -104,7 +104,7 @@ pub struct Shape {
 impl Operand {
     /// No operand.
     pub const NONE: Self = Self {
-        sights: 0,
+        operations: 0,
         descriptor: NO_ARGUMENT,
         path: NO_ARGUMENT,
         opened: NO_ARGUMENT,
@@ -113,7 +113,7 @@ impl Operand {
 }
 
 impl Shape {
-    /// A call that is not recorded unless it has a witness.
+    /// A call that is not recorded unless it has an observation.
     pub const NONE: Self = Self {
         first: Operand::NONE,
         second: Operand::NONE,

@@ -1,9 +1,9 @@
 //! Looks up offsets, constants and hooks in the running kernel's type information.
 //! The format is in the kernel's Documentation/bpf/btf.rst. aya reads it too, but hides members.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use deed_abi::{Fact, Lookup};
+use deed_abi::{KernelOffset, Lookup};
 
 use super::CaptureError;
 
@@ -65,11 +65,11 @@ impl Btf {
     }
 
     /// The table that the probes take.
-    pub(crate) fn facts(&self) -> Result<Vec<u32>, CaptureError> {
+    pub(crate) fn offsets(&self) -> Result<Vec<u32>, CaptureError> {
         let path = |lookup: &Lookup| match *lookup {
             Lookup::Offset(path) | Lookup::Optional(path) | Lookup::Constant(path) => path,
         };
-        let tops = Fact::LOOKUPS
+        let tops = KernelOffset::LOOKUPS
             .iter()
             .filter_map(|lookup| path(lookup).split('.').next());
         let tops = self.find(&[STRUCT, ENUM], &tops.collect::<Vec<_>>());
@@ -81,40 +81,39 @@ impl Btf {
                 _ => self.offset(top, rest),
             }
         };
-        let fact = |lookup: &Lookup| match (value(lookup), lookup) {
+        let resolved = |lookup: &Lookup| match (value(lookup), lookup) {
             (Some(value), _) => Ok(value),
             (None, Lookup::Offset(path)) => Err(CaptureError::UnknownLayout(path)),
-            (None, _) => Ok(Fact::ABSENT),
+            (None, _) => Ok(KernelOffset::ABSENT),
         };
-        Fact::LOOKUPS.iter().map(fact).collect()
+        KernelOffset::LOOKUPS.iter().map(resolved).collect()
     }
 
-    /// Those of the given functions and tracepoints that the kernel has.
-    pub(crate) fn hooks<'a>(&self, names: &[&'a str]) -> HashSet<&'a str> {
-        let tracepoints: Vec<_> = names
-            .iter()
-            .map(|name| format!("btf_trace_{name}"))
-            .collect();
-        let wanted: Vec<_> = names
-            .iter()
-            .copied()
-            .chain(tracepoints.iter().map(String::as_str))
-            .collect();
-        let found = self.find(&[FUNC, TYPEDEF], &wanted);
-        // A tracepoint can share its name with a function that older kernels have too.
-        let has = |(name, tracepoint): &(&&str, &String)| {
-            found.contains_key(if name.starts_with("security_") {
-                **name
-            } else {
-                tracepoint.as_str()
-            })
+    /// Those of the given tracepoints that the kernel has.
+    pub(crate) fn tracepoints<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
+        let type_name = |name: &&str| format!("btf_trace_{name}");
+        let wanted: Vec<_> = names.iter().map(type_name).collect();
+        let found = self.find(
+            &[TYPEDEF],
+            &Vec::from_iter(wanted.iter().map(String::as_str)),
+        );
+        let has = |name: &&str| found.contains_key(&*type_name(name));
+        names.iter().copied().filter(has).collect()
+    }
+
+    /// The names of the parameters of each of these functions that the kernel has.
+    pub(crate) fn parameters<'a>(&self, functions: &'a [String]) -> HashMap<&'a str, Vec<&[u8]>> {
+        let found = self.find(
+            &[FUNC],
+            &Vec::from_iter(functions.iter().map(String::as_str)),
+        );
+        let parameters = |(function, at): (&'a str, usize)| {
+            let prototype = self.resolve(self.word(at + 8))?;
+            let names =
+                (0..self.length(prototype)).map(|index| self.name(prototype + 12 + 8 * index));
+            Some((function, names.collect()))
         };
-        names
-            .iter()
-            .zip(&tracepoints)
-            .filter(has)
-            .map(|(name, _)| *name)
-            .collect()
+        found.into_iter().filter_map(parameters).collect()
     }
 
     /// The first type of one of these kinds under each name.

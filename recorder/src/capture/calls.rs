@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use deed_abi::{
-    CallBody, Class, NO_ARGUMENT, Operand, Payload, RESULT, SYSCALLS, Shape, Sight, When,
+    CallBody, Class, NO_ARGUMENT, Operand, Operation, Payload, RESULT, SYSCALLS, Shape, When,
 };
 use deed_evidence::Kind;
 
@@ -12,7 +12,18 @@ use deed_evidence::Kind;
 mod numbers {
     pub(super) use libc::*;
 
-    pub(super) const SYS_io_pgetevents: i64 = 333;
+    pub(super) const SYS_io_pgetevents: i64 = if cfg!(target_arch = "x86_64") {
+        333
+    } else {
+        292
+    };
+    #[cfg(target_arch = "aarch64")]
+    pub(super) const SYS_renameat: i64 = 38;
+    #[cfg(target_arch = "aarch64")]
+    pub(super) const SYS_sendfile: i64 = 71;
+    #[cfg(target_arch = "aarch64")]
+    pub(super) const SYS_kexec_file_load: i64 = 294;
+    pub(super) const SYS_fchmodat2: i64 = 452;
     pub(super) const SYS_setxattrat: i64 = 463;
     pub(super) const SYS_removexattrat: i64 = 466;
     pub(super) const SYS_open_tree_attr: i64 = 467;
@@ -22,7 +33,7 @@ mod numbers {
 /// What a call does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    /// It is recorded only through its witnesses.
+    /// It is recorded only through its observations.
     Other,
     /// It reads the first operand, writes the second, or both, and returns the number of bytes.
     Move,
@@ -82,10 +93,12 @@ fn at(descriptor: u8, path: u8) -> Operand {
     }
 }
 
-/// An operand that is looked up only if none of these sights has named it.
-fn unless(sights: &[Sight], operand: Operand) -> Operand {
+/// An operand that is looked up only if none of these operations has named it.
+fn unless(operations: &[Operation], operand: Operand) -> Operand {
     Operand {
-        sights: sights.iter().fold(0, |set, sight| set | sight.bit()),
+        operations: operations
+            .iter()
+            .fold(0, |set, operation| set | operation.bit()),
         ..operand
     }
 }
@@ -131,13 +144,13 @@ impl Call {
     }
 
     fn from(self, index: u8) -> Self {
-        self.first(unless(&[Sight::Read], descriptor(index)))
+        self.first(unless(&[Operation::Read], descriptor(index)))
     }
 
     fn to(mut self, index: u8, payload: Payload) -> Self {
         self.shape.payload = payload;
         let operand = unless(
-            &[Sight::Write, Sight::Send, Sight::Address],
+            &[Operation::Write, Operation::Send, Operation::Address],
             descriptor(index),
         );
         self.second(Operand {
@@ -148,16 +161,16 @@ impl Call {
 }
 
 fn file(kind: Kind, operand: Operand) -> Call {
-    let sight = match kind {
-        Kind::Open => Sight::Open,
-        Kind::List => Sight::Read,
-        Kind::Truncate => Sight::Truncate,
-        Kind::Unlink | Kind::Rmdir => Sight::Delete,
-        Kind::Create | Kind::Mkdir | Kind::Symlink => Sight::Create,
-        Kind::Rename => Sight::Rename,
-        _ => Sight::Attributes,
+    let operation = match kind {
+        Kind::Open => Operation::Open,
+        Kind::List => Operation::Read,
+        Kind::Truncate => Operation::Truncate,
+        Kind::Unlink | Kind::Rmdir => Operation::Delete,
+        Kind::Create | Kind::Mkdir | Kind::Symlink => Operation::Create,
+        Kind::Rename => Operation::Rename,
+        _ => Operation::Attributes,
     };
-    Call::new(Action::Is(kind), When::Named).first(unless(&[sight], operand))
+    Call::new(Action::Is(kind), When::Named).first(unless(&[operation], operand))
 }
 
 fn open(operand: Operand) -> Call {
@@ -171,27 +184,27 @@ fn open(operand: Operand) -> Call {
 }
 
 fn rename(old: Operand, new: Operand) -> Call {
-    file(Kind::Rename, old).second(unless(&[Sight::Rename], new))
+    file(Kind::Rename, old).second(unless(&[Operation::Rename], new))
 }
 
-/// The old name is always looked up, to choose among a witness's several.
+/// The old name is always looked up, to choose among an observation's several.
 fn link(old: Operand, new: Operand) -> Call {
     Call::new(Action::Is(Kind::Link), When::Named)
         .first(old)
-        .second(unless(&[Sight::Link], new))
+        .second(unless(&[Operation::Link], new))
 }
 
 fn exec(program: Operand, arguments: u8) -> Call {
     Call::new(Action::Is(Kind::Exec), When::Failed)
-        .first(unless(&[Sight::Program], program))
+        .first(unless(&[Operation::Program], program))
         .memory(Class::Exec, arguments)
 }
 
-fn socket(kind: Kind, sights: &[Sight], opened: u8) -> Call {
+fn socket(kind: Kind, operations: &[Operation], opened: u8) -> Call {
     let operand = Operand {
         socket: true,
         opened,
-        ..unless(sights, descriptor(0))
+        ..unless(operations, descriptor(0))
     };
     Call::new(Action::Is(kind), When::Named).first(operand)
 }
@@ -202,6 +215,7 @@ fn table() -> Vec<Call> {
     let moves = Call::new(Action::Move, When::Named);
     let sends = Call::new(Action::Is(Send), When::Named);
     let signal = always(Signal).class(Class::Signal);
+    let forks = Call::new(Action::Is(Fork), When::Failed);
     let text = Class::Text;
 
     let mut calls = vec![OTHER; SYSCALLS];
@@ -211,8 +225,6 @@ fn table() -> Vec<Call> {
         )+)*};
     }
     calls! {
-        SYS_open => open(path(0)).detail(1),
-        SYS_creat => open(path(0)),
         SYS_openat => open(at(0, 1)).detail(2),
         SYS_openat2 => open(at(0, 1)).memory(Class::OpenHow, 2),
         SYS_read | SYS_pread64 | SYS_readv | SYS_preadv | SYS_preadv2 => moves.from(0),
@@ -223,39 +235,30 @@ fn table() -> Vec<Call> {
         SYS_tee => Call::new(Action::Other, When::Named).to(1, Payload::Elsewhere),
         SYS_vmsplice => Call::new(Action::Other, When::Named).to(0, Payload::Vector),
         SYS_fallocate => Call::new(Action::Allocate, When::Named).to(0, Payload::None),
-        SYS_mmap => Call::new(Action::Map, When::Named).first(unless(&[Sight::Map], descriptor(4))).class(Class::Map),
+        SYS_mmap => Call::new(Action::Map, When::Named).first(unless(&[Operation::Map], descriptor(4))).class(Class::Map),
         SYS_mprotect | SYS_pkey_mprotect => Call::new(Action::Other, When::Named).class(Class::Protect),
-        SYS_getdents | SYS_getdents64 => file(List, descriptor(0)),
+        SYS_getdents64 => file(List, descriptor(0)),
         SYS_truncate => file(Truncate, path(0)),
         SYS_ftruncate => file(Truncate, descriptor(0)),
-        SYS_unlink => file(Unlink, path(0)),
         SYS_unlinkat => file(Unlink, at(0, 1)).detail(2),
-        SYS_rmdir => file(Rmdir, path(0)),
-        SYS_mkdir => file(Mkdir, path(0)).detail(1),
         SYS_mkdirat => file(Mkdir, at(0, 1)).detail(2),
-        SYS_mknod => file(Create, path(0)).detail(1),
         SYS_mknodat => file(Create, at(0, 1)).detail(2),
-        SYS_symlink => file(Symlink, path(1)).memory(text, 0),
         SYS_symlinkat => file(Symlink, at(1, 2)).memory(text, 0),
-        SYS_rename => rename(path(0), path(1)),
         SYS_renameat => rename(at(0, 1), at(2, 3)),
         SYS_renameat2 => rename(at(0, 1), at(2, 3)).detail(4),
-        SYS_link => link(path(0), path(1)),
         SYS_linkat => link(at(0, 1), at(2, 3)),
-        SYS_chmod => file(Chmod, path(0)).detail(1),
         SYS_fchmod => file(Chmod, descriptor(0)).detail(1),
         SYS_fchmodat | SYS_fchmodat2 => file(Chmod, at(0, 1)).detail(2),
-        SYS_chown | SYS_lchown => file(Chown, path(0)).detail(1),
         SYS_fchown => file(Chown, descriptor(0)).detail(1),
         SYS_fchownat => file(Chown, at(0, 1)).detail(2),
         SYS_setxattr | SYS_lsetxattr | SYS_removexattr | SYS_lremovexattr => file(Xattr, path(0)).memory(text, 1),
         SYS_fsetxattr | SYS_fremovexattr => file(Xattr, descriptor(0)).memory(text, 1),
         SYS_setxattrat | SYS_removexattrat => file(Xattr, at(0, 1)).memory(text, 3),
-        SYS_utime | SYS_utimes | SYS_futimesat | SYS_utimensat => OTHER.class(Class::Times),
+        SYS_utimensat => OTHER.class(Class::Times),
 
         SYS_execve => exec(path(0), 1),
         SYS_execveat => exec(at(0, 1), 2),
-        SYS_fork | SYS_vfork | SYS_clone | SYS_clone3 => Call::new(Action::Is(Fork), When::Failed),
+        SYS_clone | SYS_clone3 => forks,
         SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => signal.pid(0).detail(1),
         SYS_tgkill | SYS_rt_tgsigqueueinfo => signal.pid(0).detail(2),
         SYS_pidfd_send_signal => signal.detail(1),
@@ -263,8 +266,8 @@ fn table() -> Vec<Call> {
         SYS_process_vm_readv | SYS_process_vm_writev => always(Ptrace).pid(0),
         SYS_pidfd_getfd => always(Ptrace),
 
-        SYS_connect => socket(Connect, &[Sight::Connect], NO_ARGUMENT).memory(Class::Address, 1),
-        SYS_bind => socket(Bind, &[Sight::Bind], NO_ARGUMENT).memory(Class::OwnAddress, 1),
+        SYS_connect => socket(Connect, &[Operation::Connect], NO_ARGUMENT).memory(Class::Address, 1),
+        SYS_bind => socket(Bind, &[Operation::Bind], NO_ARGUMENT).memory(Class::OwnAddress, 1),
         SYS_listen => socket(Listen, &[], NO_ARGUMENT).class(Class::OwnAddress),
         SYS_accept | SYS_accept4 => socket(Accept, &[], RESULT),
         SYS_sendto => sends.to(0, Payload::Buffer).memory(Class::Address, 4),
@@ -287,6 +290,24 @@ fn table() -> Vec<Call> {
         SYS_open_tree | SYS_open_tree_attr | SYS_mount_setattr | SYS_fspick => always(Mount).first(at(0, 1)),
         SYS_fsopen => always(Mount).memory(text, 0),
         SYS_fsmount => always(Mount),
+    }
+    // arm64 has only the newer forms of these.
+    #[cfg(target_arch = "x86_64")]
+    calls! {
+        SYS_open => open(path(0)).detail(1),
+        SYS_creat => open(path(0)),
+        SYS_getdents => file(List, descriptor(0)),
+        SYS_unlink => file(Unlink, path(0)),
+        SYS_rmdir => file(Rmdir, path(0)),
+        SYS_mkdir => file(Mkdir, path(0)).detail(1),
+        SYS_mknod => file(Create, path(0)).detail(1),
+        SYS_symlink => file(Symlink, path(1)).memory(text, 0),
+        SYS_rename => rename(path(0), path(1)),
+        SYS_link => link(path(0), path(1)),
+        SYS_chmod => file(Chmod, path(0)).detail(1),
+        SYS_chown | SYS_lchown => file(Chown, path(0)).detail(1),
+        SYS_utime | SYS_utimes | SYS_futimesat => OTHER.class(Class::Times),
+        SYS_fork | SYS_vfork => forks,
     }
     calls
 }

@@ -1,7 +1,7 @@
 //! Empties the kernel's ring into a queue, and slows the sandbox down rather than lose a record.
 //!
 //! Busy writers starve an ordinary reader, so this thread is real-time and does nothing but copy.
-//! If it or the decoding falls behind all the same, the [`Brake`] freezes the sandbox until it has caught up.
+//! If it or the decoding falls behind all the same, [`Backpressure`] freezes the sandbox until it has caught up.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -14,7 +14,8 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::brake::Brake;
+use super::backpressure::Backpressure;
+use super::priority::{self, Priority};
 use crate::pass_on_panic;
 use crate::sandbox::Freezer;
 
@@ -131,7 +132,7 @@ pub(super) struct Drain {
     ring: RingBuf<MapData>,
     ring_bytes: usize,
     wakers: Wakers,
-    brake: Option<Brake>,
+    backpressure: Option<Backpressure>,
     stock: Arc<Stock>,
     buffer: Vec<u8>,
     pub(super) barrier: Barrier,
@@ -152,7 +153,12 @@ impl Drain {
         };
         Ok(Self {
             wakers: Wakers::new(ring.as_fd(), &barrier)?,
-            brake: Some(Brake::new(ring.as_fd(), ring_bytes, &barrier, freezer)?),
+            backpressure: Some(Backpressure::new(
+                ring.as_fd(),
+                ring_bytes,
+                &barrier,
+                freezer,
+            )?),
             barrier,
             arrivals: Some(arrivals),
             ring,
@@ -164,11 +170,11 @@ impl Drain {
 
     /// Runs until [`Barrier::end`] is called and the ring is empty. Returns how often the sandbox was frozen.
     pub(super) fn run(&mut self, queue: Sender<Batch>) -> u64 {
-        become_real_time(1);
-        let (brake, stock) = (self.brake.take(), self.stock.clone());
+        priority::raise(Priority::Drain);
+        let (backpressure, stock) = (self.backpressure.take(), self.stock.clone());
         let freezes = std::thread::spawn(move || {
-            become_real_time(2);
-            brake.map_or(0, |brake| brake.run(|| stock.queued()))
+            priority::raise(Priority::Backpressure);
+            backpressure.map_or(0, |backpressure| backpressure.run(|| stock.queued()))
         });
         self.copy(queue);
         freezes.join().unwrap_or_else(pass_on_panic)
@@ -232,17 +238,5 @@ impl Drain {
     fn is_readable(&self) -> bool {
         let ring = PollFd::new(self.ring.as_fd(), PollFlags::POLLIN);
         poll(&mut [ring], 0u8) != Ok(0)
-    }
-}
-
-fn become_real_time(sched_priority: i32) {
-    let level = libc::sched_param { sched_priority };
-    // SAFETY: the parameter outlives the call, which changes only this thread.
-    if unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &raw const level) } != 0 {
-        log::debug!(
-            "no real-time priority, so heavy load may lose events: {}",
-            std::io::Error::last_os_error()
-        );
-        let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20);
     }
 }

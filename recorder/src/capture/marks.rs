@@ -18,7 +18,8 @@ const CONTENT: MaskFlags = MaskFlags::FAN_OPEN
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Watched {
     Fully,
-    /// The mark for attributes needs file handles, which `/proc` and btrfs subvolumes do not give.
+    /// The mark for attributes needs file handles, which `/proc`, btrfs subvolumes and most overlays
+    /// do not give. There the probes go by the file's change time.
     ButAttributes,
     Not,
 }

@@ -4,25 +4,27 @@
 //! probes ── ring ── drain (real-time) ── queue ── decode ── the caller's sink
 //! ```
 
+mod backpressure;
 mod bpf;
-mod brake;
 mod btf;
 mod calls;
 mod decode;
 mod drain;
+mod hooks;
+pub(crate) mod kernel;
 mod marks;
 mod paths;
+mod priority;
 mod probes;
-mod seat;
 mod shared;
+mod slot;
 mod wire;
 
+use std::io;
 use std::os::fd::AsFd;
 use std::sync::mpsc;
-use std::{fmt, io};
 
-use aya::programs::ProgramError;
-use deed_evidence::{Event, Gap, Level, Witness};
+use deed_evidence::{Event, Gap, Level, Text, Witness};
 use nix::time::{ClockId, clock_gettime};
 
 use crate::mounts::Mount;
@@ -31,11 +33,12 @@ use crate::sandbox::Cgroup;
 use decode::Decoder;
 pub(crate) use drain::Barrier;
 use drain::Drain;
+pub(crate) use hooks::{Hooks, Names};
 use marks::{Marks, Watched};
 use paths::Paths;
 use probes::{Probes, Room};
-use seat::Seat;
 pub use shared::{Loan, SharedProbes};
+use slot::Slot;
 
 /// What no recording holds, for its header.
 pub(crate) const NOT_COVERED: [&str; 5] = [
@@ -58,21 +61,15 @@ pub(crate) enum CaptureError {
     #[error("cannot read the kernel's BTF, {}: {}; use a kernel built with CONFIG_DEBUG_INFO_BTF=y, with /sys mounted", btf::PATH, .0)]
     NoBtf(io::Error),
     #[error(
-        "this kernel has no `{0}`, which the probes read; deed needs Linux 6.1 or later on x86-64, and a newer kernel may need a newer deed"
+        "this kernel has no `{0}`, which the probes read; deed needs Linux 6.1 or later, and a newer kernel may need a newer deed"
     )]
     UnknownLayout(&'static str),
     #[error(
         "cannot load the probes, which needs root outside any user namespace, and a kernel that is not locked down"
     )]
     Load(#[source] Box<dyn std::error::Error + Send + Sync>),
-    #[error(
-        "the kernel refuses the probe `{name}`: {}; -v shows its log",
-        probes::cause(error)
-    )]
-    Probe {
-        name: &'static str,
-        error: Box<ProgramError>,
-    },
+    #[error("the kernel refuses the probe `{name}`: {cause}; -v shows its log")]
+    Probe { name: String, cause: String },
     #[error("{0} must be {1}")]
     Setting(&'static str, &'static str),
 }
@@ -80,26 +77,6 @@ pub(crate) enum CaptureError {
 impl CaptureError {
     fn load(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Load(error.into())
-    }
-}
-
-/// The hooks that give the names of files, best first.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-pub(crate) enum Names {
-    Fsnotify,
-    Fentry,
-    None,
-}
-
-impl fmt::Display for Names {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Fsnotify => "fsnotify",
-            Self::Fentry => "fentry",
-            Self::None => "none",
-        })
     }
 }
 
@@ -112,18 +89,17 @@ pub(crate) struct Losses {
 }
 
 /// Loads the probes, with room for this many sandboxes of this many threads.
-fn load(seats: u32, threads: u64) -> Result<Probes, CaptureError> {
-    let best = match setting("DEED_NAMES").as_deref() {
-        None | Some("fsnotify") => Names::Fsnotify,
-        Some("fentry") => Names::Fentry,
-        Some("none") => Names::None,
-        Some(_) => {
-            return Err(CaptureError::Setting(
-                "DEED_NAMES",
-                "fsnotify, fentry or none",
-            ));
-        }
+fn load(slots: u32, threads: u64) -> Result<Probes, CaptureError> {
+    let parse = |text: String| {
+        let found = Names::ALL
+            .into_iter()
+            .find(|names| names.to_string() == text);
+        found.ok_or(CaptureError::Setting(
+            "DEED_NAMES",
+            "fsnotify, fentry, lsm, kprobe or none",
+        ))
     };
+    let first = setting("DEED_NAMES").map(parse).transpose()?;
     let ring_bytes =
         setting("DEED_RING_BYTES").map_or(Some(RING_BYTES), |bytes| bytes.parse().ok());
     let ring_bytes = ring_bytes.filter(|bytes| bytes.is_power_of_two() && *bytes >= 4096);
@@ -132,11 +108,11 @@ fn load(seats: u32, threads: u64) -> Result<Probes, CaptureError> {
         "a power of two from 4096 up",
     ))?;
     let room = Room {
-        ring_bytes,
+        ring_bytes: ring_bytes.max(rustix::param::page_size() as u32),
         threads: threads.clamp(64, 1 << 18) as u32 + 64,
-        seats,
+        slots,
     };
-    Probes::load(best, room)
+    Probes::load(first, room)
 }
 
 fn setting(name: &str) -> Option<String> {
@@ -145,7 +121,7 @@ fn setting(name: &str) -> Option<String> {
 
 /// Probes that are loaded and record nothing yet.
 pub(crate) struct Loaded {
-    seat: Seat,
+    slot: Slot,
     logger: Option<Logger>,
     why_not: Vec<String>,
 }
@@ -153,25 +129,29 @@ pub(crate) struct Loaded {
 type Logger = aya_log::EbpfLogger<&'static dyn log::Log>;
 
 impl Loaded {
-    /// Takes the seat that this process was lent, or else loads probes for a sandbox of this many threads.
+    /// Takes the slot that this process was lent, or else loads probes for a sandbox of this many threads.
     pub(crate) fn new(threads: u64) -> Result<Self, CaptureError> {
-        let (seat, logger, why_not) = match shared::lent() {
-            Some(ticket) => (Seat::take(ticket)?, None, Vec::new()),
+        let (slot, logger, why_not) = match shared::lent() {
+            Some(ticket) => (Slot::take(ticket)?, None, Vec::new()),
             None => {
                 let mut probes = load(1, threads)?;
-                let seat = Seat::take(probes.ticket(0)?)?;
-                (seat, probes.take_logger(), probes.why_not)
+                let slot = Slot::take(probes.ticket(0)?)?;
+                (slot, probes.take_logger(), probes.why_not)
             }
         };
         Ok(Self {
-            seat,
+            slot,
             logger,
             why_not,
         })
     }
 
     pub(crate) fn names(&self) -> Names {
-        self.seat.names()
+        self.slot.hooks().names
+    }
+
+    pub(crate) fn hooks(&self) -> Hooks {
+        self.slot.hooks()
     }
 
     /// Why no better source of names is used.
@@ -188,12 +168,12 @@ impl Loaded {
         copy_output: bool,
     ) -> Result<Capture, CaptureError> {
         let Self {
-            mut seat, logger, ..
+            mut slot, logger, ..
         } = self;
-        let marks = (seat.names() == Names::Fsnotify).then(Marks::new);
+        let marks = (slot.hooks().names == Names::Fsnotify).then(Marks::new);
         let watch = |mount| match &marks {
             Some(marks) => marks.watch(mount),
-            None if seat.names() == Names::Fentry => Watched::Fully,
+            None if slot.hooks().names.are_security_hooks() => Watched::Fully,
             None => Watched::Not,
         };
         let watched: Vec<_> = mounts.iter().map(watch).collect();
@@ -205,44 +185,49 @@ impl Loaded {
             }
         };
         let levels: Vec<_> = watched.iter().map(level).collect();
-        let attributes_witnessed = mounts.iter().zip(&watched).all(|(mount, watched)| {
-            *watched != Watched::ButAttributes
-                || mount.read_only
-                || KERNEL_FILESYSTEMS.contains(&&*mount.fstype)
-        });
+        let hides_attributes = |(mount, watched): &(&Mount, &Watched)| {
+            **watched == Watched::ButAttributes
+                && !mount.read_only
+                && !KERNEL_FILESYSTEMS.contains(&&*mount.fstype)
+        };
+        let unnotified = mounts.iter().zip(&watched).filter(hides_attributes);
+        let unnotified = unnotified
+            .map(|(mount, _)| mount.path.as_path().into())
+            .collect();
 
         let output_bytes = if copy_output { OUTPUT_BYTES } else { 0 };
-        let ring = seat.arm(cgroup.as_fd(), cgroup.id(), output_bytes)?;
-        let drain = Drain::new(ring, seat.ring_bytes(), cgroup.freezer());
+        let ring = slot.arm(cgroup.as_fd(), cgroup.id(), output_bytes)?;
+        let drain = Drain::new(ring, slot.ring_bytes(), cgroup.freezer());
         let drain = drain.map_err(CaptureError::load)?;
         Ok(Capture {
             paths: Paths::new(mounts, &levels),
-            seat,
+            slot,
             logger,
             drain,
             _marks: marks,
             cgroup: cgroup.id(),
             levels,
-            attributes_witnessed,
+            unnotified,
         })
     }
 }
 
 /// Probes that are armed for one sandbox.
 pub(crate) struct Capture {
-    seat: Seat,
+    slot: Slot,
     logger: Option<Logger>,
     drain: Drain,
     paths: Paths,
     _marks: Option<Marks>,
     cgroup: u64,
     levels: Vec<Level>,
-    attributes_witnessed: bool,
+    /// The mounts on which the kernel notifies no change of attributes.
+    unnotified: Vec<Text>,
 }
 
 impl Capture {
     pub(crate) fn names(&self) -> Names {
-        self.seat.names()
+        self.slot.hooks().names
     }
 
     /// Each mount's level, in the order that they were given.
@@ -264,8 +249,8 @@ impl Capture {
             .map_or(0, |now| std::time::Duration::from(now).as_nanos() as u64);
         let mut decoder = Decoder::new(
             self.paths,
-            self.seat.names() == Names::Fentry,
-            self.attributes_witnessed,
+            self.slot.hooks().names.are_security_hooks(),
+            self.unnotified,
             now,
         );
         let barrier = self.drain.barrier.clone();
@@ -283,31 +268,27 @@ impl Capture {
             barrier.end();
             (outcome, drain.join().unwrap_or_else(pass_on_panic))
         });
-        let losses = self.seat.leave(self.cgroup).map(|(lost, missed)| Losses {
+        let losses = self.slot.leave(self.cgroup).map(|(lost, missed)| Losses {
             lost,
             missed,
             freezes,
         });
         if let Ok(losses) = &losses {
-            sink(&mut losses.gaps());
+            sink(&mut losses.gaps(self.slot.hooks()));
         }
         (outcome, losses)
     }
 }
 
 impl Losses {
-    fn gaps(&self) -> impl Iterator<Item = Event> {
+    fn gaps(&self, hooks: Hooks) -> impl Iterator<Item = Event> {
         let counts = [
             (
                 self.lost,
                 "lost_events",
                 "the recorder fell behind, and the kernel had no room for some events",
             ),
-            (
-                self.missed,
-                "missed_probes",
-                "the kernel skipped some runs of a probe",
-            ),
+            (self.missed, "missed_probes", hooks.cause_of_skips()),
         ];
         counts
             .into_iter()

@@ -17,7 +17,7 @@ const OVERLAY_MAGIC: u32 = 0x794c_7630;
 
 /// Where a file is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum Location {
     /// On one of the sandbox's mounts.
     Mounted(Level),
     /// In no tree at all, like a memfd, or handed in by the caller.
@@ -33,7 +33,7 @@ pub(super) enum Place {
 #[derive(Clone, Debug)]
 pub(super) struct File {
     pub(super) path: Option<Text>,
-    pub(super) place: Place,
+    pub(super) location: Location,
     /// Its type and mode, where known.
     pub(super) mode: u32,
     /// Its device and inode number, where known.
@@ -47,7 +47,7 @@ pub(super) struct File {
 impl File {
     pub(super) const UNKNOWN: Self = Self {
         path: None,
-        place: Place::Unknown,
+        location: Location::Unknown,
         mode: 0,
         identity: (0, 0),
         created: false,
@@ -112,14 +112,14 @@ impl Paths {
 
     /// The file that a [`deed_abi::Form::Name`] stands for.
     pub(super) fn file(&self, name: &Piece) -> File {
-        let (path, place) = match name.string() {
+        let (path, location) = match name.string() {
             Some(names) => self.locate(name, names),
-            None => (None, Place::Unknown),
+            None => (None, Location::Unknown),
         };
         let part = name.part;
         File {
             path: path.map(text),
-            place,
+            location,
             mode: part.mode.into(),
             identity: (part.device, part.inode),
             created: part.flags & Part::CREATED != 0,
@@ -127,7 +127,7 @@ impl Paths {
         }
     }
 
-    fn locate(&self, name: &Piece, names: &[u8]) -> (Option<Vec<u8>>, Place) {
+    fn locate(&self, name: &Piece, names: &[u8]) -> (Option<Vec<u8>>, Location) {
         let mut end = names.len();
         let starts = memchr::memrchr_iter(0, names)
             .map(|zero| zero + 1)
@@ -138,7 +138,7 @@ impl Paths {
         if top != b"/" {
             return (
                 Some(top.strip_prefix(b"/").unwrap_or(top).to_vec()),
-                Place::Loose,
+                Location::Loose,
             );
         }
         let mut inner = Vec::with_capacity(name.bytes.len());
@@ -158,7 +158,7 @@ impl Paths {
         {
             return (
                 Some([&mount.path, rest].concat()),
-                Place::Mounted(mount.level),
+                Location::Mounted(mount.level),
             );
         }
         let magic = name.part.magic;
@@ -167,9 +167,9 @@ impl Paths {
             libc::S_IFREG | libc::S_IFDIR
         );
         if is_stream && self.stdin == Some(name.part.inode) {
-            return (Some(b"/dev/stdin".into()), Place::Loose);
+            return (Some(b"/dev/stdin".into()), Location::Loose);
         } else if known {
-            return (None, Place::Unknown);
+            return (None, Location::Unknown);
         }
         let own = |kind| format!("{kind}:[{}:{}]", device >> 20, device & 0xf_ffff);
         let top = match magic {
@@ -180,12 +180,12 @@ impl Paths {
             OVERLAY_MAGIC => own("overlay"),
             _ => own("fs"),
         };
-        let place = if magic == OVERLAY_MAGIC {
-            Place::NestedOverlay
+        let location = if magic == OVERLAY_MAGIC {
+            Location::NestedOverlay
         } else {
-            Place::Nested(top.as_str().into())
+            Location::Nested(top.as_str().into())
         };
-        (Some([top.as_bytes(), &inner].concat()), place)
+        (Some([top.as_bytes(), &inner].concat()), location)
     }
 
     /// The file that a call's argument names, starting from `start`. Links in it are not resolved.
@@ -212,13 +212,13 @@ impl Paths {
             .mounts
             .iter()
             .filter(|mount| below(&path, &mount.path).is_some());
-        let place = match (start.place, mounts.max_by_key(|mount| mount.path.len())) {
-            (Place::Mounted(_), Some(mount)) => Place::Mounted(mount.level),
-            (place, _) => place,
+        let location = match (start.location, mounts.max_by_key(|mount| mount.path.len())) {
+            (Location::Mounted(_), Some(mount)) => Location::Mounted(mount.level),
+            (location, _) => location,
         };
         File {
             path: Some(text(path)),
-            place,
+            location,
             ..File::UNKNOWN
         }
     }

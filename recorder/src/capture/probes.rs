@@ -1,57 +1,28 @@
-//! Loads the probes, with a seat for each sandbox that they are to serve at once.
+//! Loads the probes, with a slot for each sandbox that they are to serve at once.
+
+use std::error::Error;
+use std::os::fd::{AsFd, OwnedFd};
 
 use aya::maps::{ArrayOfMaps, HashMap, Map, MapData};
 use aya::programs::links::FdLink;
 use aya::programs::{Program, ProgramError};
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
-use deed_abi::{ALL_SLOTS, Shape, TRACEPOINT_SLOTS};
+use deed_abi::{RECORDS_PER_PROCESSOR, Shape};
 
-use super::bpf;
 use super::btf::Btf;
-use super::seat::Ticket;
-use super::{CaptureError, Names, calls};
+use super::hooks::{self, Programs, Target};
+use super::priority::using_maps;
+use super::slot::Ticket;
+use super::{CaptureError, Names, bpf, calls, kernel};
 use crate::pass_on_panic;
 
 pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!("../../probes.o");
 
-/// Every kernel that deed runs on has these.
-const TRACEPOINTS: [&str; 5] = [
-    "sys_exit",
-    "sched_process_fork",
-    "sched_process_exec",
-    "sched_process_exit",
-    "signal_generate",
-];
-/// Each with its number in the kernel's `enum bpf_attach_type`.
-pub(super) const CGROUP_HOOKS: [(&str, u32); 6] = [
-    ("bind4", 8),
-    ("bind6", 9),
-    ("connect4", 10),
-    ("connect6", 11),
-    ("sendmsg4", 14),
-    ("sendmsg6", 15),
-];
-const FSNOTIFY: [&str; 2] = ["fsnotify", "sock_send_length"];
-const FENTRY: [&str; 15] = [
-    "security_file_open",
-    "security_file_permission",
-    "security_mmap_file",
-    "security_inode_create",
-    "security_inode_mknod",
-    "security_inode_mkdir",
-    "security_inode_symlink",
-    "security_inode_unlink",
-    "security_inode_rmdir",
-    "security_inode_link",
-    "security_inode_rename",
-    "security_inode_setattr",
-    "security_inode_setxattr",
-    "security_inode_removexattr",
-    "security_socket_sendmsg",
-];
-/// Before Linux 6.2, access control lists go through the hooks for extended attributes.
-const FENTRY_IF_THERE: [&str; 2] = ["security_inode_set_acl", "security_inode_remove_acl"];
+/// How many sandboxed threads can be preempted inside probes at once. Each takes 28 KiB.
+const PREEMPTED_THREADS: u32 = 512;
+
+type AnyError = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -68,108 +39,86 @@ unsafe impl aya::Pod for Plain<deed_abi::Sandbox> {}
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Room {
     pub(super) ring_bytes: u32,
-    /// For each seat.
+    /// For each slot.
     pub(super) threads: u32,
-    pub(super) seats: u32,
+    pub(super) slots: u32,
 }
 
-/// Loaded probes. They do nothing until a seat is armed, and are detached when this and every seat is dropped.
+/// Loaded probes. They do nothing until a slot is armed, and are detached when this and every slot is dropped.
 pub(super) struct Probes {
     object: Ebpf,
-    _links: Vec<FdLink>,
+    _links: Vec<OwnedFd>,
     sandboxes: Sandboxes,
     rings: ArrayOfMaps<MapData>,
-    /// One for each seat.
+    /// One for each slot.
     tickets: Vec<Ticket>,
     /// Why no better source of names is used.
     pub(super) why_not: Vec<String>,
 }
 
 impl Probes {
-    /// Loads the best source of names that the kernel allows, of `best` and those after it.
-    pub(super) fn load(best: Names, room: Room) -> Result<Self, CaptureError> {
+    /// Loads the best hooks that the kernel allows. With `first`, better sources of names are not tried.
+    pub(super) fn load(first: Option<Names>, room: Room) -> Result<Self, CaptureError> {
         let btf = Btf::read()?;
-        let facts = btf.facts()?;
-        let hooks = btf.hooks(&[&FSNOTIFY[..], &FENTRY, &FENTRY_IF_THERE].concat());
+        let offsets = btf.offsets()?;
+        let preempts = kernel::preempts();
         let mut why_not = Vec::new();
-        for (names, needed, extra) in [
-            (Names::Fsnotify, &FSNOTIFY[..], &[][..]),
-            (Names::Fentry, &FENTRY, &FENTRY_IF_THERE),
-        ] {
-            if names < best {
-                continue;
-            }
-            if let Some(missing) = needed.iter().find(|hook| !hooks.contains(*hook)) {
-                why_not.push(format!("{names}: this kernel has no `{missing}` hook"));
-                continue;
-            }
-            let present = needed
-                .iter()
-                .chain(extra)
-                .copied()
-                .filter(|hook| hooks.contains(hook));
-            match Self::load_with(names, present.collect(), &facts, room) {
-                Ok(probes) => return Ok(Self { why_not, ..probes }),
-                Err(CaptureError::Probe { name, error }) if needed.contains(&name) => {
-                    why_not.push(format!(
-                        "{names}: the kernel refuses `{name}` ({})",
-                        cause(&error)
-                    ));
+        for names in hooks::candidates(preempts, first) {
+            let loaded = Programs::choose(names, preempts, &btf)
+                .map(|programs| Self::load_with(&programs, &offsets, room));
+            match loaded {
+                Ok(Ok(probes)) => return Ok(Self { why_not, ..probes }),
+                Ok(Err(CaptureError::Probe { name, cause })) if names != Names::None => {
+                    why_not.push(format!("{names}: the kernel refuses `{name}` ({cause})"));
                 }
-                Err(error) => return Err(error),
+                Ok(Err(error)) => return Err(error),
+                Err(why) => why_not.push(format!("{names}: {why}")),
             }
         }
-        Ok(Self {
-            why_not,
-            ..Self::load_with(Names::None, Vec::new(), &facts, room)?
-        })
+        Err(CaptureError::load(why_not.join("; ")))
     }
 
-    fn load_with(
-        names: Names,
-        hooks: Vec<&'static str>,
-        facts: &[u32],
-        room: Room,
-    ) -> Result<Self, CaptureError> {
+    fn load_with(wanted: &Programs, offsets: &[u32], room: Room) -> Result<Self, CaptureError> {
+        let hooks = wanted.hooks;
         let verbose = log::log_enabled!(log::Level::Debug);
         let shapes: Vec<_> = calls::shapes().map(Plain).collect();
         let log_level = if verbose { u8::MAX } else { 0 };
-        let mut object = EbpfLoader::new()
-            .btf(None)
-            .verifier_log_level(VerifierLogLevel::DEBUG)
-            .override_global("FACTS", facts, true)
-            .override_global("SHAPES", &shapes[..], true)
-            .override_global("AYA_LOG_LEVEL", &log_level, true)
-            .map_max_entries("SANDBOXES", room.seats)
-            .map_max_entries("RINGS", room.seats)
-            .map_max_entries("THREADS", room.threads.saturating_mul(room.seats))
-            .map_max_entries(
-                "SCRATCH",
-                if names == Names::Fentry {
-                    ALL_SLOTS
-                } else {
-                    TRACEPOINT_SLOTS
-                },
-            )
-            .load(OBJECT)
-            .map_err(CaptureError::load)?;
-        let kernel = (names == Names::Fentry)
+        let processors = aya::util::nr_cpus().map_err(|(_, error)| CaptureError::load(error))?;
+        // LSM programs get the larger pool always, since root can turn preemption on at any time.
+        let preempted = hooks.names == Names::Lsm || hooks.weakness().is_some();
+        let records = processors as u32 * RECORDS_PER_PROCESSOR
+            + if preempted { PREEMPTED_THREADS } else { 0 };
+        let object = using_maps(hooks.preempts, || {
+            EbpfLoader::new()
+                .btf(None)
+                .verifier_log_level(VerifierLogLevel::DEBUG)
+                .override_global("OFFSETS", offsets, true)
+                .override_global("PARAMETERS", wanted.parameters.as_flattened(), true)
+                .override_global("SHAPES", &shapes[..], true)
+                .override_global("SCRATCH_RECORDS", &records, true)
+                .override_global("AYA_LOG_LEVEL", &log_level, true)
+                .map_max_entries("SANDBOXES", room.slots)
+                .map_max_entries("RINGS", room.slots)
+                .map_max_entries("THREADS", room.threads.saturating_mul(room.slots))
+                .map_max_entries("SCRATCH", records)
+                .load(OBJECT)
+                .map_err(CaptureError::load)
+        });
+        let mut object = object?;
+        let kernel = matches!(hooks.names, Names::Fentry | Names::Lsm)
             .then(aya::Btf::from_sys_fs)
             .transpose()
             .map_err(CaptureError::load)?;
 
-        let cgroup_hooks = CGROUP_HOOKS.map(|(name, _)| name);
-        let wanted = [&cgroup_hooks[..], &hooks, &TRACEPOINTS].concat();
         let mut all: std::collections::HashMap<_, _> = object.programs_mut().collect();
         // The kernel checks each program on the thread that loads it.
         let loaded: Vec<_> = std::thread::scope(|scope| {
-            let start = |&name: &&'static str| {
-                let (program, kernel) = (all.remove(name), kernel.as_ref());
+            let threads = Vec::from_iter(wanted.list.iter().map(|(name, target)| {
+                let (program, kernel) = (all.remove(name.as_str()), kernel.as_ref());
                 scope.spawn(move || {
-                    load_program(name, program, kernel).map_err(|error| refused(name, error))
+                    load_program(program, target, kernel).map_err(|error| refused(name, &*error))
                 })
-            };
-            let threads: Vec<_> = wanted.iter().map(start).collect();
+            }));
             threads
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(pass_on_panic))
@@ -177,26 +126,26 @@ impl Probes {
         })?;
         let (programs, links): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
         let links: Vec<_> = links.into_iter().flatten().collect();
-        let link_ids = links.iter().map(|link| Ok(link.info()?.id()));
-        let link_ids = link_ids.collect::<Result<_, aya::programs::links::LinkError>>();
+        let link_ids = links.iter().map(|link| bpf::link_id(link.as_fd()));
+        let link_ids = link_ids.collect::<Result<_, _>>();
         let Some(Map::HashMap(sandboxes)) = object.map("SANDBOXES") else {
             return Err(CaptureError::load("the probes have no map SANDBOXES"));
         };
         let ticket = Ticket {
-            names,
+            hooks,
             programs,
             links: link_ids.map_err(CaptureError::load)?,
             sandboxes: sandboxes.info().map_err(CaptureError::load)?.id(),
-            seat: 0,
+            slot: 0,
             ring: 0,
             ring_bytes: room.ring_bytes,
         };
-        let ticket = |seat| Ticket {
-            seat,
+        let ticket = |slot| Ticket {
+            slot,
             ..ticket.clone()
         };
         Ok(Self {
-            tickets: (0..room.seats).map(ticket).collect(),
+            tickets: (0..room.slots).map(ticket).collect(),
             sandboxes: take(&mut object, "SANDBOXES")?,
             rings: take(&mut object, "RINGS")?,
             object,
@@ -205,13 +154,19 @@ impl Probes {
         })
     }
 
-    /// Readies a seat that nobody holds. If its last holder died, its sandbox is given up, and the
+    /// Readies a slot that nobody holds. If its last holder died, its sandbox is given up, and the
     /// ring with whatever that left in it.
-    pub(super) fn ticket(&mut self, seat: u32) -> Result<Ticket, CaptureError> {
-        let ticket = &mut self.tickets[seat as usize];
-        // The other seats' entries come and go meanwhile, so one may be seen twice or be gone.
+    pub(super) fn ticket(&mut self, slot: u32) -> Result<Ticket, CaptureError> {
+        using_maps(self.tickets[slot as usize].hooks.preempts, || {
+            self.clear(slot)
+        })
+    }
+
+    fn clear(&mut self, slot: u32) -> Result<Ticket, CaptureError> {
+        let ticket = &mut self.tickets[slot as usize];
+        // The other slots' entries come and go meanwhile, so one may be seen twice or be gone.
         let mut entries = self.sandboxes.iter().flatten();
-        let abandoned = entries.find(|(_, sandbox)| sandbox.0.ring == seat);
+        let abandoned = entries.find(|(_, sandbox)| sandbox.0.ring == slot);
         if let Some((id, _)) = abandoned {
             self.sandboxes.remove(&id).map_err(CaptureError::load)?;
         }
@@ -219,7 +174,7 @@ impl Probes {
             let ring = bpf::new_ring(ticket.ring_bytes).map_err(CaptureError::load)?;
             let ring = MapData::from_fd(ring).map_err(CaptureError::load)?;
             // This returns only when no program still has the old one.
-            self.rings.set(seat, &ring, 0).map_err(CaptureError::load)?;
+            self.rings.set(slot, &ring, 0).map_err(CaptureError::load)?;
             ticket.ring = ring.info().map_err(CaptureError::load)?.id();
         }
         Ok(ticket.clone())
@@ -231,28 +186,47 @@ impl Probes {
     }
 }
 
-/// Gives the program's id, and its link unless it is for a cgroup.
+/// Loads and attaches a program. Gives its id and its links.
 fn load_program(
-    name: &str,
     program: Option<&mut Program>,
+    target: &Target,
     kernel: Option<&aya::Btf>,
-) -> Result<(u32, Option<FdLink>), ProgramError> {
+) -> Result<(u32, Vec<OwnedFd>), AnyError> {
     let program = program.ok_or(ProgramError::UnexpectedProgramType)?;
-    let link = match (&mut *program, kernel) {
-        (Program::RawTracePoint(program), _) => {
+    let mut links = Vec::new();
+    // aya does not give up a link's descriptor.
+    let reopen = |link: FdLink| Ok::<_, AnyError>(bpf::open_link(link.info()?.id())?);
+    match (&mut *program, target, kernel) {
+        (Program::CgroupSockAddr(program), Target::Cgroup, _) => program.load()?,
+        (Program::RawTracePoint(program), Target::RawTracepoints(tracepoints), _) => {
             program.load()?;
-            let link = program.attach(name)?;
-            Some(program.take_link(link)?.into())
+            for tracepoint in tracepoints {
+                let link = program.attach(tracepoint)?;
+                links.push(reopen(program.take_link(link)?.into())?);
+            }
         }
-        (Program::FEntry(program), Some(kernel)) => {
-            program.load(name, kernel)?;
+        (Program::TracePoint(program), Target::ClassicTracepoint(id), _) => {
+            program.load()?;
+            links.push(bpf::link_tracepoint(program.fd()?.as_fd(), *id)?);
+        }
+        (Program::FEntry(program), Target::Security(hook), Some(kernel)) => {
+            program.load(&format!("security_{hook}"), kernel)?;
             let link = program.attach()?;
-            Some(program.take_link(link)?.into())
+            links.push(reopen(program.take_link(link)?.into())?);
         }
-        (Program::CgroupSockAddr(program), _) => program.load().map(|()| None)?,
-        _ => return Err(ProgramError::UnexpectedProgramType),
-    };
-    Ok((program.info()?.id(), link))
+        (Program::Lsm(program), Target::Security(hook), Some(kernel)) => {
+            program.load(hook, kernel)?;
+            let link = program.attach()?;
+            links.push(reopen(program.take_link(link)?.into())?);
+        }
+        (Program::KProbe(program), Target::Security(hook), _) => {
+            program.load()?;
+            let link = program.attach(format!("security_{hook}"), 0)?;
+            links.push(reopen(program.take_link(link)?.try_into()?)?);
+        }
+        _ => return Err(ProgramError::UnexpectedProgramType.into()),
+    }
+    Ok((program.info()?.id(), links))
 }
 
 fn take<M: TryFrom<aya::maps::Map, Error = aya::maps::MapError>>(
@@ -265,15 +239,11 @@ fn take<M: TryFrom<aya::maps::Map, Error = aya::maps::MapError>>(
     map.try_into().map_err(CaptureError::load)
 }
 
-fn refused(name: &'static str, error: ProgramError) -> CaptureError {
+/// The error keeps the system's own words for the failure. The checker's log goes to the debug log.
+fn refused(name: &str, error: &dyn Error) -> CaptureError {
     log::debug!("{name}: {error}");
     CaptureError::Probe {
-        name,
-        error: error.into(),
+        name: name.into(),
+        cause: error.source().unwrap_or(error).to_string(),
     }
-}
-
-/// The system's own words for a failure, without the checker's log.
-pub(super) fn cause(error: &ProgramError) -> String {
-    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::probes::Probes;
-use super::seat::Ticket;
+use super::slot::Ticket;
 use super::{CaptureError, load, object_hash, setting};
 use crate::{Error, sandbox};
 
@@ -13,7 +13,7 @@ use crate::{Error, sandbox};
 const VARIABLE: &str = "DEED_LENT_PROBES";
 
 /// How many runs one set serves at a time.
-const SEATS: u32 = 32;
+const SLOTS: u32 = 32;
 
 /// Probes that are loaded when first needed, and lent to child processes that record.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct SharedProbes(Mutex<Sets>);
 #[derive(Default)]
 struct Sets {
     loaded: Vec<Probes>,
-    /// Each is a set's index and a seat in it. The last used comes first, so few rings are ever made.
+    /// Each is a set's index and a slot in it. The last used comes first, so few rings are ever made.
     free: Vec<(usize, u32)>,
 }
 
@@ -39,10 +39,10 @@ impl SharedProbes {
         let mut sets = self.lock();
         if sets.free.is_empty() {
             let set = sets.loaded.len();
-            sets.loaded.push(load(SEATS, sandbox::DEFAULT_PIDS)?);
-            sets.free.extend((0..SEATS).map(|seat| (set, seat)));
+            sets.loaded.push(load(SLOTS, sandbox::DEFAULT_PIDS)?);
+            sets.free.extend((0..SLOTS).map(|slot| (set, slot)));
         }
-        let place = sets.free.pop().expect("a set has seats");
+        let place = sets.free.pop().expect("a set has slots");
         let ticket = sets.loaded[place.0].ticket(place.1)?;
         let lent = serde_json::to_string(&(object_hash(), ticket));
         command.env(VARIABLE, lent.map_err(CaptureError::load)?);

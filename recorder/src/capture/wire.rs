@@ -1,19 +1,13 @@
 //! Splits a record from the ring into its head, call and parts.
 
-use deed_abi::{CallBody, Form, Head, Hook, Part, Role, SocketAddress};
-
-/// Made of integers alone, so that any bytes are a value.
-pub(super) trait Integers: Copy {}
-impl Integers for Head {}
-impl Integers for CallBody {}
-impl Integers for Part {}
-impl Integers for SocketAddress {}
+use bytemuck::Pod;
+use deed_abi::{CallBody, Form, Head, Hook, Part, Role};
 
 /// Takes a value from the front of `bytes`.
-pub(super) fn take<T: Integers>(bytes: &mut &[u8]) -> Option<T> {
-    let front = bytes.split_off(..size_of::<T>())?;
-    // SAFETY: `front` has the size of a `T`, for which any bytes are a value.
-    Some(unsafe { front.as_ptr().cast::<T>().read_unaligned() })
+pub(super) fn take<T: Pod>(bytes: &mut &[u8]) -> Option<T> {
+    bytes
+        .split_off(..size_of::<T>())
+        .map(bytemuck::pod_read_unaligned)
 }
 
 pub(super) struct Record<'a> {

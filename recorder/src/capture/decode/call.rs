@@ -1,9 +1,9 @@
-//! A call that has returned, with its witnesses, and the events that are about neither files nor sockets.
+//! A call that has returned, with its observations, and the events that are about neither files nor sockets.
 
-use deed_abi::{Head, NO_ARGUMENT, Role, Sight};
+use deed_abi::{Head, NO_ARGUMENT, Operation, Role};
 use deed_evidence::{Errno, Event, Kind, Source, Text};
 
-use super::operand::{self, Object, Witness};
+use super::operand::{self, Object, Observation};
 use super::{Decoder, split_arguments};
 use crate::capture::calls::{self, Action, Call};
 use crate::capture::paths::Paths;
@@ -20,15 +20,15 @@ pub(super) struct Returned<'a> {
     pub(super) arguments: [u64; 6],
     pub(super) result: i64,
     pub(super) error: Option<Errno>,
-    pub(super) witnesses: &'a [Witness],
-    /// The operands that no witness named.
+    pub(super) observations: &'a [Observation],
+    /// The operands that no observation named.
     pub(super) first: Option<(Object, Source)>,
     pub(super) second: Option<(Object, Source)>,
     pub(super) extra: Option<Piece<'a>>,
 }
 
 impl<'a> Returned<'a> {
-    pub(super) fn new(record: &Record<'a>, witnesses: &'a [Witness], paths: &Paths) -> Self {
+    pub(super) fn new(record: &Record<'a>, observations: &'a [Observation], paths: &Paths) -> Self {
         let error = match record.call.result.saturating_neg() {
             ERESTARTSYS..=ERESTART_RESTARTBLOCK => Some(Errno(libc::EINTR as u16)),
             number @ 1..=MAX_ERRNO => Some(Errno(number as u16)),
@@ -40,7 +40,7 @@ impl<'a> Returned<'a> {
             arguments: record.call.arguments,
             result: record.call.result,
             error,
-            witnesses,
+            observations,
             first: operand::looked_up(record, Role::First, paths),
             second: operand::looked_up(record, Role::Second, paths),
             extra: record.extra(),
@@ -65,10 +65,13 @@ impl<'a> Returned<'a> {
             .is_some_and(|error| numbers.contains(&error.0.into()))
     }
 
-    pub(super) fn witnessed(&self, sight: Sight) -> impl Iterator<Item = &'a Witness> + use<'a> {
-        self.witnesses
+    pub(super) fn observed(
+        &self,
+        operation: Operation,
+    ) -> impl Iterator<Item = &'a Observation> + use<'a> {
+        self.observations
             .iter()
-            .filter(move |witness| witness.sight == sight)
+            .filter(move |observation| observation.operation == operation)
     }
 
     /// An event with the call's result.
@@ -130,13 +133,13 @@ impl Decoder {
         let mut event = returned.event(Kind::Signal, Source::Argument);
         event.signal = signal;
         let mut targets = returned
-            .witnessed(Sight::Signal)
-            .filter(|witness| Some(witness.head.signal as u8) == signal)
+            .observed(Operation::Signal)
+            .filter(|observation| Some(observation.head.signal as u8) == signal)
             .peekable();
         if targets.peek().is_none() {
             return Some(self.with_target(returned, event));
         }
-        for Witness { head, .. } in targets {
+        for Observation { head, .. } in targets {
             let mut event = event.clone();
             event.source = Source::Kernel;
             event.target = Some(self.processes.with_key(head.value, head.number).id);
@@ -149,7 +152,7 @@ impl Decoder {
     /// Of `ptrace` itself, only the requests that begin a trace are events.
     fn ptrace(&mut self, returned: &Returned) -> Option<Event> {
         let event = returned.named_event(Kind::Ptrace);
-        match returned.detail().map(|request| request as u32) {
+        match returned.detail().map(|request| request as _) {
             Some(libc::PTRACE_TRACEME) => Some(event),
             None | Some(libc::PTRACE_ATTACH | libc::PTRACE_SEIZE) => {
                 Some(self.with_target(returned, event))
@@ -179,7 +182,7 @@ impl Decoder {
 fn failed_exec(returned: &Returned) -> Option<Event> {
     let mut event = returned.event(Kind::Exec, Source::Argument);
     event.path = returned.first_path();
-    if let Some(program) = returned.witnessed(Sight::Program).next() {
+    if let Some(program) = returned.observed(Operation::Program).next() {
         (event.path, event.source) = (program.file().path.clone(), Source::Kernel);
     }
     event.argv = returned
@@ -199,7 +202,7 @@ fn privilege(returned: &Returned) -> Option<Event> {
         };
         *set = id(returned.detail());
     }
-    // Some calls are events only when denied, and come here otherwise because they had a witness.
+    // Some calls are events only when denied, and come here otherwise because they had an observation.
     (returned.call.shape.when == deed_abi::When::Always || returned.failed_with(&[libc::EPERM]))
         .then_some(event)
 }

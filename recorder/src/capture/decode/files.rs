@@ -1,11 +1,11 @@
-//! Events about files: from a call's witnesses, or else from what was looked up as it returned.
+//! Events about files: from a call's observations, or else from what was looked up as it returned.
 
-use deed_abi::{FMODE_CREATED, Sight};
+use deed_abi::{FMODE_CREATED, Operation};
 use deed_evidence::{Access, Event, Kind, Source};
 
 use super::Decoder;
 use super::call::{Returned, id};
-use super::operand::{Object, Witness};
+use super::operand::{Object, Observation};
 use crate::capture::calls::Action;
 use crate::capture::paths::File;
 
@@ -22,30 +22,37 @@ impl Decoder {
     pub(super) fn files(&mut self, returned: &Returned) {
         // What has only waited has neither done nor tried anything new.
         let waited = returned.failed_with(&[libc::EAGAIN, libc::EINTR]);
-        for (index, witness) in returned.witnesses.iter().enumerate() {
+        for (index, observation) in returned.observations.iter().enumerate() {
             // An `open` that got as far as the file has made it, whatever came of the rest, or has
             // found it: the kernel asks leave to create before it looks (fs/namei.c, lookup_open).
-            let next = returned.witnesses.get(index + 1);
-            let made = witness.sight == Sight::Create && next.is_some();
-            let found = |next: &Witness| {
-                next.sight == Sight::Open && next.head.value as u32 & FMODE_CREATED == 0
+            let next = returned.observations.get(index + 1);
+            let made = observation.operation == Operation::Create && next.is_some();
+            let found = |next: &Observation| {
+                next.operation == Operation::Open && next.head.value as u32 & FMODE_CREATED == 0
             };
-            if self.witnessed_early && made && next.is_some_and(found) {
+            if self.observed_early && made && next.is_some_and(found) {
                 continue;
             }
-            let may_fail = self.witnessed_early && !made && witness.sight != Sight::Protect;
+            // An LSM program is asked about an exchange twice, and first with the names reversed.
+            if next.is_some_and(|next| is_reverse_rename(observation, next)) {
+                continue;
+            }
+            let may_fail =
+                self.observed_early && !made && observation.operation != Operation::Protect;
             let in_vain = returned.result == 0
                 && returned.call.action == Action::Move
-                && !(witness.sight == Sight::Read && witness.head.value == 1);
+                && !(observation.operation == Operation::Read && observation.head.value == 1);
             if may_fail && (waited || in_vain) {
                 continue;
             }
-            for mut used in witnessed(returned, witness) {
+            for mut used in observed(returned, observation) {
                 used.event.error = returned.error.filter(|_| may_fail);
                 self.file_event(returned, used);
             }
         }
-        if !waited {
+        if let Some(used) = by_change_time(returned) {
+            self.file_event(returned, used);
+        } else if !waited {
             for used in looked_up(returned) {
                 self.file_event(returned, used);
             }
@@ -80,7 +87,7 @@ impl Decoder {
             for file in std::iter::once(file).chain(to) {
                 self.gaps.check(&event, file, mapped);
             }
-            let identity = if event.kind == Kind::Rename && !self.witnessed_early {
+            let identity = if event.kind == Kind::Rename && !self.observed_early {
                 to.unwrap_or(file)
             } else {
                 file
@@ -100,89 +107,128 @@ fn is_folder(mode: u32) -> bool {
     mode & libc::S_IFMT == libc::S_IFDIR
 }
 
-fn witnessed<'a>(
+fn is_reverse_rename(one: &Observation, other: &Observation) -> bool {
+    let leads_to = |from: &Observation, to: &Observation| {
+        from.operation == Operation::Rename
+            && from
+                .second
+                .as_ref()
+                .is_some_and(|new| new.path == to.file().path)
+    };
+    leads_to(one, other) && leads_to(other, one)
+}
+
+/// A change of attributes that was not notified. Its file is the last whose change time moved:
+/// an overlay first copies up the folders above it.
+fn by_change_time<'a>(returned: &Returned<'a>) -> Option<Use<'a>> {
+    let Action::Is(kind) = returned.call.action else {
+        return None;
+    };
+    let observation = returned.observed(Operation::ChangeTime).last()?;
+    if returned.error.is_some()
+        || returned.observed(Operation::Attributes).next().is_some()
+        || (kind == Kind::Chown && owner(returned) == (None, None))
+    {
+        return None;
+    }
+    let file = name_used(returned, observation);
+    let mut event = Event::new(kind);
+    event.folder = is_folder(file.mode);
+    event.mode = (kind == Kind::Chmod).then_some(file.mode & PERMISSIONS);
+    Some(Use {
+        event,
+        file,
+        to: None,
+    })
+}
+
+fn observed<'a>(
     returned: &Returned,
-    witness: &'a Witness,
+    observation: &'a Observation,
 ) -> impl Iterator<Item = Use<'a>> + use<'a> {
-    let value = witness.head.value;
-    let file = if witness.sight == Sight::Link {
-        old_name(returned, witness)
+    let value = observation.head.value;
+    let file = if observation.operation == Operation::Link {
+        name_used(returned, observation)
     } else {
-        witness.file()
+        observation.file()
     };
     // For a folder's entry, the name's own mode is the folder's.
     let at_return = returned.head.value as u32;
-    let mode = match witness.sight {
-        Sight::Create
+    let mode = match observation.operation {
+        Operation::Create
             if (at_return ^ value as u32) & libc::S_IFMT == 0 && returned.error.is_none() =>
         {
             at_return
         }
-        Sight::Create | Sight::Delete | Sight::Rename | Sight::Link | Sight::Attributes => {
-            value as u32
-        }
+        Operation::Create
+        | Operation::Delete
+        | Operation::Rename
+        | Operation::Link
+        | Operation::Attributes => value as u32,
         _ => file.mode,
     };
-    let kind = match (witness.sight, returned.call.action) {
-        (Sight::Open, _) => Some(Kind::Open),
-        (Sight::Read, _) if is_folder(mode) => Some(Kind::List),
-        (Sight::Read | Sight::Map, _) => Some(Kind::Read),
-        (Sight::Write | Sight::Protect, _) => Some(Kind::Write),
-        (Sight::Create, _) if is_folder(mode) => Some(Kind::Mkdir),
-        (Sight::Create, _) if mode & libc::S_IFMT == libc::S_IFLNK => Some(Kind::Symlink),
-        (Sight::Create, _) => Some(Kind::Create),
-        (Sight::Delete, _) if is_folder(mode) => Some(Kind::Rmdir),
-        (Sight::Delete, _) => Some(Kind::Unlink),
-        (Sight::Rename, _) => Some(Kind::Rename),
-        (Sight::Link, _) => Some(Kind::Link),
-        (Sight::Truncate, _) => Some(Kind::Truncate),
-        (Sight::Attributes, Action::Is(kind @ (Kind::Chown | Kind::Xattr))) => Some(kind),
+    let kind = match (observation.operation, returned.call.action) {
+        (Operation::Open, _) => Some(Kind::Open),
+        (Operation::Read, _) if is_folder(mode) => Some(Kind::List),
+        (Operation::Read | Operation::Map, _) => Some(Kind::Read),
+        (Operation::Write | Operation::Protect, _) => Some(Kind::Write),
+        (Operation::Create, _) if is_folder(mode) => Some(Kind::Mkdir),
+        (Operation::Create, _) if mode & libc::S_IFMT == libc::S_IFLNK => Some(Kind::Symlink),
+        (Operation::Create, _) => Some(Kind::Create),
+        (Operation::Delete, _) if is_folder(mode) => Some(Kind::Rmdir),
+        (Operation::Delete, _) => Some(Kind::Unlink),
+        (Operation::Rename, _) => Some(Kind::Rename),
+        (Operation::Link, _) => Some(Kind::Link),
+        (Operation::Truncate, _) => Some(Kind::Truncate),
+        (Operation::Attributes, Action::Is(kind @ (Kind::Chown | Kind::Xattr))) => Some(kind),
         // Also a write, which takes a setuid bit away.
-        (Sight::Attributes, _) => Some(Kind::Chmod),
+        (Operation::Attributes, _) => Some(Kind::Chmod),
         (
-            Sight::Program
-            | Sight::Connect
-            | Sight::Bind
-            | Sight::Address
-            | Sight::Send
-            | Sight::Signal,
+            Operation::Program
+            | Operation::Connect
+            | Operation::Bind
+            | Operation::Address
+            | Operation::Send
+            | Operation::Signal
+            | Operation::ChangeTime,
             _,
         ) => None,
     };
-    let written = (witness.sight == Sight::Map && value == 1).then_some(Kind::Write);
-    let sight = witness.sight;
+    let written = (observation.operation == Operation::Map && value == 1).then_some(Kind::Write);
+    let operation = observation.operation;
     kind.into_iter().chain(written).map(move |kind| {
         let mut event = Event::new(kind);
-        event.folder = is_folder(mode) || (sight == Sight::Attributes && is_folder(file.mode));
+        event.folder =
+            is_folder(mode) || (operation == Operation::Attributes && is_folder(file.mode));
         match kind {
             Kind::Open => event.access = access(value & 1 != 0, value & 2 != 0),
             Kind::Create | Kind::Mkdir | Kind::Chmod => event.mode = Some(mode & PERMISSIONS),
-            Kind::Write if sight == Sight::Protect => event.bytes = Some(value),
+            Kind::Write if operation == Operation::Protect => event.bytes = Some(value),
             _ => {}
         }
         Use {
             event,
             file,
-            to: witness.second.as_ref(),
+            to: observation.second.as_ref(),
         }
     })
 }
 
-/// The name that a link was made from. A witness may give all the names that the file is known by:
+/// The name by which a call reached its file. An observation may give all the names that the file is known by:
 /// any of them is true of the file, and the argument only chooses among them.
-fn old_name<'a>(returned: &Returned, witness: &'a Witness) -> &'a File {
+fn name_used<'a>(returned: &Returned, observation: &'a Observation) -> &'a File {
     let asked = returned
         .first
         .as_ref()
         .and_then(|(object, _)| object.file()?.path.as_deref());
-    let new = witness
+    let new = observation
         .second
         .as_ref()
         .and_then(|file| file.path.as_deref());
     let last_name = |path: &'_ [u8]| path.rsplit(|byte| *byte == b'/').next().map(<[u8]>::to_vec);
-    let names = witness.first.iter().filter_map(Object::file);
+    let names = observation.first.iter().filter_map(Object::file);
     let names = names.filter(|file| {
-        file.path.is_some() && (file.path.as_deref() != new || witness.first.len() == 1)
+        file.path.is_some() && (file.path.as_deref() != new || observation.first.len() == 1)
     });
     // The newest name comes first, and the last of equals wins: the oldest.
     let fit = |file: &&File| {
@@ -202,7 +248,7 @@ fn access(read: bool, write: bool) -> Option<Access> {
     }
 }
 
-/// What the call did or tried that had no witness.
+/// What the call did or tried that had no observation.
 fn looked_up<'a>(returned: &'a Returned) -> Vec<Use<'a>> {
     let operand = |operand: &'a Option<(Object, Source)>| {
         operand

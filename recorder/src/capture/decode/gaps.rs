@@ -4,22 +4,24 @@ use std::collections::HashSet;
 
 use deed_evidence::{Event, Gap, Kind, Level, Source, Text, Witness};
 
-use crate::capture::paths::{File, Place};
+use crate::capture::paths::{File, Location};
 
 /// Beyond this many, a gap loses its path, and so covers all the later ones of its sort.
 const MOST: usize = 1000;
+const UNOBSERVED: &str =
+    "a call succeeded without the kernel naming its file, so the name is the caller's";
 
 pub(super) struct Gaps {
-    /// Whether every mount notifies changes of mode, owner and extended attributes.
-    attributes_witnessed: bool,
+    /// The mounts on which the kernel notifies no change of mode, owner or extended attributes.
+    unnotified: Vec<Text>,
     known: HashSet<Gap>,
     new: Vec<Gap>,
 }
 
 impl Gaps {
-    pub(super) fn new(attributes_witnessed: bool) -> Self {
+    pub(super) fn new(unnotified: Vec<Text>) -> Self {
         Self {
-            attributes_witnessed,
+            unnotified,
             known: HashSet::new(),
             new: Vec::new(),
         }
@@ -54,19 +56,25 @@ impl Gaps {
     /// Checks one of the files of an event that succeeded.
     pub(super) fn check(&mut self, event: &Event, file: &File, mapped: bool) {
         let kinds = &[event.kind];
-        let witnessed = event.source == Source::Kernel || event.bytes == Some(0);
-        match &file.place {
-            Place::Unknown => {
+        let observed = event.source == Source::Kernel || event.bytes == Some(0);
+        if !observed && matches!(event.kind, Kind::Chmod | Kind::Chown | Kind::Xattr) {
+            // A link or a second thread could have led the call to any file that is not notified.
+            for mount in self.unnotified.clone() {
+                self.add("unwitnessed", UNOBSERVED, kinds, Some(&mount), true);
+            }
+        }
+        match &file.location {
+            Location::Unknown => {
                 let detail =
                     "a file was used whose name is too long, or lies outside the sandbox's mounts";
                 self.add("unnamed_file", detail, kinds, None, false);
             }
-            Place::NestedOverlay => self.nested_overlay(),
+            Location::NestedOverlay => self.nested_overlay(),
             // The header's level says so already.
-            Place::Mounted(Level::Syscall) => {}
+            Location::Mounted(Level::Syscall) => {}
             // A terminal's master side is never notified, and a device need not stay behind its mapping.
             _ if file.mode & libc::S_IFMT == libc::S_IFCHR => {}
-            _ if mapped && !witnessed => {
+            _ if mapped && !observed => {
                 let detail = "a mapping was gone before its file could be named";
                 self.add(
                     "unnamed_mapping",
@@ -76,19 +84,12 @@ impl Gaps {
                     false,
                 );
             }
-            Place::Nested(top) if !witnessed => {
+            Location::Nested(top) if !observed => {
                 let detail = "the command mounted a filesystem of its own, where names come from system calls";
                 self.add("nested_mount", detail, kinds, Some(top), true);
             }
-            Place::Mounted(_) if !witnessed => {
-                let attributes = matches!(event.kind, Kind::Chmod | Kind::Chown | Kind::Xattr);
-                // Where every mount is watched, a call without a witness touched none of their files.
-                let path = file
-                    .path
-                    .as_ref()
-                    .filter(|_| self.attributes_witnessed || !attributes);
-                let detail = "a call succeeded without the kernel naming its file, so the name is the caller's";
-                self.add("unwitnessed", detail, kinds, path, false);
+            Location::Mounted(_) if !observed => {
+                self.add("unwitnessed", UNOBSERVED, kinds, file.path.as_ref(), false);
             }
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! Makes events of the probes' records: it joins each call to its witnesses, and knows the processes.
+//! Makes events of the probes' records: it joins each call to its observations, and knows the processes.
 
 mod call;
 mod files;
@@ -10,14 +10,14 @@ mod sockets;
 
 use std::collections::HashMap;
 
-use deed_abi::{Head, Hook, Role, Sight};
+use deed_abi::{Head, Hook, Operation, Role};
 use deed_evidence::{Event, Kind, Source, Text};
 
 use super::paths::Paths;
 use super::wire::Record;
 use call::Returned;
 use gaps::Gaps;
-use operand::{Object, Witness};
+use operand::{Object, Observation};
 use overtaken::Recent;
 use processes::Processes;
 
@@ -25,7 +25,7 @@ use processes::Processes;
 #[derive(Default)]
 struct Running {
     call: (u64, u32),
-    witnesses: Vec<Witness>,
+    observations: Vec<Observation>,
     arguments: Vec<u8>,
 }
 
@@ -35,8 +35,8 @@ pub(super) struct Decoder {
     gaps: Gaps,
     recent: Recent,
     running: HashMap<u64, Running>,
-    /// Whether witnesses of files come before the operation, so that it may yet fail.
-    witnessed_early: bool,
+    /// Whether observations of files come before the operation, so that it may yet fail.
+    observed_early: bool,
     /// The monotonic clock when the recording began.
     origin_ns: u64,
     /// Events that are ready. The last may yet be added to.
@@ -46,17 +46,17 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn new(
         paths: Paths,
-        witnessed_early: bool,
-        attributes_witnessed: bool,
+        observed_early: bool,
+        unnotified: Vec<Text>,
         origin_ns: u64,
     ) -> Self {
         Self {
             paths,
             processes: Processes::default(),
-            gaps: Gaps::new(attributes_witnessed),
+            gaps: Gaps::new(unnotified),
             recent: Recent::default(),
             running: HashMap::new(),
-            witnessed_early,
+            observed_early,
             origin_ns,
             events: Vec::new(),
         }
@@ -74,8 +74,8 @@ impl Decoder {
         };
         let head = &record.head;
         match record.hook {
-            Hook::Witness => match Witness::parse(&record, &self.paths) {
-                Some(witness) => self.running(head).witnesses.push(witness),
+            Hook::Observation => match Observation::parse(&record, &self.paths) {
+                Some(observation) => self.running(head).observations.push(observation),
                 None => self.gaps.undecoded(),
             },
             Hook::Arguments => self
@@ -83,8 +83,8 @@ impl Decoder {
                 .arguments
                 .extend(record.extra().map_or(&[][..], |piece| piece.bytes)),
             Hook::Call => {
-                let witnesses = self.end_call(head).witnesses;
-                self.returned(&Returned::new(&record, &witnesses, &self.paths));
+                let observations = self.end_call(head).observations;
+                self.returned(&Returned::new(&record, &observations, &self.paths));
             }
             Hook::Output => self.printed(&record),
             Hook::Exec => self.executed(&record),
@@ -93,7 +93,7 @@ impl Decoder {
         }
     }
 
-    /// The witnesses of an earlier call are dropped: its end was lost, and the kernel counted them.
+    /// The observations of an earlier call are dropped: its end was lost, and the kernel counted them.
     fn running(&mut self, head: &Head) -> &mut Running {
         let running = self.running.entry(head.thread).or_default();
         if running.call != (head.process, head.call) {
@@ -122,10 +122,10 @@ impl Decoder {
         };
         let (program, cwd) = (path(Role::First), path(Role::Second));
         let named = running
-            .witnesses
+            .observations
             .iter()
-            .find(|witness| witness.sight == Sight::Program);
-        let script = match named.and_then(|witness| witness.first.first()) {
+            .find(|observation| observation.operation == Operation::Program);
+        let script = match named.and_then(|observation| observation.first.first()) {
             Some(Object::File(file)) if record.head.value == 1 => Some(file.path.clone()),
             _ => None,
         };

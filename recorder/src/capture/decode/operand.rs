@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use deed_abi::{Form, Head, Role, Sight, SocketAddress};
+use deed_abi::{Form, Head, Operation, Role, SocketAddress};
 use deed_evidence::{Source, Text};
 
 use crate::capture::paths::{File, Paths};
@@ -85,18 +85,18 @@ pub(super) fn looked_up(record: &Record, role: Role, paths: &Paths) -> Option<(O
 }
 
 /// What a hook saw a call use.
-pub(super) struct Witness {
-    pub(super) sight: Sight,
+pub(super) struct Observation {
+    pub(super) operation: Operation,
     pub(super) head: Head,
-    /// One object, but for the old names of a link.
+    /// One object, or all the cached names of a file where the kernel gave only its inode.
     pub(super) first: Vec<Object>,
     pub(super) second: Option<File>,
 }
 
-impl Witness {
+impl Observation {
     pub(super) fn parse(record: &Record, paths: &Paths) -> Option<Self> {
         Some(Self {
-            sight: Sight::from_code(record.head.sight)?,
+            operation: Operation::from_code(record.head.operation)?,
             head: record.head,
             first: record
                 .pieces(Role::First)

@@ -1,6 +1,6 @@
 //! Events about sockets.
 
-use deed_abi::Sight;
+use deed_abi::Operation;
 use deed_evidence::{Kind, Source};
 
 use super::Decoder;
@@ -11,8 +11,11 @@ use crate::capture::calls::Action;
 impl Decoder {
     pub(super) fn sockets(&mut self, returned: &Returned) {
         // A send with TCP fast open connects, too.
-        for (sight, kind) in [(Sight::Connect, Kind::Connect), (Sight::Bind, Kind::Bind)] {
-            for object in witnessed(returned, sight) {
+        for (operation, kind) in [
+            (Operation::Connect, Kind::Connect),
+            (Operation::Bind, Kind::Bind),
+        ] {
+            for object in observed(returned, operation) {
                 self.socket_event(returned, kind, object, Source::Kernel);
             }
         }
@@ -22,8 +25,8 @@ impl Decoder {
         let asked = asked.map(|object| (object, Source::Argument));
         match returned.call.action {
             Action::Is(Kind::Connect | Kind::Bind)
-                if witnessed(returned, Sight::Connect)
-                    .chain(witnessed(returned, Sight::Bind))
+                if observed(returned, Operation::Connect)
+                    .chain(observed(returned, Operation::Bind))
                     .next()
                     .is_some() => {}
             Action::Is(kind @ (Kind::Connect | Kind::Bind | Kind::Listen | Kind::Accept)) => {
@@ -48,11 +51,11 @@ impl Decoder {
 
     fn sends(&mut self, returned: &Returned, asked: Option<(Object, Source)>) {
         let mut addressed = false;
-        for object in witnessed(returned, Sight::Address) {
+        for object in observed(returned, Operation::Address) {
             self.socket_event(returned, Kind::Send, object, Source::Kernel);
             addressed = true;
         }
-        let peer = witnessed(returned, Sight::Send)
+        let peer = observed(returned, Operation::Send)
             .next()
             .map(|object| (object, Source::Kernel));
         let looked_up = returned
@@ -96,11 +99,13 @@ impl Decoder {
     }
 }
 
-fn witnessed<'a>(
+fn observed<'a>(
     returned: &Returned<'a>,
-    sight: Sight,
+    operation: Operation,
 ) -> impl Iterator<Item = &'a Object> + use<'a> {
-    returned.witnessed(sight).flat_map(|witness| &witness.first)
+    returned
+        .observed(operation)
+        .flat_map(|observation| &observation.first)
 }
 
 fn is_socket(object: &Object) -> bool {

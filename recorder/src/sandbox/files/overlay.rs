@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags, openat};
+use rustix::fs::{Mode, OFlags, openat, statfs};
 use rustix::mount::{MountFlags, mount};
 
 use super::attach::{bind, make_folders};
@@ -14,6 +14,8 @@ use crate::mounts::Layer;
 /// A filesystem mark needs file handles, and an overlay has those only with both options.
 const WITH_HANDLES: &str = "index=on,nfs_export=on";
 const WITHOUT_HANDLES: &str = "index=off,nfs_export=off";
+/// The magic numbers of FAT and exFAT. overlayfs refuses them, and says so in the kernel's log.
+const IGNORING_CASE: [u32; 2] = [0x4d44, 0x2011_bab0];
 
 /// Overlays `lowers`, topmost first, using the staging folder `stage`. Returns the mount, which is
 /// not attached anywhere, and its layer.
@@ -26,6 +28,13 @@ pub(super) fn overlay(
     flags: MountFlags,
     id_shift: u32,
 ) -> io::Result<(OwnedFd, Layer)> {
+    if let Some(base) = lowers.last()
+        && IGNORING_CASE.contains(&(statfs(base)?.f_type as u32))
+    {
+        return Err(io::Error::other(
+            "a FAT filesystem cannot be made copy-on-write",
+        ));
+    }
     let [upper, work, merged] = ["upper", "work", "merged"].map(|it| stage.join(it));
     for folder in [&upper, &work, &merged] {
         make_folders(folder)?;

@@ -86,6 +86,9 @@ pub(super) fn pieces(
         };
         let mut asked = spec.live.iter().chain(&spec.copied).chain([&spec.cwd]);
         let needed = asked.any(|it| holds(path, it)) || path == "/" || path == "/usr";
+        if !live && !needed && is_boot_partition(mount) {
+            continue;
+        }
         let inner = mount.inner_path(path);
         let aliases = secrets.iter().filter(|(device, _)| *device == mount.device);
         let aliases = aliases.map(|(_, secret)| (inner.as_path(), secret));
@@ -123,6 +126,11 @@ pub(super) fn pieces(
         });
     }
     Ok(pieces)
+}
+
+/// The firmware's partition. It cannot be overlaid, and nobody should be advised to make it live.
+fn is_boot_partition(mount: &MountEntry) -> bool {
+    mount.fstype == "vfat" && (mount.path.starts_with("/boot") || mount.path == Path::new("/efi"))
 }
 
 /// What is hidden, by filesystem and the path within it, which are the same through every bind mount.

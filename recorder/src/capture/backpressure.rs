@@ -16,7 +16,8 @@ use crate::sandbox::Freezer;
 
 const FREEZE_ABOVE: usize = 16 << 20;
 const THAW_BELOW: usize = 4 << 20;
-const PAGE: NonZero<usize> = NonZero::new(4096).unwrap();
+/// The kernel maps the whole page that holds this many bytes, whatever its size.
+const POSITION_BYTES: NonZero<usize> = NonZero::new(size_of::<u64>()).unwrap();
 
 /// One of the ring's first two pages, which begin with how much has been read and how much written.
 struct Position(NonNull<AtomicU64>);
@@ -26,12 +27,12 @@ unsafe impl Send for Position {}
 
 impl Position {
     fn map(ring: BorrowedFd, page: usize) -> nix::Result<Self> {
-        let offset = (page * PAGE.get()) as i64;
+        let offset = (page * rustix::param::page_size()) as i64;
         // SAFETY: a new mapping, at an address of the kernel's choice.
         let start = unsafe {
             mmap(
                 None,
-                PAGE,
+                POSITION_BYTES,
                 ProtFlags::PROT_READ,
                 MapFlags::MAP_SHARED,
                 ring,
@@ -50,11 +51,11 @@ impl Position {
 impl Drop for Position {
     fn drop(&mut self) {
         // SAFETY: no reference to the page outlives `get`.
-        let _ = unsafe { munmap(self.0.cast(), PAGE.get()) };
+        let _ = unsafe { munmap(self.0.cast(), POSITION_BYTES.get()) };
     }
 }
 
-pub(super) struct Brake {
+pub(super) struct Backpressure {
     read: Position,
     written: Position,
     ring_bytes: u64,
@@ -63,7 +64,7 @@ pub(super) struct Brake {
     freezer: Freezer,
 }
 
-impl Brake {
+impl Backpressure {
     pub(super) fn new(
         ring: BorrowedFd,
         ring_bytes: usize,

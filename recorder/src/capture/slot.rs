@@ -6,40 +6,42 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use aya::maps::{Map, MapData, MapError, RingBuf};
 use serde::{Deserialize, Serialize};
 
-use super::probes::{CGROUP_HOOKS, Plain, Sandboxes};
+use super::hooks::{CGROUP_HOOKS, Hooks};
+use super::priority::using_maps;
+use super::probes::{Plain, Sandboxes};
 use super::{CaptureError, Names, bpf};
 
-/// The kernel's ids of all that a seat needs, which hold in any process.
+/// The kernel's ids of all that a slot needs, which hold in any process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Ticket {
-    pub(super) names: Names,
+    pub(super) hooks: Hooks,
     /// Those for the cgroup come first, in the order of [`CGROUP_HOOKS`].
     pub(super) programs: Vec<u32>,
     pub(super) links: Vec<u32>,
     pub(super) sandboxes: u32,
-    pub(super) seat: u32,
+    pub(super) slot: u32,
     pub(super) ring: u32,
     pub(super) ring_bytes: u32,
 }
 
-pub(super) struct Seat {
+pub(super) struct Slot {
     ticket: Ticket,
     programs: Vec<OwnedFd>,
     /// These keep the probes attached, whatever becomes of the process that loaded them.
-    _links: Vec<OwnedFd>,
+    links: Vec<OwnedFd>,
     sandboxes: Sandboxes,
     ring: Option<RingBuf<MapData>>,
     missed_before: u64,
 }
 
-impl Seat {
+impl Slot {
     pub(super) fn take(ticket: Ticket) -> Result<Self, CaptureError> {
         let open_all = |ids: &[u32], open: fn(u32) -> io::Result<OwnedFd>| {
             let all: io::Result<_> = ids.iter().copied().map(open).collect();
             all.map_err(CaptureError::load)
         };
         Ok(Self {
-            _links: open_all(&ticket.links, bpf::open_link)?,
+            links: open_all(&ticket.links, bpf::open_link)?,
             programs: open_all(&ticket.programs, bpf::open_program)?,
             sandboxes: open_map(ticket.sandboxes)?,
             ring: Some(open_map(ticket.ring)?),
@@ -48,8 +50,8 @@ impl Seat {
         })
     }
 
-    pub(super) fn names(&self) -> Names {
-        self.ticket.names
+    pub(super) fn hooks(&self) -> Hooks {
+        self.ticket.hooks
     }
 
     pub(super) fn ring_bytes(&self) -> usize {
@@ -74,31 +76,52 @@ impl Seat {
         self.missed_before = self.missed()?;
         let sandbox = deed_abi::Sandbox {
             id,
-            ring: self.ticket.seat,
+            ring: self.ticket.slot,
             wake_above: self.ticket.ring_bytes / 16,
             output_room: output_bytes,
             ..Default::default()
         };
-        self.sandboxes
-            .insert(id, Plain(sandbox), 0)
-            .map_err(CaptureError::load)?;
+        using_maps(self.hooks().preempts, || {
+            self.sandboxes.insert(id, Plain(sandbox), 0)
+        })
+        .map_err(CaptureError::load)?;
         Ok(ring)
     }
 
-    /// Frees the seat, once the cgroup and the ring are empty. Gives how many events the probes could
+    /// Frees the slot, once the cgroup and the ring are empty. Gives how many events the probes could
     /// not deliver, and how often the kernel skipped one of them; it does not say for which process.
     pub(super) fn leave(&mut self, id: u64) -> Result<(u64, u64), CaptureError> {
-        let sandbox = self.sandboxes.get(&id, 0).map_err(CaptureError::load)?;
-        self.sandboxes.remove(&id).map_err(CaptureError::load)?;
-        Ok((sandbox.0.lost, self.missed()? - self.missed_before))
+        let sandbox = using_maps(self.hooks().preempts, || {
+            let sandbox = self.sandboxes.get(&id, 0)?;
+            self.sandboxes.remove(&id).map(|()| sandbox)
+        });
+        let lost = sandbox.map_err(CaptureError::load)?.0.lost;
+        Ok((lost, self.missed()? - self.missed_before))
     }
 
     fn missed(&self) -> Result<u64, CaptureError> {
-        let counts = self
+        let programs = self
             .programs
             .iter()
-            .map(|program| bpf::recursion_misses(program.as_fd()));
+            .map(|it| bpf::program_misses(it.as_fd()));
+        let kprobes = self
+            .links
+            .iter()
+            .filter(|_| self.hooks().names == Names::Kprobe);
+        let counts = programs.chain(kprobes.map(|it| bpf::kprobe_misses(it.as_fd())));
         counts.sum::<io::Result<_>>().map_err(CaptureError::load)
+    }
+}
+
+impl Drop for Slot {
+    /// Detaching a kprobe or a classic tracepoint waits for grace periods, which can pass together
+    /// and while the run is sealed.
+    fn drop(&mut self) {
+        if self.hooks().are_perf_events() {
+            for link in self.links.drain(..) {
+                let _ = std::thread::Builder::new().spawn(|| drop(link));
+            }
+        }
     }
 }
 

@@ -1,0 +1,92 @@
+//! Nothing is lost when the kernel takes the processor from a thread that is inside a probe.
+//! `DEED_TEST_RUNS` says how often each test records.
+
+use std::collections::BTreeMap;
+use std::process::Child;
+
+use deed_evidence::Kind;
+
+use crate::site::{Site, stdout};
+use crate::workload::WORKLOAD;
+
+const PROCESSES: u64 = 4;
+const ROUNDS: u64 = 200;
+/// As in the workload: every this many rounds, a process also starts, signals and reaps a child.
+const ROUNDS_PER_CHILD: u64 = 20;
+
+/// A process outside the sandbox, which passes through the same probes.
+struct Neighbour(Child);
+
+impl Drop for Neighbour {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Each of two neighbours opens and writes a file, and then sleeps for `pause_us`.
+fn nothing_is_lost(pause_us: u32) {
+    let runs = std::env::var("DEED_TEST_RUNS").map_or(1, |runs| runs.parse().unwrap());
+    assert!(runs > 0);
+    let site = Site::new();
+    let neighbours = [(); 2].map(|()| {
+        let mut neighbour = site.command(&WORKLOAD);
+        neighbour.args(["neighbour", &pause_us.to_string()]);
+        Neighbour(neighbour.current_dir(site.path("outside")).spawn().unwrap())
+    });
+
+    let (rounds, children) = (PROCESSES * ROUNDS, PROCESSES * ROUNDS / ROUNDS_PER_CHILD);
+    let expected = BTreeMap::from(
+        [
+            (Kind::Create, rounds),
+            (Kind::Open, rounds),
+            (Kind::Write, rounds),
+            (Kind::Read, rounds),
+            (Kind::Chmod, rounds),
+            (Kind::Rename, rounds),
+            (Kind::Unlink, rounds),
+            (Kind::Send, rounds),
+            (Kind::Signal, children),
+            (Kind::Fork, PROCESSES + children),
+            (Kind::Exec, 1 + children),
+            (Kind::Exit, 1 + PROCESSES + children),
+        ]
+        .map(|(kind, count)| (kind.to_string(), count)),
+    );
+    for run in 1..=runs {
+        let name = format!("{run}.deed");
+        let mut deed = site.command("deed");
+        deed.args([
+            "run",
+            "-o",
+            &format!("../{name}"),
+            "--",
+            &WORKLOAD,
+            "contend",
+        ]);
+        stdout(deed.args([PROCESSES, ROUNDS].map(|number| number.to_string())));
+
+        let mut recorded = BTreeMap::new();
+        let summary = site.each_event(&name, |event| {
+            assert_eq!((event.gap, event.error), (None, None), "run {run}");
+            assert_eq!(event.source, deed_evidence::Source::Kernel, "run {run}");
+            *recorded.entry(event.kind.to_string()).or_default() += event.count;
+        });
+        assert_eq!(recorded, expected, "run {run}");
+        assert_eq!((summary.lost, summary.missed), (0, 0), "run {run}");
+        println!("run {run}: all {} events", recorded.values().sum::<u64>());
+    }
+    for mut neighbour in neighbours {
+        assert_eq!(neighbour.0.try_wait().unwrap(), None, "a neighbour ended");
+    }
+}
+
+#[test]
+fn nothing_is_lost_beside_neighbours_that_wake_often() {
+    nothing_is_lost(700);
+}
+
+#[test]
+fn nothing_is_lost_beside_neighbours_that_are_busy() {
+    nothing_is_lost(0);
+}
