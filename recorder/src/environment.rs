@@ -131,13 +131,13 @@ fn without_secrets(
     (variables, withheld)
 }
 
-/// The values, from the caller or from `--env`, that are to be masked wherever they turn up.
-pub(crate) fn secret_values(options: &Options) -> impl Iterator<Item = &[u8]> {
+/// The variables, from the caller or from `--env`, whose values are to be masked wherever they turn up.
+pub(crate) fn secret_variables(options: &Options) -> impl Iterator<Item = (&OsStr, &[u8])> {
     let set = options.env.iter();
     let set = set.filter_map(|(name, value)| Some((name, value.as_ref()?)));
     let all = options.caller.environment.iter().chain(set);
     let secret = all.filter(|(name, value)| is_worth_masking(name, value));
-    secret.map(|(_, value)| value.as_encoded_bytes())
+    secret.map(|(name, value)| (&**name, value.as_encoded_bytes()))
 }
 
 /// Whether a value is a secret, and too odd to stand in ordinary text by chance.
@@ -154,7 +154,7 @@ fn is_worth_masking(name: &OsStr, value: &OsStr) -> bool {
         && !is_place
 }
 
-fn is_secret_name(name: &OsStr) -> bool {
+pub(crate) fn is_secret_name(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_uppercase();
     let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
     name.ends_with("_PWD")

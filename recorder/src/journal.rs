@@ -1,14 +1,16 @@
 //! Takes the records of a running command from any thread, and has them signed as it goes.
 
 use std::fs::File;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use deed_evidence::{Event, Gap, Kind, Output, Record, Source, Stream, Witness, Writer};
 
-use crate::gateway::Connectors;
-use crate::masking::Masking;
+use crate::capture::Barrier;
+use crate::gateway::{Connectors, Holders, RunLog};
+use crate::masking::{KnownSecrets, Masking};
 use crate::names::HardLinks;
 use crate::sandbox::Stopper;
 use crate::snapshot::Attribution;
@@ -19,9 +21,9 @@ const OUTPUT_BYTES: usize = 64 << 20;
 const CHECKPOINT: Duration = Duration::from_millis(500);
 
 /// If a record cannot be written, it stops the command; the writer keeps the error for its next call.
-pub(crate) struct Journal<'a>(Mutex<Pages<'a>>);
+pub(crate) struct Journal<'a>(Mutex<State<'a>>);
 
-struct Pages<'a> {
+struct State<'a> {
     sink: Sink<'a>,
     masking: Masking,
     attribution: Attribution,
@@ -51,7 +53,7 @@ impl<'a> Journal<'a> {
         let redirected = relayed
             .iter()
             .filter(|file| live.iter().any(|top| file.starts_with(top)));
-        Self(Mutex::new(Pages {
+        Self(Mutex::new(State {
             sink: Sink {
                 writer,
                 stopper,
@@ -73,7 +75,7 @@ impl<'a> Journal<'a> {
             let (_working, ended) = mpsc::channel::<()>();
             scope.spawn(move || {
                 while ended.recv_timeout(CHECKPOINT) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    let Pages { sink, masking, .. } = &mut *self.lock();
+                    let State { sink, masking, .. } = &mut *self.lock();
                     masking.checkpoint(|record| sink.write(record));
                     if sink.writer.checkpoint().is_err() {
                         sink.fail();
@@ -85,40 +87,31 @@ impl<'a> Journal<'a> {
     }
 
     pub(crate) fn events(&self, events: impl Iterator<Item = Event>) {
-        let mut pages = self.lock();
+        let mut state = self.lock();
         for mut event in events {
-            pages.add_hard_links(&mut event);
-            pages.attribution.observe(&event);
-            pages.connectors.observe(&event);
-            pages.write(Record::Event(event));
+            state.add_hard_links(&mut event);
+            state.attribution.observe(&event);
+            state.connectors.observe(&mut event);
+            state.write(Record::Event(event));
         }
     }
 
-    /// Takes an event about a connection that these pids hold, and says whether the evidence still grows.
-    pub(crate) fn gateway_event(&self, mut event: Event, holders: &[u32]) -> bool {
-        let mut pages = self.lock();
-        event.time_ns = pages.started.elapsed().as_nanos() as u64;
-        pages.connectors.attribute(&mut event, holders);
-        pages.write(Record::Event(event));
-        !pages.sink.failed
-    }
-
     pub(crate) fn output(&self, stream: Stream, bytes: &[u8]) {
-        let mut pages = self.lock();
-        let Some(room) = OUTPUT_BYTES.checked_sub(pages.output_bytes) else {
+        let mut state = self.lock();
+        let Some(room) = OUTPUT_BYTES.checked_sub(state.output_bytes) else {
             return;
         };
-        pages.output_bytes += bytes.len();
-        let time_ns = pages.started.elapsed().as_nanos() as u64;
+        state.output_bytes += bytes.len();
+        let time_ns = state.started.elapsed().as_nanos() as u64;
         let data = bytes[..bytes.len().min(room)].into();
-        pages.write(Record::Output(Output {
+        state.write(Record::Output(Output {
             time_ns,
             stream,
             data,
         }));
         if bytes.len() > room {
             let detail = "only the first 64 MiB of the output are stored";
-            pages.write(Record::Event(
+            state.write(Record::Event(
                 Gap::new(Witness::Output, "output_limit", detail).into(),
             ));
         }
@@ -126,29 +119,60 @@ impl<'a> Journal<'a> {
 
     /// The writer, the masking for the records still to come, and which paths the events have changed.
     pub(crate) fn finish(self) -> (Writer<&'a File>, Masking, Attribution) {
-        let mut pages = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        pages.masking.flush(|record| pages.sink.write(record));
+        let mut state = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        state.masking.flush(|record| state.sink.write(record));
         // deed wrote these for the command, out of the probes' sight.
-        for (file, _) in std::mem::take(&mut pages.redirected)
+        for (file, _) in std::mem::take(&mut state.redirected)
             .iter()
             .filter(|(file, before)| size(file) != *before)
         {
             let mut event = Event::new(Kind::Write);
-            event.time_ns = pages.started.elapsed().as_nanos() as u64;
+            event.time_ns = state.started.elapsed().as_nanos() as u64;
             (event.path, event.source) = (Some(file.as_path().into()), Source::Descriptor);
-            pages.add_hard_links(&mut event);
-            pages.attribution.observe(&event);
-            pages.sink.write(Record::Event(event));
+            state.add_hard_links(&mut event);
+            state.attribution.observe(&event);
+            state.sink.write(Record::Event(event));
         }
-        (pages.sink.writer, pages.masking, pages.attribution)
+        (state.sink.writer, state.masking, state.attribution)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Pages<'a>> {
+    fn lock(&self) -> MutexGuard<'_, State<'a>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Pages<'_> {
+/// The journal, for the services that report what the command asks of them.
+pub(crate) struct ServiceLog<'a, 'b> {
+    pub(crate) journal: &'a Journal<'b>,
+    pub(crate) barrier: Barrier,
+}
+
+impl RunLog for ServiceLog<'_, '_> {
+    fn catch_up(&self) {
+        self.barrier.wait();
+    }
+
+    fn attribute(&self, event: &mut Event, holders: &Holders) {
+        self.journal.lock().connectors.attribute(event, holders);
+    }
+
+    fn write(&self, mut event: Event) -> bool {
+        let mut state = self.journal.lock();
+        event.time_ns = state.started.elapsed().as_nanos() as u64;
+        state.write(Record::Event(event));
+        !state.sink.failed
+    }
+
+    fn name(&self, address: Ipv4Addr, host: &str) {
+        self.journal.lock().connectors.name(address.into(), host);
+    }
+
+    fn secrets<T>(&self, read: impl FnOnce(&KnownSecrets) -> T) -> Option<T> {
+        self.journal.lock().masking.known().map(read)
+    }
+}
+
+impl State<'_> {
     fn add_hard_links(&mut self, event: &mut Event) {
         for gap in self.hard_links.label(event) {
             let mut gap = Event::from(gap);

@@ -71,6 +71,12 @@ pub struct Options {
     pub allow_hosts: Vec<AllowedHost>,
     /// Whether it may have the caller's SSH agent sign.
     pub ssh_agent: bool,
+    /// Whether it may have the caller's gpg-agent sign.
+    pub gpg_agent: bool,
+    /// Those of `allow_hosts` that belong to the agent's maker.
+    pub(crate) model_hosts: Vec<AllowedHost>,
+    /// The folders and files in which the agent keeps its login.
+    pub(crate) agent_state: Vec<PathBuf>,
     /// The APIs that it may call through the gateway, which keeps their keys. Unused with [`Net::Host`].
     pub(crate) endpoints: Vec<Endpoint>,
     /// The agent CLI that the command runs, whose state, hosts and keys it is then given.
@@ -112,6 +118,9 @@ impl Options {
             net: Net::default(),
             allow_hosts: Vec::new(),
             ssh_agent: false,
+            gpg_agent: false,
+            model_hosts: Vec::new(),
+            agent_state: Vec::new(),
             endpoints: Vec::new(),
             agent: None,
             copied: Vec::new(),

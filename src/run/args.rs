@@ -83,6 +83,9 @@ pub(crate) struct Args {
     /// Let the command sign with your SSH agent's keys, and reach port 22 of the allowed hosts
     #[arg(long, help_heading = "Sandbox")]
     ssh_agent: bool,
+    /// Let the command sign with your gpg-agent's keys, as `git commit -S` does
+    #[arg(long, help_heading = "Sandbox")]
+    gpg_agent: bool,
 
     /// End the command after this long: 90, 30s, 5m, 1h30m
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Limits")]
@@ -148,6 +151,7 @@ impl Args {
         };
         options.allow_hosts = self.allow_host;
         options.ssh_agent = self.ssh_agent;
+        options.gpg_agent = self.gpg_agent;
         options.timeout = self.timeout;
         options.memory = self.memory;
         options.pids = self.pids;

@@ -1,9 +1,12 @@
 //! The network gateway and the masking of secrets, from outside. Every server is the test's own, in a
 //! network namespace that has only loopback.
 
+mod direct;
+mod gpg;
 mod masking;
 #[path = "../scene/mod.rs"]
 mod scene;
+mod secret_sent;
 mod tools;
 
 use std::fs;

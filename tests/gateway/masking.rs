@@ -52,3 +52,88 @@ fn a_word_dressed_as_a_token_makes_a_rule_unknown_and_not_clean() {
     );
     Scene::new().sh(&script).is(&["4 4 4", "0 0 0", "1 1 1"]);
 }
+
+/// `everything` prints all the text in `../a.deed`, through each view of it.
+const EVERYTHING: &str = "
+    everything() {
+        deed report ../a.deed -o ../a.html; cat ../a.html
+        deed diff ../a.deed; deed replay ../a.deed; deed show ../a.deed --format jsonl
+    }
+";
+
+#[test]
+fn the_values_in_files_of_secrets_are_masked_wherever_they_turn_up() {
+    let script = r#"
+        mkdir -p apps/web config ../other ~/.aws ~/.codex
+        printf '%s\n' DB_PASSWORD=one-teapot PG_PASSWORD=postgres PORT=3000 >.env
+        echo 'STRIPE="two-teapot-two"' >config/vars; ln -s ../../config/vars apps/web/.env
+        echo A_KEY=three-teapot >../other/.env
+        printf '[a]\naws_secret_access_key = four-teapot\n' >~/.aws/credentials
+        echo '{"tokens": {"refresh_token": "five-teapot"}}' >~/.codex/auth.json
+        echo 'machine a.test login me password six-teapot' >~/.netrc
+        echo 'const key = "two-teapot-two"' >copy.js
+        deed run -o ../a.deed -- sh -ec '
+            echo DEBUG=1 >>.env; echo more >>copy.js; cat .env ../other/.env ~/.aws/credentials ~/.codex/auth.json >all
+            cat all ~/.netrc; . ./.env; /bin/echo $DB_PASSWORD postgres $0; rm ../other/.env' one-teapot | grep -c teapot
+        everything | grep -c teapot || true; deed diff ../a.deed | grep -m4 -e '^ [DP]' -e ^+DEBUG
+        deed replay ../a.deed | sed -n 's/^[ 0-9.]*| //p' | tail -1"#;
+    Scene::new().sh(&format!("{EVERYTHING}{script}")).is(&[
+        "6",
+        "0",
+        " DB_PASSWORD=[deed:masked]",
+        " PG_PASSWORD=[deed:masked]",
+        " PORT=3000",
+        "+DEBUG=1",
+        "[deed:masked] postgres [deed:masked]",
+    ]);
+}
+
+#[test]
+fn a_value_that_is_added_during_the_run_is_masked_in_what_came_before_it_too() {
+    let script = r#"
+        deed run -o ../a.deed --receipt ../receipts -- sh -ec '
+            /bin/echo one-teapot three-teapot | tee a; sleep 1; touch began; until [ -e go ]; do sleep 0.05; done
+            echo A_TOKEN=one-teapot >>.env; echo B_TOKEN=two-teapot >new; mv new .env.local' >/dev/null &
+        printf '[[rule]]\nid = "a"\nwhen.event.kind = "bind"\n' >../p.toml
+        await test -e began; mkdir z; echo C_TOKEN=three-teapot >z/.env; touch go; wait $!
+        everything | grep -c teapot || true; deed diff ../a.deed | grep TOKEN
+        status deed verify ../a.deed --expect ../receipts --policy ../p.toml | tail -1"#;
+    Scene::new().sh(&format!("{EVERYTHING}{script}")).is(&[
+        "0",
+        "+A_TOKEN=[deed:masked]",
+        "+B_TOKEN=[deed:masked]",
+        "+C_TOKEN=[deed:masked]",
+        "0",
+    ]);
+}
+
+#[test]
+fn plain_settings_leave_the_evidence_as_it_is_and_rules_decided() {
+    let script = r#"
+        printf '%s\n' DEBUG=1 PORT=3000 NODE_ENV=production API_KEY=your-key-here | tee .env >.env.example
+        deed run -o ../a.deed -- sh -c 'echo LOG_LEVEL=debug | tee -a .env .env.example; cat .env' >/dev/null
+        deed replay ../a.deed | grep -c '| API_KEY=your-key-here'
+        printf '[[rule]]\nid = "a"\nwhen.output.contains = "evil"\n' >../p.toml
+        deed verify ../a.deed --policy ../p.toml >&2; deed diff ../a.deed | grep -c masked || true"#;
+    Scene::new().sh(script).is(&["1", "0"]);
+}
+
+#[test]
+fn a_file_that_the_caller_cannot_read_is_not_read_for_them() {
+    let script = r#"
+        echo A_TOKEN=roots-teapot >../private; ln -s ../private .env.link; echo B_TOKEN=own-teapot >.env
+        mkfifo .env.fifo; chmod 600 ../private .env; chown 1 .. . .env
+        SUDO_UID=1 deed run -o ../a.deed -- echo roots-teapot own-teapot >/dev/null
+        deed replay ../a.deed | sed -n 's/^[ 0-9.]*| //p'"#;
+    Scene::new().sh(script).is(&["roots-teapot [deed:masked]"]);
+}
+
+#[test]
+fn a_file_of_secrets_that_cannot_be_parsed_is_stored_as_hashes_only() {
+    let scene = Scene::new();
+    scene.sh("deed run -o ../a.deed -- sh -c 'echo A=b | iconv -t UTF-16 >.env'");
+    let changes = scene.evidence("a.deed").changes;
+    let change = changes.iter().find(|it| it.path.ends_with(b"/.env"));
+    let after = change.unwrap().after.clone().unwrap();
+    assert!(after.content.is_none() && after.blake3.is_some());
+}

@@ -109,6 +109,8 @@ impl<'a> AgentSetup<'a> {
         let is_pointed = api.arguments_if.iter().any(is_set);
         if options.net != Net::Host && options.stage.is_none() {
             options.allow_hosts.extend(agent.hosts.iter().cloned());
+            options.model_hosts.clone_from(&agent.hosts);
+            options.agent_state.extend(place.live());
             options.endpoints.extend(has_endpoint.then(|| Endpoint {
                 base_url_variable: api.url_variable.clone(),
                 default_url: api.default_url.clone(),

@@ -7,36 +7,90 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use deed_evidence::{Event, Kind, Text};
+use deed_evidence::{Errno, Event, Kind, Text};
 use rustix::net::{RecvFlags, SendFlags};
 
+use super::addresses::{ADDRESS, RESOLVER_PORT};
 use super::protocol::Client;
 
-/// The processes that have connected a socket, by their pid in the sandbox, with their id and program.
+/// Who may have made a connection.
 #[derive(Default)]
-pub(crate) struct Connectors(HashMap<u32, (u64, Option<Text>)>);
+pub(crate) struct Holders {
+    /// The pids, inside the sandbox, of the processes that hold the client's socket.
+    pids: Vec<u32>,
+    /// Where it connected to.
+    to: Option<SocketAddr>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Connector {
+    pid: u32,
+    process: u64,
+    exe: Option<Text>,
+}
+
+/// What the kernel's events say about the sandbox's connections.
+#[derive(Default)]
+pub(crate) struct Connectors {
+    /// The processes that have connected a socket or asked the resolver, by their pid in the sandbox.
+    by_pid: HashMap<u32, Connector>,
+    /// The host that each stand-in address stands for.
+    hosts: HashMap<IpAddr, Text>,
+    /// How many connections to each stand-in have no request yet, and who made them if one process did.
+    unreported: HashMap<SocketAddr, (usize, Option<Connector>)>,
+}
 
 impl Connectors {
-    pub(crate) fn observe(&mut self, event: &Event) {
+    pub(crate) fn name(&mut self, address: IpAddr, host: &str) {
+        self.hosts.insert(address, host.into());
+    }
+
+    /// Also gives an event about a stand-in address its host.
+    pub(crate) fn observe(&mut self, event: &mut Event) {
         match event.kind {
-            Kind::Connect => _ = self.0.insert(event.pid, (event.process, event.exe.clone())),
+            Kind::Connect | Kind::Send => self.observe_socket(event),
             Kind::Exec if event.error.is_none() => {
-                if let Some((_, exe)) = self.0.get_mut(&event.pid) {
-                    exe.clone_from(&event.exe);
+                if let Some(connector) = self.by_pid.get_mut(&event.pid) {
+                    connector.exe.clone_from(&event.exe);
                 }
             }
             // Not at its exit: a process may end between its request and the record of that.
-            Kind::Fork => _ = event.target_pid.map(|pid| self.0.remove(&(pid as u32))),
+            Kind::Fork => _ = event.target_pid.map(|pid| self.by_pid.remove(&(pid as u32))),
             _ => {}
         }
     }
 
-    /// Puts the event down to the one connector among `holders`. With none or several it stays no
-    /// process's, which leaves a rule about the process undecided.
-    pub(crate) fn attribute(&self, event: &mut Event, holders: &[u32]) {
-        let mut known = holders.iter().filter_map(|pid| self.0.get_key_value(pid));
-        if let (Some((pid, (process, exe))), None) = (known.next(), known.next()) {
-            (event.pid, event.process, event.exe) = (*pid, *process, exe.clone());
+    fn observe_socket(&mut self, event: &mut Event) {
+        event.host = event.addr.and_then(|it| self.hosts.get(&it).cloned());
+        let to = event.addr.zip(event.port).map(SocketAddr::from);
+        if event.kind == Kind::Send && to != Some((ADDRESS, RESOLVER_PORT).into()) {
+            return;
+        }
+        let connector = Connector {
+            pid: event.pid,
+            process: event.process,
+            exe: event.exe.clone(),
+        };
+        let has_begun = event.error.is_none_or(|it| it == Errno(libc::EINPROGRESS as u16));
+        if let Some(to) = to.filter(|_| has_begun && event.host.is_some()) {
+            let (count, only) = self.unreported.entry(to).or_default();
+            *only = Some(connector.clone()).filter(|it| *count == 0 || only.as_ref() == Some(it));
+            *count += 1;
+        }
+        self.by_pid.insert(event.pid, connector);
+    }
+
+    /// Puts the event down to the one connector that holds the socket, or if that is closed, to the one
+    /// that has connected to its address. Otherwise a rule about the process stays undecided.
+    pub(crate) fn attribute(&mut self, event: &mut Event, holders: &Holders) {
+        let unreported = holders.to.and_then(|to| self.unreported.get_mut(&to));
+        let only = unreported.and_then(|(count, only)| {
+            *count = count.checked_sub(1)?;
+            only.as_ref().filter(|_| holders.pids.is_empty())
+        });
+        let holding = holders.pids.iter().filter_map(|pid| self.by_pid.get(pid));
+        if let [it] = Vec::from_iter(holding.chain(only))[..] {
+            (event.pid, event.process, event.exe) = (it.pid, it.process, it.exe.clone());
         }
     }
 }
@@ -51,24 +105,28 @@ pub(super) struct Finder {
 }
 
 impl Finder {
-    /// The pids, inside the sandbox, of the processes that hold the client's socket.
-    pub(super) fn holders(&self, client: Client) -> Vec<u32> {
-        let pids = match client {
-            Client::Process(pid) => vec![pid],
-            Client::Tcp { from, to } => {
-                let link = self.inode(from, to).map(|it| format!("socket:[{it}]"));
-                let mut pids = members(&self.cgroup);
-                pids.retain(|pid| link.as_ref().is_some_and(|link| holds(*pid, link)));
-                pids
-            }
+    pub(super) fn holders(&self, client: Client) -> Holders {
+        let holding = |inode: Option<u32>| {
+            let link = inode.map(|it| format!("socket:[{it}]"));
+            let mut pids = members(&self.cgroup);
+            pids.retain(|pid| link.as_ref().is_some_and(|link| holds(*pid, link)));
+            pids
+        };
+        let resolver = (ADDRESS, RESOLVER_PORT).into();
+        let (pids, to) = match client {
+            Client::Process(pid) => (vec![pid], None),
+            Client::Tcp { from, to } => (holding(self.inode(libc::IPPROTO_TCP, from, to)), Some(to)),
+            // For UDP, the kernel takes the two addresses the other way round.
+            Client::Udp { from } => (holding(self.inode(libc::IPPROTO_UDP, resolver, from)), None),
         };
         let inside = |pid| numbers(pid)?.get(self.depth).copied();
-        pids.into_iter().filter_map(inside).collect()
+        let pids = pids.into_iter().filter_map(inside).collect();
+        Holders { pids, to }
     }
 
     /// Asks for one socket by its addresses, as sock_diag(7) describes; /proc/net/tcp would walk the
     /// whole machine's hash table.
-    fn inode(&self, from: SocketAddr, to: SocketAddr) -> Option<u32> {
+    fn inode(&self, protocol: i32, from: SocketAddr, to: SocketAddr) -> Option<u32> {
         const SOCK_DIAG_BY_FAMILY: u16 = 20;
         const REQUEST_BYTES: u32 = 72;
         const STATE: usize = 17;
@@ -90,7 +148,7 @@ impl Finder {
             &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
             &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
             &sequence_and_port,
-            &[family as u8, libc::IPPROTO_TCP as u8, 0, 0],
+            &[family as u8, protocol as u8, 0, 0],
             &any_state,
             &from.port().to_be_bytes(),
             &to.port().to_be_bytes(),

@@ -63,6 +63,17 @@ impl FromStr for AllowedHost {
     }
 }
 
+impl AllowedHost {
+    /// `None` unless this stands for `host`, on some port.
+    fn reach(&self, host: &str) -> Option<Reach> {
+        match (self.wildcard, host.strip_suffix(&self.name)?) {
+            (false, "") => Some(Reach::Any),
+            (true, below) if below.ends_with('.') && is_name(host) => Some(Reach::Public),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for AllowedHost {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let star = if self.wildcard { "*." } else { "" };
@@ -85,6 +96,11 @@ impl Target {
         // One byte too many, so that what is left of a long text is still no name.
         host.truncate(host.ceil_char_boundary(LONGEST_NAME + 1));
         Self { host, port }
+    }
+
+    pub(super) fn is_same_server(&self, other: &Self) -> bool {
+        let are_local = self.loopback().and(other.loopback()).is_some();
+        self.port == other.port && (self.host == other.host || are_local)
     }
 
     /// The address that the host stands for, if that is this machine's by its very name.
@@ -131,16 +147,20 @@ impl Allowed {
     /// `None` if the target is refused.
     pub(super) fn reach(&self, target: &Target) -> Option<Reach> {
         let on_port = |host: &&AllowedHost| self.ports(host).contains(&target.port);
-        let reaches = self.hosts.iter().filter(on_port).filter_map(|host| {
-            match (host.wildcard, target.host.strip_suffix(&host.name)?) {
-                (false, "") => Some(Reach::Any),
-                (true, below) if below.ends_with('.') && is_name(&target.host) => {
-                    Some(Reach::Public)
-                }
-                _ => None,
-            }
-        });
-        reaches.max()
+        let hosts = self.hosts.iter().filter(on_port);
+        hosts.filter_map(|host| host.reach(&target.host)).max()
+    }
+
+    /// Whether the name is allowed on some port.
+    pub(super) fn has_name(&self, name: &str) -> bool {
+        let name = canonical(name);
+        is_name(&name) && self.hosts.iter().any(|host| host.reach(&name).is_some())
+    }
+
+    /// The IPv4 addresses that are allowed as such, and are not the loopback's.
+    pub(super) fn addresses(&self) -> Vec<Ipv4Addr> {
+        let addresses = self.hosts.iter().flat_map(|host| host.name.parse::<Ipv4Addr>());
+        addresses.filter(|it| matches!(it.octets(), [1..=126 | 128..=223, ..])).collect()
     }
 
     /// Each port of each host that is named outright.

@@ -1,19 +1,21 @@
 //! The recorder's side of the link: turns the gateway's reports into events.
 
-use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::net::Shutdown;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, Shutdown};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use deed_evidence::{Errno, Event, Gap, Kind, Source, Witness};
-use rustix::net::SendFlags;
 
+use super::addresses::{ADDRESS, GPG_AGENT_SOCKET, PROXY_PORT, RESOLVER_PORT, SOCKET_FOLDER};
+use super::clients::Holders;
 use super::hosts::Target;
-use super::protocol::{Client, Report};
-use super::{ADDRESS, PROXY_PORT};
+use super::protocol::{Client, Report, Sought};
+use crate::masking::{KnownSecrets, Searched};
 use crate::pass_on_panic;
 
 /// The gateway reads what the sandbox sends, so the recorder takes no more from it than a report needs.
@@ -21,16 +23,64 @@ const LONGEST_REPORT: u64 = 4096;
 /// After two silences this long, a gateway that should have finished is given up.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Takes reports while `command` runs, and then until the gateway has made its last.
+/// The evidence of the run, as the gateway's reports need it.
+pub(crate) trait RunLog: Sync {
+    /// Returns when all that the kernel has seen so far is in the evidence.
+    fn catch_up(&self);
+    /// Fills in the event's process, if one of `holders` is known to be it.
+    fn attribute(&self, event: &mut Event, holders: &Holders);
+    /// Whether the evidence still grows.
+    fn write(&self, event: Event) -> bool;
+    /// Later events about this address will name this host.
+    fn name(&self, address: Ipv4Addr, host: &str);
+    fn secrets<T>(&self, read: impl FnOnce(&KnownSecrets) -> T) -> Option<T>;
+}
+
+/// The credentials that belong to the model's host. To send it one of them is no leak.
+#[derive(Clone, Default)]
+pub(super) struct OwnCredentials {
+    pub(super) keys: Vec<String>,
+    pub(super) variables: Vec<String>,
+    /// The folders and files in which the CLI keeps its login.
+    pub(super) state: Vec<PathBuf>,
+}
+
+impl OwnCredentials {
+    fn sought(&self, index: usize, secret: &Searched) -> Option<Sought> {
+        let is_key = self.keys.iter().any(|it| it.as_bytes() == secret.text);
+        let in_state = |file: &[u8]| {
+            let mut state = self.state.iter();
+            state.any(|it| file.starts_with(it.as_os_str().as_encoded_bytes()))
+        };
+        (!is_key && !self.variables.contains(&secret.name)).then(|| Sought {
+            index,
+            text: secret.text.clone(),
+            may_be_login: secret.file.as_deref().is_none_or(in_state),
+        })
+    }
+}
+
+/// Takes reports while `command` runs, and then until the gateway has made its last. `own` is `None`
+/// if the gateway reads no requests to a model.
 pub(super) fn record<T>(
     link: &UnixStream,
-    holders: impl Fn(Client) -> Vec<u32> + Send,
-    write: impl FnMut(Event, &[u32]) -> bool + Send,
+    holders: impl Fn(Client) -> Holders + Send,
+    log: &impl RunLog,
+    own: Option<&OwnCredentials>,
     command: impl FnOnce() -> T,
 ) -> T {
     let finishing = AtomicBool::new(false);
+    let reports = Reports {
+        holders,
+        log,
+        own,
+        unsettled: BTreeMap::new(),
+        secrets_told: 0,
+        secrets_sent: BTreeSet::new(),
+        has_unread_traffic: false,
+    };
     std::thread::scope(|scope| {
-        scope.spawn(|| take_reports(link, &finishing, holders, write));
+        scope.spawn(|| reports.take_all(link, &finishing));
         let outcome = catch_unwind(AssertUnwindSafe(command));
         finishing.store(true, Ordering::Relaxed);
         let _ = link.shutdown(Shutdown::Write);
@@ -38,55 +88,146 @@ pub(super) fn record<T>(
     })
 }
 
-fn take_reports(
-    link: &UnixStream,
-    finishing: &AtomicBool,
-    holders: impl Fn(Client) -> Vec<u32>,
-    mut write: impl FnMut(Event, &[u32]) -> bool,
-) {
-    let _ = link.set_read_timeout(Some(PATIENCE));
-    let mut reader = BufReader::new(link);
-    let mut unsettled = BTreeMap::new();
-    let finished = loop {
-        let recorded = match next(&mut reader, finishing) {
-            None => break false,
-            Some(Report::Finished) => break true,
-            Some(Report::Asked { id, client, target }) => {
-                unsettled.insert(id, (target, holders(client)));
+struct Reports<'a, H, L> {
+    holders: H,
+    log: &'a L,
+    own: Option<&'a OwnCredentials>,
+    unsettled: BTreeMap<u64, (Target, Holders)>,
+    /// How many of the known secrets the gateway has been told of.
+    secrets_told: usize,
+    /// Each secret that has an event, with the process that sent it.
+    secrets_sent: BTreeSet<(usize, u64)>,
+    has_unread_traffic: bool,
+}
+
+impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
+    fn take_all(mut self, mut link: &UnixStream, finishing: &AtomicBool) {
+        let _ = link.set_read_timeout(Some(PATIENCE));
+        let mut reader = BufReader::new(link);
+        let finished = loop {
+            let recorded = match next(&mut reader, finishing) {
+                None => break false,
+                Some(Report::Finished) => break true,
+                Some(report) => self.take(report),
+            };
+            if !recorded {
+                break false;
+            }
+            // This fails once the gateway is finishing, when it waits for no answer.
+            let _ = link.write_all(&self.answer());
+        };
+        // A gateway that still lives stops at this.
+        let _ = link.shutdown(Shutdown::Both);
+        for (target, holders) in self.unsettled.values() {
+            self.write(request(target, Some(libc::ECANCELED as u16)), holders);
+        }
+        if self.own.is_some() && self.log.secrets(KnownSecrets::has_missed) == Some(true) {
+            let detail = "the command read a file of secrets whose values deed could not learn, so requests to the model were not searched for them";
+            self.gap(Kind::Secret, "secret_unread", detail);
+        }
+        if !finished {
+            log::warn!("the network gateway stopped early");
+            let detail =
+                "the network gateway stopped early; later attempts to use it have no `request`";
+            self.gap(Kind::Request, "gateway_stopped", detail);
+        }
+    }
+
+    /// Whether the report could be recorded.
+    fn take(&mut self, report: Report) -> bool {
+        match report {
+            Report::Asked { id, client, target } => {
+                self.unsettled.insert(id, (target, (self.holders)(client)));
                 true
             }
-            Some(Report::Settled { id, errno }) => unsettled
-                .remove(&id)
-                .is_some_and(|(target, holders)| write(request(&target, errno), &holders)),
-            Some(Report::Sending {
+            Report::Settled { id, errno } => (self.unsettled.remove(&id))
+                .is_some_and(|(target, holders)| self.write(request(&target, errno), &holders)),
+            Report::Sending {
                 client,
                 target,
                 bytes,
-            }) => {
+            } => {
                 let mut event = request(&target, None);
                 (event.kind, event.bytes) = (Kind::Send, Some(bytes));
                 (event.addr, event.port) = (Some(ADDRESS.into()), Some(PROXY_PORT));
-                write(event, &holders(client))
+                self.write(event, &(self.holders)(client))
             }
-        };
-        if !recorded {
-            break false;
+            Report::Named { address, host } => {
+                self.log.name(address, &host);
+                true
+            }
+            Report::LookupRefused { client, host } => {
+                let target = Target::new(&host, RESOLVER_PORT);
+                let mut event = request(&target, Some(libc::EACCES as u16));
+                event.call = Some("lookup".into());
+                self.write(event, &(self.holders)(client))
+            }
+            Report::Signing { client, key } => {
+                let mut event = Event::new(Kind::Send);
+                event.source = Source::Gateway;
+                event.path = Some(format!("{SOCKET_FOLDER}/{GPG_AGENT_SOCKET}").as_str().into());
+                (event.call, event.name) = (Some("PKSIGN".into()), Some(key.as_str().into()));
+                self.write(event, &(self.holders)(client))
+            }
+            Report::SecretSent {
+                client,
+                target,
+                index,
+            } => self.secret_sent(client, &target, index),
+            Report::ModelTrafficUnread => {
+                let detail = "some traffic to the model was encrypted or could not be decoded, so it was not searched for secrets";
+                std::mem::replace(&mut self.has_unread_traffic, true)
+                    || self.gap(Kind::Secret, "model_traffic_unread", detail)
+            }
+            Report::CatchUp | Report::Finished => {
+                self.log.catch_up();
+                true
+            }
         }
-        // This fails once the gateway is finishing, when it waits for no answer.
-        let _ = rustix::net::send(link, &[0], SendFlags::NOSIGNAL);
-    };
-    // A gateway that still lives stops at this.
-    let _ = link.shutdown(Shutdown::Both);
-    for (target, holders) in unsettled.values() {
-        write(request(target, Some(libc::ECANCELED as u16)), holders);
     }
-    if !finished {
-        log::warn!("the network gateway stopped early");
-        let detail =
-            "the network gateway stopped early; later attempts to use it have no `request`";
-        let mut gap = Gap::new(Witness::Events, "gateway_stopped", detail);
-        gap.kinds = vec![Kind::Request];
-        write(gap.into(), &[]);
+
+    /// A conversation is sent whole with each turn, so a secret has one event for each process.
+    fn secret_sent(&mut self, client: Client, target: &Target, index: usize) -> bool {
+        let mut event = request(target, None);
+        event.kind = Kind::Secret;
+        self.log.attribute(&mut event, &(self.holders)(client));
+        let is_leak = self.log.secrets(|known| {
+            let secret = known.searched().get(index)?;
+            event.name = Some(secret.name.as_str().into());
+            event.path = secret.file.clone().or_else(|| Some("environment".into()));
+            Some(!known.is_from(secret, event.process))
+        });
+        match is_leak.flatten() {
+            Some(true) if self.secrets_sent.insert((index, event.process)) => self.log.write(event),
+            is_leak => is_leak.is_some(),
+        }
+    }
+
+    /// A line with the secrets that the gateway has not been told of yet.
+    fn answer(&mut self) -> Vec<u8> {
+        let mut new = Vec::new();
+        if let Some(own) = self.own {
+            self.log.secrets(|known| {
+                let untold = known.searched().iter().enumerate().skip(self.secrets_told);
+                new.extend(untold.filter_map(|(index, secret)| own.sought(index, secret)));
+                self.secrets_told = known.searched().len();
+            });
+        }
+        let mut line = serde_json::to_vec(&new).expect("the list holds no map");
+        line.push(b'\n');
+        line
+    }
+
+    fn write(&self, mut event: Event, holders: &Holders) -> bool {
+        self.log.catch_up();
+        self.log.attribute(&mut event, holders);
+        self.log.write(event)
+    }
+
+    fn gap(&self, kind: Kind, reason: &str, detail: &str) -> bool {
+        let mut gap = Gap::new(Witness::Events, reason, detail);
+        gap.kinds = vec![kind];
+        self.write(gap.into(), &Holders::default())
     }
 }
 

@@ -2,17 +2,21 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::sync::mpsc;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
+use deed_evidence::Event;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use super::protocol::Service;
+use super::protocol::{Door, Service};
 use super::*;
 use crate::environment::Environment;
+use crate::masking::KnownSecrets;
 use crate::{Caller, Options};
 
 const KEY: &str = "sk-ant-api03-not-a-real-key-0123456789";
@@ -29,9 +33,9 @@ fn options(variables: &[(&str, &str)]) -> Options {
     options
 }
 
-fn planned(options: &Options) -> Result<(Plan, Environment), GatewayError> {
+fn planned(options: &Options) -> Result<(GatewaySpec, Environment), GatewayError> {
     let mut environment = Environment::new(options, Path::new("/"), None).unwrap();
-    Ok((Plan::new(options, &mut environment)?.unwrap(), environment))
+    Ok((GatewaySpec::new(options, &mut environment)?.unwrap(), environment))
 }
 
 fn variable<'a>(environment: &'a Environment, name: &str) -> &'a str {
@@ -125,9 +129,33 @@ impl Api {
     }
 }
 
+struct Log {
+    errors: Mutex<Vec<String>>,
+    recordable: bool,
+}
+
+impl RunLog for Log {
+    fn catch_up(&self) {}
+
+    fn attribute(&self, _: &mut Event, _: &Holders) {}
+
+    fn write(&self, event: Event) -> bool {
+        let error = event.error.map_or("ok".into(), |errno| errno.to_string());
+        let mut errors = self.errors.lock().unwrap();
+        errors.push(event.gap.map_or(error, |gap| gap.reason));
+        self.recordable
+    }
+
+    fn name(&self, _: Ipv4Addr, _: &str) {}
+
+    fn secrets<T>(&self, _: impl FnOnce(&KnownSecrets) -> T) -> Option<T> {
+        None
+    }
+}
+
 /// Gives `client` the addresses of the endpoints, and returns the errors of the events.
 fn through(
-    plan: Plan,
+    plan: GatewaySpec,
     root: &[u8],
     recordable: bool,
     client: impl FnOnce(&[SocketAddr]),
@@ -144,17 +172,13 @@ fn through(
     let addresses = Vec::from_iter(listeners.iter().map(|it| it.local_addr().unwrap()));
     let listeners = listeners.into_iter().map(Into::into).collect();
     let (link, theirs) = UnixStream::pair().unwrap();
-    let mut events = Vec::new();
-    let write = |event: Event, _: &[u32]| {
-        let error = event.error.map_or("ok".into(), |errno| errno.to_string());
-        events.push(event.gap.map_or(error, |gap| gap.reason));
-        recordable
-    };
+    let errors = Mutex::default();
+    let log = Log { errors, recordable };
     thread::scope(|scope| {
-        scope.spawn(|| server::serve_here(setup, listeners, theirs, root));
-        reports::record(&link, |_| Vec::new(), write, || client(&addresses));
+        scope.spawn(|| server::start::serve_here(setup, listeners, theirs, root));
+        reports::record(&link, |_| Holders::default(), &log, None, || client(&addresses));
     });
-    events
+    log.errors.into_inner().unwrap()
 }
 
 /// The response's status, or nothing if there is none.
@@ -167,7 +191,7 @@ fn ask(address: SocketAddr, start: &str, headers: &str) -> String {
     status.split_off(status.len().min(9))
 }
 
-fn plan_for(api: &Api) -> (Plan, String) {
+fn plan_for(api: &Api) -> (GatewaySpec, String) {
     let url = format!("https://127.0.0.1:{}/v1/", api.port);
     let variables = [
         ("A_API_KEY", KEY),

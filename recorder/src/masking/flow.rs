@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use deed_evidence::Record;
+use deed_evidence::{Record, Text};
 use memchr::memmem::rfind;
 
-use super::data_of;
 use super::secrets::{Secrets, masked};
 
 /// No token is this long, so of a longer word only so much is held back.
@@ -123,5 +122,13 @@ impl Flow {
         ];
         let start = starts.into_iter().flatten().fold(word, usize::min);
         start.saturating_sub(CONTEXT)
+    }
+}
+
+pub(super) fn data_of(record: &mut Record) -> Option<&mut Text> {
+    match record {
+        Record::Output(output) => Some(&mut output.data),
+        Record::Event(event) => event.data.as_mut(),
+        _ => None,
     }
 }

@@ -1,119 +1,25 @@
 //! Takes secrets out of the records before they are sealed. Paths and hashes stay as they are.
+//!
+//! `formats` and `values` find the secrets in one file, and `known` keeps those of the whole run.
+//! `secrets` finds them in a text, `flow` in a stream, and `records` applies both to each record.
 
+mod encodings;
 mod flow;
+#[cfg(test)]
+mod format_tests;
+mod formats;
+mod known;
+mod records;
+mod rewrite;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod values;
+mod view;
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-
-use deed_evidence::{Kind, Record, Stream, Text, Transcript, Writer};
-
-use flow::Flow;
+pub(crate) use encodings::encoded_forms;
+pub(crate) use known::{KnownSecrets, Searched, Sources};
+pub(crate) use records::Masking;
+pub(crate) use rewrite::mask_again;
 pub(crate) use secrets::Secrets;
-
-/// The most that one record may hold.
-const TRANSCRIPT_PIECE: usize = 1 << 20;
-
-/// Records go in, and come out masked. Only the last word of some output ever comes out later.
-pub(crate) struct Masking {
-    secrets: Secrets,
-    /// The command's stdout, stderr and terminal.
-    streams: [Flow; 3],
-    /// The `output` events of each live process, by where they went.
-    processes: BTreeMap<u64, BTreeMap<Option<Text>, Flow>>,
-}
-
-impl Masking {
-    pub(crate) fn new(secrets: Secrets) -> Self {
-        Self {
-            secrets,
-            streams: Default::default(),
-            processes: BTreeMap::new(),
-        }
-    }
-
-    pub(crate) fn pass(&mut self, mut record: Record, mut out: impl FnMut(Record)) {
-        let secrets = &self.secrets;
-        match &mut record {
-            Record::Output(output) => {
-                let index = match output.stream {
-                    Stream::Stdout => 0,
-                    Stream::Stderr => 1,
-                    Stream::Terminal { .. } => 2,
-                };
-                return self.streams[index].push(record, secrets, &mut out);
-            }
-            Record::Event(event) if event.data.is_some() => {
-                let flows = self.processes.entry(event.process).or_default();
-                let flow = flows.entry(event.name.clone()).or_default();
-                return flow.push(record, secrets, &mut out);
-            }
-            Record::Event(event) => {
-                event
-                    .argv
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|word| secrets.mask(word));
-                if matches!(event.kind, Kind::Exec | Kind::Exit | Kind::Output) {
-                    let flows = self.processes.remove(&event.process).unwrap_or_default();
-                    flows
-                        .into_values()
-                        .for_each(|mut flow| flow.flush(secrets, &mut out));
-                }
-            }
-            Record::Change(change) => {
-                let sides = change.before.iter_mut().chain(&mut change.after);
-                let contents = sides.filter_map(|side| side.content.as_mut());
-                contents.for_each(|content| secrets.mask(content));
-            }
-            Record::Transcript(Transcript { name, data }) => {
-                secrets.mask(data);
-                for piece in data.chunks(TRANSCRIPT_PIECE) {
-                    let (name, data) = (name.clone(), piece.into());
-                    out(Record::Transcript(Transcript { name, data }));
-                }
-                return;
-            }
-            _ => {}
-        }
-        out(record);
-    }
-
-    /// Writes a record that is never held back: a change, or a whole transcript.
-    pub(crate) fn write(
-        &mut self,
-        record: Record,
-        writer: &mut Writer<impl Write>,
-    ) -> io::Result<()> {
-        let mut written = Ok(());
-        self.pass(record, |record| written = writer.write(record));
-        written
-    }
-
-    /// Lets out the words that have waited since the checkpoint before.
-    pub(crate) fn checkpoint(&mut self, mut out: impl FnMut(Record)) {
-        self.each_flow(|flow, secrets| flow.checkpoint(secrets, &mut out));
-    }
-
-    /// Lets out all that waits.
-    pub(crate) fn flush(&mut self, mut out: impl FnMut(Record)) {
-        self.each_flow(|flow, secrets| flow.flush(secrets, &mut out));
-    }
-
-    fn each_flow(&mut self, mut act: impl FnMut(&mut Flow, &Secrets)) {
-        let processes = self.processes.values_mut().flat_map(BTreeMap::values_mut);
-        for flow in self.streams.iter_mut().chain(processes) {
-            act(flow, &self.secrets);
-        }
-    }
-}
-
-fn data_of(record: &mut Record) -> Option<&mut Text> {
-    match record {
-        Record::Output(output) => Some(&mut output.data),
-        Record::Event(event) => event.data.as_mut(),
-        _ => None,
-    }
-}
+pub(crate) use view::SandboxView;

@@ -1,5 +1,6 @@
 //! Finds the secrets in a text: values that are known, and anything in the shape of a token.
 
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -36,23 +37,54 @@ static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
 /// No shape is shorter: `://:p@`.
 const SHORTEST: usize = 6;
 
+/// A known text, of which all but the first `kept` bytes are secret.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Pattern {
+    text: Vec<u8>,
+    kept: usize,
+}
+
+impl Pattern {
+    pub(super) fn new(lead: &[u8], value: &[u8]) -> Self {
+        Self {
+            text: [lead, value].concat(),
+            kept: lead.len(),
+        }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Secrets {
-    known: AhoCorasick,
-    /// The known values that have white space in them.
+    patterns: Vec<Pattern>,
+    /// Finds the patterns. It is built when it is needed, as they may be added one by one.
+    automaton: OnceCell<AhoCorasick>,
+    /// The patterns that have white space in them.
     phrases: Vec<Vec<u8>>,
+    has_found_known: Cell<bool>,
 }
 
 impl Secrets {
     pub(crate) fn new<'a>(known: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let known = known.into_iter().map(<[u8]>::trim_ascii);
-        let known: Vec<_> = known.filter(|value| value.len() >= SHORTEST).collect();
-        let phrases = known
-            .iter()
-            .filter(|it| it.iter().any(u8::is_ascii_whitespace));
-        Self {
-            phrases: phrases.map(|phrase| phrase.to_vec()).collect(),
-            known: AhoCorasick::new(known).expect("an environment is far too small to overflow it"),
+        let known = known.filter(|value| value.len() >= SHORTEST);
+        let mut secrets = Self::default();
+        secrets.add(known.map(|value| Pattern::new(b"", value)).collect());
+        secrets
+    }
+
+    pub(super) fn add(&mut self, patterns: Vec<Pattern>) {
+        for pattern in patterns {
+            if pattern.text.iter().any(u8::is_ascii_whitespace) {
+                self.phrases.push(pattern.text.clone());
+            }
+            self.patterns.push(pattern);
+            self.automaton.take();
         }
+    }
+
+    /// Whether a known value, and not just the shape of a token, has been in any text so far.
+    pub(super) fn has_found_known(&self) -> bool {
+        self.has_found_known.get()
     }
 
     pub(crate) fn mask(&self, text: &mut Text) {
@@ -65,13 +97,14 @@ impl Secrets {
     /// Where the secrets are, in order and apart.
     pub(super) fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        if text.len() < SHORTEST {
-            return found;
+        if !self.patterns.is_empty() {
+            let build = || AhoCorasick::new(self.patterns.iter().map(|it| &it.text));
+            let build = || build().expect("the patterns are limited");
+            let known = self.automaton.get_or_init(build).find_overlapping_iter(text);
+            found.extend(known.map(|it| it.start() + self.patterns[it.pattern()].kept..it.end()));
+            self.has_found_known.update(|it| it || !found.is_empty());
         }
-        if self.known.patterns_len() > 0 {
-            found.extend(self.known.find_overlapping_iter(text).map(|it| it.range()));
-        }
-        if SHAPE.is_match(text) {
+        if text.len() >= SHORTEST && SHAPE.is_match(text) {
             let secret = |groups: regex::bytes::Captures| {
                 Some(groups.iter().skip(1).flatten().next()?.range())
             };

@@ -1,7 +1,8 @@
 //! What is masked and what is not, whole and in pieces. No token here was ever valid.
 
-use deed_evidence::{Event, Output};
+use deed_evidence::{Event, Kind, Output, Record, Stream, Text};
 
+use super::flow::data_of;
 use super::*;
 
 const KNOWN: [&[u8]; 3] = [b"hunter22", b"22-skidoo", b"correct horse battery"];

@@ -62,9 +62,10 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     let mut header = setup.header(&spec, &sandbox)?;
     let capture = arm(probes()?, &sandbox, &setup.options, &mut header)?;
     let facts = Facts::before(&setup, &spec, &sandbox, &files.home, &mut header)?;
+    let masking = setup.masking(&sandbox, &mut header)?;
 
     // 4. Begin the evidence. From here on, even a part of it is worth keeping.
-    let writer = files.begin(key, &header)?;
+    let writer = files.begin(key.clone(), &header)?;
 
     // 5. Run the command, gather the facts from after it, and seal.
     let run = Run {
@@ -72,8 +73,10 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
         services,
         capture,
         facts,
+        masking,
+        key,
     };
-    let sealed = run.until_sealed(writer, &setup, &files.evidence);
+    let sealed = run.until_sealed(writer, &setup, &files);
 
     // 6. Put the evidence in its place, sealed or not, and report.
     let delivered = files.evidence.finish();

@@ -3,17 +3,17 @@
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 
-use deed_evidence::{Digest, Summary, Writer};
+use deed_evidence::{Digest, Key, Summary, Writer};
 
 use super::error::Error;
 use super::facts::Facts;
+use super::own_files::OwnFiles;
 use super::services::Services;
 use super::setup::{Setup, now};
 use crate::capture::{Capture, Losses};
-use crate::destination::Destination;
-use crate::gateway::GatewayError;
-use crate::journal::Journal;
-use crate::masking::Masking;
+use crate::gateway::{GatewayError, RunLog as _};
+use crate::journal::{Journal, ServiceLog};
+use crate::masking::{Masking, mask_again};
 use crate::sandbox::{Outcome, Sandbox};
 
 /// A run that is ready to start.
@@ -22,6 +22,8 @@ pub(super) struct Run<'a> {
     pub(super) services: Services<'a>,
     pub(super) capture: Capture,
     pub(super) facts: Facts<'a>,
+    pub(super) masking: Masking,
+    pub(super) key: Key,
 }
 
 /// A run whose evidence is sealed and on disk.
@@ -37,10 +39,10 @@ impl Run<'_> {
         mut self,
         mut writer: Writer<&File>,
         setup: &Setup,
-        evidence: &Destination,
+        files: &OwnFiles,
     ) -> Result<Sealed, Error> {
+        let (evidence, mut masking) = (&files.evidence, self.masking);
         let unwritten = Error::write(&evidence.path);
-        let mut masking = Masking::new(setup.secrets());
         for record in self.facts.first_records.drain(..) {
             masking.write(record, &mut writer).map_err(&unwritten)?;
         }
@@ -65,7 +67,11 @@ impl Run<'_> {
         gathered.map_err(&unwritten)?;
 
         summary.ended = now();
-        let seal = writer.seal(&summary).map_err(&unwritten)?;
+        let mut seal = writer.seal(&summary).map_err(&unwritten)?;
+        if let Some(late) = masking.into_late() {
+            let masked = mask_again(&evidence.file, seal, self.key, late, &files.home);
+            seal = masked.map_err(&unwritten)?;
+        }
         evidence.file.sync_all().map_err(&unwritten)?;
         Ok(Sealed {
             outcome,
@@ -89,9 +95,10 @@ fn watch(
         mut decoys,
     } = services;
     let barrier = capture.barrier();
-    let on_request = |event, holders: &[u32]| {
-        barrier.wait();
-        journal.gateway_event(event, holders)
+    let log = ServiceLog { journal, barrier };
+    let on_request = |event| {
+        log.catch_up();
+        log.write(event);
     };
     let run = || {
         sandbox.run(|stream, bytes| {
@@ -100,12 +107,12 @@ fn watch(
             }
         })
     };
-    let run = || listeners.serve(|event| _ = on_request(event, &[]), run);
+    let run = || listeners.serve(on_request, run);
     let (outcome, losses) = journal.signing(|| {
         capture.record(
             |events| journal.events(events.map(|event| decoys.name(event))),
             || match gateway {
-                Some(gateway) => gateway.record(on_request, run),
+                Some(gateway) => gateway.record(&log, run),
                 None => run(),
             },
         )

@@ -19,7 +19,7 @@ impl<'a> Services<'a> {
         sandbox: &Sandbox,
     ) -> Result<Self, Error> {
         let site = || Site::of_cgroup(sandbox.cgroup().path());
-        let start = |network| Gateway::start(network, &site()?);
+        let start = |network| Gateway::start(network, &site()?, sandbox.id_shift());
         let gateway = setup.network.as_ref().map(start).transpose()?;
         let listeners = match setup.options.stage.as_ref().map(|it| &it.listeners[..]) {
             None | Some([]) => Ok(Listeners::default()),

@@ -8,11 +8,13 @@ use deed_evidence::{Header, Text};
 use super::error::Error;
 use crate::agent::AgentSetup;
 use crate::docker::{Container, Image};
-use crate::environment::{Environment, secret_values};
-use crate::masking::Secrets;
+use crate::environment::{Environment, secret_variables};
+use crate::gateway::GatewaySpec;
+use crate::masking::{KnownSecrets, Masking, SandboxView, Secrets, Sources};
 use crate::sandbox::{self, Sandbox, SandboxSpec};
+use crate::survey::SecretNames;
 use crate::workspace::Workspace;
-use crate::{Net, Options, Root, Stage, gateway, header};
+use crate::{Net, Options, Root, Stage, header};
 
 /// All that the later phases need to know of a run.
 pub(super) struct Setup<'a> {
@@ -25,7 +27,7 @@ pub(super) struct Setup<'a> {
     pub(super) workspace: Workspace,
     pub(super) image: Option<Image>,
     pub(super) environment: Environment,
-    pub(super) network: Option<gateway::Plan>,
+    pub(super) network: Option<GatewaySpec>,
 }
 
 impl<'a> Setup<'a> {
@@ -41,7 +43,7 @@ impl<'a> Setup<'a> {
         let image = image.map(|name| Image::fetch(name, &options.caller));
         let image = image.transpose()?;
         let mut environment = Environment::new(&options, &workspace.cwd, image.as_ref())?;
-        let network = gateway::Plan::new(&options, &mut environment)?;
+        let network = GatewaySpec::new(&options, &mut environment)?;
         Ok(Self {
             options,
             run_id: sandbox::new_run_id(),
@@ -54,10 +56,25 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// The values that must not appear in the evidence.
-    pub(super) fn secrets(&self) -> Secrets {
-        let real_keys = self.network.iter().flat_map(gateway::Plan::real_keys);
-        Secrets::new(secret_values(&self.options).chain(real_keys))
+    /// Learns the values that must not appear in the evidence, and masks them in the header.
+    pub(super) fn masking(&self, sandbox: &Sandbox, header: &mut Header) -> Result<Masking, Error> {
+        let variables = Vec::from_iter(secret_variables(&self.options));
+        let real_keys = self.network.iter().flat_map(GatewaySpec::real_keys);
+        let secrets = Secrets::new(variables.iter().map(|(_, value)| *value).chain(real_keys));
+        let view = SandboxView::new(sandbox.mounts(), &self.options.caller, sandbox.id_shift());
+        let names = SecretNames::new(header);
+        let known = KnownSecrets::new(Sources {
+            variables,
+            files: header.secret_files.as_deref().unwrap_or_default(),
+            is_secret_name: Box::new(move |path| names.may_be_secret(path)),
+            view: view.map_err(Error::Snapshot)?,
+            are_decoys: self.options.stage.is_some(),
+        });
+        let masking = Masking::new(secrets).with_known(known);
+        for word in &mut header.command {
+            masking.secrets().mask(word);
+        }
+        Ok(masking)
     }
 
     /// The names of the caller's variables that the command is not given.
@@ -111,6 +128,8 @@ impl<'a> Setup<'a> {
         };
         if let Some(network) = &self.network {
             network.put_stand_ins(&mut spec.command);
+            spec.files.extend(network.files.iter().cloned());
+            spec.hidden.extend(network.hidden());
         }
         if let Some(agent) = &self.agent {
             agent.add_arguments(&mut spec.command, &spec.env);
@@ -130,10 +149,6 @@ impl<'a> Setup<'a> {
         }
         if let Some(agent) = &self.agent {
             agent.describe(&mut header);
-        }
-        let secrets = self.secrets();
-        for word in &mut header.command {
-            secrets.mask(word);
         }
         Ok(header)
     }

@@ -153,6 +153,11 @@ impl Sandbox {
             .to("look into the sandbox")
     }
 
+    /// What to add to a user or group id of the sandbox to get the host's.
+    pub(crate) fn id_shift(&self) -> u32 {
+        self.layers.first().map_or(0, |layer| layer.id_shift)
+    }
+
     pub(crate) fn layers(&self) -> &[Layer] {
         &self.layers
     }

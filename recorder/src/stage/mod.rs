@@ -49,7 +49,7 @@ impl Stage {
         let refusal =
             |path: &Path, role, why: &str| SetupError::path(path, role)(io::Error::other(why));
         let is_open =
-            options.net != Net::None || options.ssh_agent || !options.allow_hosts.is_empty();
+            options.net != Net::None || options.ssh_agent || options.gpg_agent || !options.allow_hosts.is_empty();
         if is_open
             || !options.live.is_empty()
             || options.root == Root::Host && options.image.is_none()

@@ -64,8 +64,7 @@ async fn exchange(
         upstream.trust_only(rustls_native_certs::load_certs_from_paths(file, folder).certs);
     }
     let manner = if tls { Manner::Https } else { Manner::Http };
-    let opened = upstream.open(&target, Reach::Any, manner).await;
-    let opened = opened.map_err(|failure| io::Error::other(failure.message))?;
+    let opened = upstream.open(&target, Reach::Any, manner).await?;
 
     let mut request = match &opened.proxy {
         Some(_) => Request::post(url),

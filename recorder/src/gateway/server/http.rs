@@ -1,6 +1,7 @@
 //! Speaks HTTP with the sandbox: as a proxy, or in the place of a model endpoint.
 
 use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 
 use http_body_util::{Either, Full};
@@ -10,10 +11,12 @@ use hyper::service::service_fn;
 use hyper::upgrade::{self, OnUpgrade};
 use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt as _;
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Gate;
+use super::gate::Gate;
+use super::inspect::{Body, Inspector, unsearched};
 use super::upstream::{Duplex, Failure, Manner, Opened};
 use crate::gateway::endpoint::{Route, web_target};
 use crate::gateway::hosts::{Reach, Target};
@@ -36,7 +39,7 @@ struct Connection {
     gate: Arc<Gate>,
     client: Client,
     /// Held for as long as the connection, or the tunnel that it became, lasts.
-    _place: OwnedSemaphorePermit,
+    _slot: OwnedSemaphorePermit,
 }
 
 pub(super) async fn serve(
@@ -44,12 +47,12 @@ pub(super) async fn serve(
     service: Arc<Service>,
     stream: TcpStream,
     client: Client,
-    _place: OwnedSemaphorePermit,
+    _slot: OwnedSemaphorePermit,
 ) {
     let connection = Arc::new(Connection {
         gate,
         client,
-        _place,
+        _slot,
     });
     let answer = service_fn(|request: Request<Incoming>| {
         let (connection, service) = (connection.clone(), service.clone());
@@ -81,21 +84,19 @@ impl Connection {
             .gate
             .tunnel(self.client, &Target::new(host, port))
             .await?;
-        tokio::spawn(self.splice(upgrade::on(request), opened.stream));
+        tokio::spawn(self.splice(upgrade::on(request), opened.stream, None));
         Ok(Response::new(Either::Right(Full::default())))
     }
 
     async fn proxy(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Failure> {
         let (target, tls) = web_target(request.uri()).ok_or_else(no_target)?;
-        let reach = self.gate.allowed.reach(&target);
-        let opened = self
-            .gate
-            .open(self.client, &target, reach, manner(tls))
-            .await?;
+        let opening = self.gate.open_unread(self.client, &target, manner(tls));
+        let opened = opening.await?;
         // Not the client's own `Host`, which could name another site at the same address.
         let authority = target.to_string();
         let usual = authority.strip_suffix(if tls { ":443" } else { ":80" });
-        self.exchange(request, usual.unwrap_or(&authority), opened)
+        let request = request.map(unsearched);
+        self.exchange(request, usual.unwrap_or(&authority), opened, None)
             .await
     }
 
@@ -116,16 +117,23 @@ impl Connection {
             let message = format!("only API calls below {}/ are forwarded", route.base);
             return Err(Failure::new(libc::EACCES, message));
         }
+        let opened = opened?;
+        let inspector = || Inspector::new(self.gate.clone(), self.client, route.target.clone());
+        // Without its extensions, a WebSocket is not compressed.
+        request.headers_mut().remove(header::SEC_WEBSOCKET_EXTENSIONS);
+        let mut request = inspector().request(request).await?;
         route.swap_keys(request.headers_mut());
-        self.exchange(request, &route.authority, opened?).await
+        let for_websocket = Some(inspector());
+        self.exchange(request, &route.authority, opened, for_websocket).await
     }
 
     /// Passes one request on and its response back, both as they come. A redirect is the client's to follow.
     async fn exchange(
         self: Arc<Self>,
-        mut request: Request<Incoming>,
+        mut request: Request<Body>,
         authority: &str,
         opened: Opened,
+        for_websocket: Option<Inspector>,
     ) -> Result<Response, Failure> {
         let broken = |error| Failure::new(libc::EPROTO, format!("{authority} broke off: {error}"));
         let query = request.uri().query().map(|query| format!("?{query}"));
@@ -154,15 +162,28 @@ impl Connection {
         drop_hop_headers(response.headers_mut(), switched);
         if switched {
             let outer = upgrade::on(&mut response).await.map_err(broken)?;
-            tokio::spawn(self.splice(inner, TokioIo::new(outer)));
+            tokio::spawn(self.splice(inner, TokioIo::new(outer), for_websocket));
         }
         Ok(response.map(Either::Left))
     }
 
-    async fn splice(self: Arc<Self>, inner: OnUpgrade, mut outer: impl Duplex) {
-        if let Ok(inner) = inner.await {
-            let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(inner), &mut outer).await;
-        }
+    async fn splice(
+        self: Arc<Self>,
+        inner: OnUpgrade,
+        mut outer: impl Duplex,
+        inspector: Option<Inspector>,
+    ) -> io::Result<()> {
+        let mut inner = TokioIo::new(inner.await.map_err(io::Error::other)?);
+        let Some(inspector) = inspector else {
+            return tokio::io::copy_bidirectional(&mut inner, &mut outer).await.map(drop);
+        };
+        let (from_client, mut to_client) = tokio::io::split(inner);
+        let (mut from_server, to_server) = tokio::io::split(outer);
+        let back = async {
+            tokio::io::copy(&mut from_server, &mut to_client).await?;
+            to_client.shutdown().await
+        };
+        tokio::try_join!(inspector.websocket(from_client, to_server), back).map(drop)
     }
 }
 

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{self, oneshot};
 
+use super::search::SoughtValues;
 use crate::gateway::hosts::Target;
 use crate::gateway::protocol::{Client, Report};
 
@@ -23,6 +24,7 @@ pub(super) struct Recorder {
     reports: sync::Mutex<OwnedWriteHalf>,
     /// Those who wait for an answer, oldest first; `None` once no more will come.
     waiting: Mutex<Option<VecDeque<oneshot::Sender<()>>>>,
+    sought: Mutex<SoughtValues>,
     next_id: AtomicU64,
     active: AtomicBool,
 }
@@ -35,6 +37,7 @@ impl Recorder {
             answers: answers.into(),
             reports: reports.into(),
             waiting: Some(VecDeque::new()).into(),
+            sought: Mutex::default(),
             next_id: AtomicU64::new(0),
             active: AtomicBool::new(false),
         })
@@ -69,7 +72,13 @@ impl Recorder {
     /// Passes answers on until the recorder shuts its side, and then lets the last reports go out.
     pub(super) async fn attend(&self) -> io::Result<()> {
         let mut answers = self.answers.lock().await;
-        while answers.read_u8().await.is_ok() {
+        let mut answers = BufReader::new(&mut *answers).lines();
+        while let Ok(Some(answer)) = answers.next_line().await {
+            // The recorder shuts its side when the sandbox is empty, perhaps in the middle of a line.
+            let Ok(secrets) = serde_json::from_str(&answer) else {
+                break;
+            };
+            self.sought().extend(secrets);
             let oldest = self.waiting().as_mut().and_then(VecDeque::pop_front);
             let _ = oldest.map(|answer| answer.send(()));
         }
@@ -92,6 +101,11 @@ impl Recorder {
                 return reports.write_all(&line(&Report::Finished)).await;
             }
         }
+    }
+
+    /// The secrets that the recorder knew of when it last answered.
+    pub(super) fn sought(&self) -> MutexGuard<'_, SoughtValues> {
+        self.sought.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn waiting(&self) -> MutexGuard<'_, Option<VecDeque<oneshot::Sender<()>>>> {

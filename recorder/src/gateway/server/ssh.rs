@@ -11,8 +11,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
-use super::Gate;
-use super::agent::{read_message, write_message};
+use super::gate::Gate;
+use super::ssh_agent::{read_message, write_message};
 use super::upstream::Duplex;
 use crate::gateway::hosts::Target;
 use crate::gateway::protocol::{Client, Report};

@@ -77,6 +77,12 @@ impl Failure {
     }
 }
 
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        Self::other(failure.message)
+    }
+}
+
 pub(super) struct Upstream {
     proxies: Matcher,
     tls: OnceLock<TlsConnector>,

@@ -272,7 +272,9 @@ impl TreeBuilder<'_> {
         }
         hidden.iter().try_for_each(|path| patch.hide(path))?;
         for StagedFile { path, form } in self.staged {
-            let mut parts = self.parts.iter().map(|it| &it.piece.path);
+            // A copy is in this layer, so a staged file can replace it.
+            let mounted = self.parts.iter().filter(|it| it.form != Form::Copy);
+            let mut parts = mounted.map(|it| &it.piece.path);
             if let Ok(inner) = path.strip_prefix(top)
                 && !parts.any(|it| it.starts_with(top) && path.starts_with(it))
             {

@@ -5,14 +5,18 @@ use std::ffi::{OsStr, OsString};
 use std::net::SocketAddr;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::addresses::{ADDRESS, DIRECT_PORT, GPG_HOME, PROXY_PORT, SOCKET_FOLDER, SSH_AGENT_SOCKET, SSH_SOCKET};
 use super::endpoint::{Key, Route};
+use super::error::GatewayError;
+use super::gnupg::{self, Gnupg};
 use super::hosts::Allowed;
+use super::name_files::name_files;
 use super::protocol::{Door, Proxies, Service, Setup};
-use super::{ADDRESS, AGENT_SOCKET, GatewayError, PROXY_PORT, SOCKET_FOLDER, SSH_SOCKET};
+use super::reports::OwnCredentials;
 use crate::environment::Environment;
-use crate::{Net, Options};
+use crate::{Net, Options, Root, StagedFile};
 
 /// The last four outrank those tools' own configuration files, which may name the host's proxy.
 const PROXY_VARIABLES: [&str; 8] = [
@@ -32,19 +36,24 @@ const DROPPED_VARIABLES: [&str; 3] = ["ALL_PROXY", "PIP_PROXY", "YARN_HTTP_PROXY
 const SHORTEST_SOUGHT_KEY: usize = 12;
 
 /// A gateway that is yet to start.
-pub(crate) struct Plan {
+pub(crate) struct GatewaySpec {
     pub(super) setup: Setup,
     /// The caller's variables that say which certificates to trust.
     pub(super) trust: Vec<(&'static str, OsString)>,
+    pub(super) gnupg: Option<Gnupg>,
+    /// `None` without an endpoint.
+    pub(super) own_credentials: Option<OwnCredentials>,
+    /// What the sandbox needs in its own files to find the gateway.
+    pub(crate) files: Vec<StagedFile>,
 }
 
-impl Plan {
+impl GatewaySpec {
     /// `None` if the run needs no gateway. Otherwise `environment` is changed to use it.
     pub(crate) fn new(
         options: &Options,
         environment: &mut Environment,
     ) -> Result<Option<Self>, GatewayError> {
-        let flagged = options.ssh_agent || !options.allow_hosts.is_empty();
+        let flagged = options.ssh_agent || options.gpg_agent || !options.allow_hosts.is_empty();
         match options.net {
             Net::Host if flagged => return Err(GatewayError::HostNetwork),
             Net::None if flagged || !options.endpoints.is_empty() => {}
@@ -53,13 +62,21 @@ impl Plan {
         let caller = &options.caller;
         let trust = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter();
         let trust = trust.filter_map(|name| Some((name, callers(options, name)?.into())));
-        let mut plan = Self {
+        let model_hosts = Allowed {
+            hosts: options.model_hosts.clone(),
+            ssh: false,
+        };
+        let mut spec = Self {
             trust: trust.collect(),
+            gnupg: None,
+            own_credentials: None,
+            files: Vec::new(),
             setup: Setup {
                 allowed: Allowed {
                     hosts: options.allow_hosts.clone(),
                     ssh: options.ssh_agent,
                 },
+                models: Vec::from_iter(model_hosts.targets()),
                 doors: Vec::new(),
                 proxies: Proxies::of(caller),
                 uid: caller.uid,
@@ -68,14 +85,16 @@ impl Plan {
             },
         };
         let variables = &mut environment.variables;
-        plan.add_proxy(variables);
-        plan.add_ssh(options, variables)?;
-        plan.add_loopback_ports();
-        plan.add_endpoints(options, variables)?;
-        plan.put_stand_ins(variables.values_mut());
+        spec.add_proxy(variables);
+        spec.add_ssh(options, variables)?;
+        spec.add_gpg(options, variables)?;
+        spec.add_resolver(options);
+        spec.add_loopback_ports();
+        spec.add_endpoints(options, variables)?;
+        spec.put_stand_ins(variables.values_mut());
         let withheld = &mut environment.withheld;
         withheld.retain(|name| !variables.contains_key(name));
-        Ok(Some(plan))
+        Ok(Some(spec))
     }
 
     /// Swaps each real key in these texts for its stand-in.
@@ -100,6 +119,11 @@ impl Plan {
         self.sought_keys().map(|key| key.real.as_bytes())
     }
 
+    /// The caller's files that the sandbox must not see.
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = PathBuf> {
+        self.gnupg.iter().flat_map(|it| it.secret_keys.clone())
+    }
+
     /// What the sandbox can reach, for the evidence's header.
     pub(crate) fn settings(&self) -> impl Iterator<Item = (String, String)> {
         let allowed = &self.setup.allowed;
@@ -110,6 +134,7 @@ impl Plan {
             ("allow_hosts", hosts.join(" ")),
             ("endpoints", endpoints.join(" ")),
             ("ssh_agent", if allowed.ssh { "true" } else { "" }.into()),
+            ("gpg_agent", if self.gnupg.is_some() { "true" } else { "" }.into()),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
         set.map(|(name, value)| (name.into(), value))
@@ -166,11 +191,35 @@ impl Plan {
             if !path.metadata().is_ok_and(|it| it.file_type().is_socket()) {
                 return Err(GatewayError::DeadAgent(path.into()));
             }
-            self.setup.doors.push(Door::Agent(path.into()));
-            let inside = format!("{SOCKET_FOLDER}/{AGENT_SOCKET}");
+            self.setup.doors.push(Door::SshAgent(path.into()));
+            let inside = format!("{SOCKET_FOLDER}/{SSH_AGENT_SOCKET}");
             variables.insert("SSH_AUTH_SOCK".into(), inside.into());
         }
         Ok(())
+    }
+
+    fn add_gpg(
+        &mut self,
+        options: &Options,
+        variables: &mut BTreeMap<OsString, OsString>,
+    ) -> Result<(), GatewayError> {
+        if options.gpg_agent {
+            let gnupg = self.gnupg.insert(Gnupg::of(&options.caller)?);
+            self.setup.doors.push(Door::GpgAgent(gnupg.socket.clone().into()));
+            variables.insert("GNUPGHOME".into(), format!("{SOCKET_FOLDER}/{GPG_HOME}").into());
+            let block = gnupg::socket_folder_block(&options.caller);
+            self.files.extend(block.filter(|_| has_hosts_root(options)));
+        }
+        Ok(())
+    }
+
+    /// For programs that ignore the proxy variables.
+    fn add_resolver(&mut self, options: &Options) {
+        if !self.setup.allowed.hosts.is_empty() {
+            let direct = Door::Tcp((ADDRESS, DIRECT_PORT).into(), Service::Direct);
+            self.setup.doors.extend([Door::Resolver, direct]);
+            self.files.extend(name_files(&self.setup.allowed, has_hosts_root(options)));
+        }
     }
 
     fn add_loopback_ports(&mut self) {
@@ -194,6 +243,10 @@ impl Plan {
             let url = given(options, variable).map_or(Some(&*endpoint.default_url), OsStr::to_str);
             let route = url.and_then(Route::new);
             let mut route = route.ok_or_else(|| GatewayError::BaseUrl(variable.clone()))?;
+            self.setup.models.push(route.target.clone());
+            let own = self.own_credentials.get_or_insert_default();
+            own.variables.extend(endpoint.key_variables.iter().cloned());
+            own.state.clone_from(&options.agent_state);
             for name in &endpoint.key_variables {
                 let Some(real) = given(options, name) else {
                     continue;
@@ -202,6 +255,7 @@ impl Plan {
                 let real = real.filter(|it| it.bytes().all(|byte| matches!(byte, b' '..=b'~')));
                 let key = Key::new(real.ok_or_else(|| GatewayError::Key(name.clone()))?);
                 variables.insert(name.into(), key.stand_in.clone().into());
+                own.keys.push(key.real.clone());
                 route.keys.push(key);
             }
             let address = SocketAddr::from((ADDRESS, port));
@@ -212,6 +266,10 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+fn has_hosts_root(options: &Options) -> bool {
+    options.root == Root::Host && options.image.is_none()
 }
 
 fn callers<'a>(options: &'a Options, name: &str) -> Option<&'a OsStr> {

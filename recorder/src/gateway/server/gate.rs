@@ -1,0 +1,78 @@
+//! What every connection passes on its way out: the list of allowed hosts, and the recorder.
+
+use std::sync::Arc;
+
+use super::recorder::Recorder;
+use super::stand_ins::StandIns;
+use super::upstream::{Failure, Manner, Opened, Upstream};
+use crate::gateway::hosts::{Allowed, Reach, Target};
+use crate::gateway::protocol::{Client, Report};
+
+pub(super) struct Gate {
+    pub(super) allowed: Allowed,
+    /// The hosts and ports at which a model may answer.
+    pub(super) models: Vec<Target>,
+    pub(super) stand_ins: StandIns,
+    pub(super) recorder: Recorder,
+    pub(super) upstream: Upstream,
+}
+
+impl Gate {
+    /// The one way out: records the request, and connects if `reach` allows it.
+    pub(super) async fn open(
+        self: &Arc<Self>,
+        client: Client,
+        target: &Target,
+        reach: Option<Reach>,
+        manner: Manner,
+    ) -> Result<Opened, Failure> {
+        let (gate, target) = (self.clone(), target.clone());
+        // A task of its own runs to the end even if the client hangs up.
+        let opening = tokio::spawn(async move {
+            let (id, noted) = gate.recorder.asked(client, &target).await;
+            let opened = match reach {
+                None => Err(Failure::refused(&target)),
+                Some(_) if !noted => Err(Failure::cancelled()),
+                Some(reach) => gate.upstream.open(&target, reach, manner).await,
+            };
+            let errno = opened.as_ref().err().map(|failure| failure.errno);
+            match gate.recorder.settled(id, errno).await {
+                true => opened,
+                false => Err(Failure::cancelled()),
+            }
+        });
+        opening.await.unwrap_or_else(|_| Err(Failure::cancelled()))
+    }
+
+    /// Connects to a host if it is allowed. Nothing that goes there is searched for secrets.
+    pub(super) async fn open_unread(
+        self: &Arc<Self>,
+        client: Client,
+        target: &Target,
+        manner: Manner,
+    ) -> Result<Opened, Failure> {
+        let reach = self.allowed.reach(target);
+        let opened = self.open(client, target, reach, manner).await?;
+        if self.models.iter().any(|model| model.is_same_server(target)) {
+            self.report(Report::ModelTrafficUnread).await?;
+        }
+        Ok(opened)
+    }
+
+    pub(super) async fn tunnel(
+        self: &Arc<Self>,
+        client: Client,
+        target: &Target,
+    ) -> Result<Opened, Failure> {
+        self.open_unread(client, target, Manner::Tunnel).await
+    }
+
+    /// Returns once the report is recorded. Unlike [`Recorder::report`], it may be dropped half way.
+    pub(super) async fn report(self: &Arc<Self>, report: Report) -> Result<(), Failure> {
+        let gate = self.clone();
+        match tokio::spawn(async move { gate.recorder.report(report).await }).await {
+            Ok(true) => Ok(()),
+            _ => Err(Failure::cancelled()),
+        }
+    }
+}
