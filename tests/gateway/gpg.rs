@@ -44,5 +44,7 @@ fn without_gnupg_or_a_gateway_the_flag_is_refused() {
         status env PATH=$T/bin deed run --gpg-agent -- /bin/true
         status deed run --gpg-agent --net host -- true";
     let printed = Scene::new().sh(script);
-    printed.is(&["125"; 2]).says("`gpgconf --list-dirs homedir` failed");
+    printed
+        .is(&["125"; 2])
+        .says("`gpgconf --list-dirs homedir` failed");
 }

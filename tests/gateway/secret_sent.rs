@@ -24,13 +24,25 @@ print("-")'
 #[track_caller]
 fn with_model(script: &str) -> Printed {
     let scene = Scene::new();
-    std::fs::write(scene.path("model_client.py"), include_str!("model_client.py")).unwrap();
+    std::fs::write(
+        scene.path("model_client.py"),
+        include_str!("model_client.py"),
+    )
+    .unwrap();
     online(&scene, &format!("{AGENT}{script}"))
 }
 
 #[test]
 fn a_secret_is_named_once_however_it_is_encoded_cut_or_compressed() {
-    let ways = ["json", "bytes", "base64", "gzip", "zstd", "header", "websocket"];
+    let ways = [
+        "json",
+        "bytes",
+        "base64",
+        "gzip",
+        "zstd",
+        "header",
+        "websocket",
+    ];
     let script = format!(
         r#"for way in {}; do
             echo "DB_PASSWORD='$way \"orange/teapot\"'" >.env.$way; set -- "$@" $way:.env.$way

@@ -55,7 +55,11 @@ impl Connectors {
                 }
             }
             // Not at its exit: a process may end between its request and the record of that.
-            Kind::Fork => _ = event.target_pid.map(|pid| self.by_pid.remove(&(pid as u32))),
+            Kind::Fork => {
+                _ = event
+                    .target_pid
+                    .map(|pid| self.by_pid.remove(&(pid as u32)))
+            }
             _ => {}
         }
     }
@@ -71,7 +75,9 @@ impl Connectors {
             process: event.process,
             exe: event.exe.clone(),
         };
-        let has_begun = event.error.is_none_or(|it| it == Errno(libc::EINPROGRESS as u16));
+        let has_begun = event
+            .error
+            .is_none_or(|it| it == Errno(libc::EINPROGRESS as u16));
         if let Some(to) = to.filter(|_| has_begun && event.host.is_some()) {
             let (count, only) = self.unreported.entry(to).or_default();
             *only = Some(connector.clone()).filter(|it| *count == 0 || only.as_ref() == Some(it));
@@ -115,7 +121,9 @@ impl Finder {
         let resolver = (ADDRESS, RESOLVER_PORT).into();
         let (pids, to) = match client {
             Client::Process(pid) => (vec![pid], None),
-            Client::Tcp { from, to } => (holding(self.inode(libc::IPPROTO_TCP, from, to)), Some(to)),
+            Client::Tcp { from, to } => {
+                (holding(self.inode(libc::IPPROTO_TCP, from, to)), Some(to))
+            }
             // For UDP, the kernel takes the two addresses the other way round.
             Client::Udp { from } => (holding(self.inode(libc::IPPROTO_UDP, resolver, from)), None),
         };

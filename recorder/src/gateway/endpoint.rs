@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::hosts::Target;
 
 /// The only places where a stand-in is swapped: a server may echo any other.
-pub(super) const AUTH_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+pub(super) const AUTH_HEADERS: [&str; 4] =
+    ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const STAND_IN_LETTERS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const SHORTEST_STAND_IN: usize = 48;
 /// A hash of a shorter key would let the sandbox test guesses at it.

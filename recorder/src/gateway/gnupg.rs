@@ -55,7 +55,10 @@ impl Gnupg {
         Ok(Self {
             socket,
             home: Vec::from_iter(files.into_iter().filter(|(_, it)| !it.is_empty())),
-            secret_keys: secret_keys.iter().flat_map(|it| it.canonicalize()).collect(),
+            secret_keys: secret_keys
+                .iter()
+                .flat_map(|it| it.canonicalize())
+                .collect(),
         })
     }
 }

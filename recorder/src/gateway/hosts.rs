@@ -159,8 +159,13 @@ impl Allowed {
 
     /// The IPv4 addresses that are allowed as such, and are not the loopback's.
     pub(super) fn addresses(&self) -> Vec<Ipv4Addr> {
-        let addresses = self.hosts.iter().flat_map(|host| host.name.parse::<Ipv4Addr>());
-        addresses.filter(|it| matches!(it.octets(), [1..=126 | 128..=223, ..])).collect()
+        let addresses = self
+            .hosts
+            .iter()
+            .flat_map(|host| host.name.parse::<Ipv4Addr>());
+        addresses
+            .filter(|it| matches!(it.octets(), [1..=126 | 128..=223, ..]))
+            .collect()
     }
 
     /// Each port of each host that is named outright.

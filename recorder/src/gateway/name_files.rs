@@ -13,7 +13,10 @@ pub(super) fn name_files(allowed: &Allowed, is_hosts_root: bool) -> Vec<StagedFi
     let mut files = Vec::new();
     if is_hosts_root {
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let machine = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
         // Otherwise a resolver tries each name again in the machine's own domain.
         if machine.contains('.') {
             resolver += "search .\n";
@@ -32,7 +35,11 @@ pub(super) fn name_files(allowed: &Allowed, is_hosts_root: bool) -> Vec<StagedFi
 fn hosts(table: &str, machine: &str, allowed: &Allowed) -> String {
     let mut entries = Vec::new();
     for line in table.lines() {
-        let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
+        let mut words = line
+            .split('#')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace();
         let address = words.next().and_then(|word| word.parse::<IpAddr>().ok());
         let names = words.filter(|name| *name == "localhost" || !allowed.has_name(name));
         let names = Vec::from_iter(names);

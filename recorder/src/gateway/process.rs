@@ -60,7 +60,13 @@ impl Gateway {
     /// Serves the sandbox while `command` runs it to its end.
     pub(crate) fn record<T>(self, log: &impl RunLog, command: impl FnOnce() -> T) -> T {
         let holders = |client| self.finder.holders(client);
-        reports::record(&self.link, holders, log, self.own_credentials.as_ref(), command)
+        reports::record(
+            &self.link,
+            holders,
+            log,
+            self.own_credentials.as_ref(),
+            command,
+        )
     }
 }
 

@@ -81,7 +81,9 @@ pub(super) enum Client {
         to: SocketAddr,
     },
     /// A client of the resolver.
-    Udp { from: SocketAddr },
+    Udp {
+        from: SocketAddr,
+    },
     /// By its pid on the host.
     Process(u32),
 }
@@ -121,7 +123,11 @@ pub(super) enum Report {
     /// Before gpg-agent is asked to sign with the key that has this keygrip.
     Signing { client: Client, key: String },
     /// Before the bytes that complete a secret go to the model.
-    SecretSent { client: Client, target: Target, index: usize },
+    SecretSent {
+        client: Client,
+        target: Target,
+        index: usize,
+    },
     /// Before bytes go to a model without being searched.
     ModelTrafficUnread,
     /// Asks for the secrets in all that the sandbox has read so far.

@@ -165,7 +165,11 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
             Report::Signing { client, key } => {
                 let mut event = Event::new(Kind::Send);
                 event.source = Source::Gateway;
-                event.path = Some(format!("{SOCKET_FOLDER}/{GPG_AGENT_SOCKET}").as_str().into());
+                event.path = Some(
+                    format!("{SOCKET_FOLDER}/{GPG_AGENT_SOCKET}")
+                        .as_str()
+                        .into(),
+                );
                 (event.call, event.name) = (Some("PKSIGN".into()), Some(key.as_str().into()));
                 self.write(event, &(self.holders)(client))
             }

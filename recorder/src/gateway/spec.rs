@@ -7,7 +7,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::addresses::{ADDRESS, DIRECT_PORT, GPG_HOME, PROXY_PORT, SOCKET_FOLDER, SSH_AGENT_SOCKET, SSH_SOCKET};
+use super::addresses::{
+    ADDRESS, DIRECT_PORT, GPG_HOME, PROXY_PORT, SOCKET_FOLDER, SSH_AGENT_SOCKET, SSH_SOCKET,
+};
 use super::endpoint::{Key, Route};
 use super::error::GatewayError;
 use super::gnupg::{self, Gnupg};
@@ -134,7 +136,10 @@ impl GatewaySpec {
             ("allow_hosts", hosts.join(" ")),
             ("endpoints", endpoints.join(" ")),
             ("ssh_agent", if allowed.ssh { "true" } else { "" }.into()),
-            ("gpg_agent", if self.gnupg.is_some() { "true" } else { "" }.into()),
+            (
+                "gpg_agent",
+                if self.gnupg.is_some() { "true" } else { "" }.into(),
+            ),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
         set.map(|(name, value)| (name.into(), value))
@@ -205,8 +210,13 @@ impl GatewaySpec {
     ) -> Result<(), GatewayError> {
         if options.gpg_agent {
             let gnupg = self.gnupg.insert(Gnupg::of(&options.caller)?);
-            self.setup.doors.push(Door::GpgAgent(gnupg.socket.clone().into()));
-            variables.insert("GNUPGHOME".into(), format!("{SOCKET_FOLDER}/{GPG_HOME}").into());
+            self.setup
+                .doors
+                .push(Door::GpgAgent(gnupg.socket.clone().into()));
+            variables.insert(
+                "GNUPGHOME".into(),
+                format!("{SOCKET_FOLDER}/{GPG_HOME}").into(),
+            );
             let block = gnupg::socket_folder_block(&options.caller);
             self.files.extend(block.filter(|_| has_hosts_root(options)));
         }
@@ -218,7 +228,8 @@ impl GatewaySpec {
         if !self.setup.allowed.hosts.is_empty() {
             let direct = Door::Tcp((ADDRESS, DIRECT_PORT).into(), Service::Direct);
             self.setup.doors.extend([Door::Resolver, direct]);
-            self.files.extend(name_files(&self.setup.allowed, has_hosts_root(options)));
+            self.files
+                .extend(name_files(&self.setup.allowed, has_hosts_root(options)));
         }
     }
 

@@ -35,7 +35,10 @@ fn options(variables: &[(&str, &str)]) -> Options {
 
 fn planned(options: &Options) -> Result<(GatewaySpec, Environment), GatewayError> {
     let mut environment = Environment::new(options, Path::new("/"), None).unwrap();
-    Ok((GatewaySpec::new(options, &mut environment)?.unwrap(), environment))
+    Ok((
+        GatewaySpec::new(options, &mut environment)?.unwrap(),
+        environment,
+    ))
 }
 
 fn variable<'a>(environment: &'a Environment, name: &str) -> &'a str {
@@ -176,7 +179,13 @@ fn through(
     let log = Log { errors, recordable };
     thread::scope(|scope| {
         scope.spawn(|| server::start::serve_here(setup, listeners, theirs, root));
-        reports::record(&link, |_| Holders::default(), &log, None, || client(&addresses));
+        reports::record(
+            &link,
+            |_| Holders::default(),
+            &log,
+            None,
+            || client(&addresses),
+        );
     });
     log.errors.into_inner().unwrap()
 }

@@ -31,7 +31,8 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
           | (?<other>[^\s\[].*) )"#,
     )
 });
-static NETRC_START: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password)\s)"));
+static NETRC_START: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^\s*(?:machine\s+[^\s=]|default\s+(?:login|password)\s)"));
 static NETRC: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"(?:^|\s)(?<name>password|account)\s+(?:"(?<double>(?:\\.|[^"\\])*)"|(?<single>\S+))"#)
 });
@@ -40,9 +41,13 @@ static PGPASS: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?m)^(?:(?:\\.|[^:\\\n])*:){3}(?<user>(?:\\.|[^:\\\n])*):(?<double>[^\r\n]+)")
 });
 /// `user:hash:..`
-static SHADOW: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(?<user>[^:\n]*):!*(?<single>[^:\n]{13,})"));
-static XML: LazyLock<Regex> = LazyLock::new(|| regex(r"<(?<name>[\w.-]+)>\s*(?<single>[^<]*[^<\s])\s*</"));
-static KEY: LazyLock<Regex> = LazyLock::new(|| regex(r"(?ms)^-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?<single>.*?)-----END"));
+static SHADOW: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^(?<user>[^:\n]*):!*(?<single>[^:\n]{13,})"));
+static XML: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"<(?<name>[\w.-]+)>\s*(?<single>[^<]*[^<\s])\s*</"));
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?ms)^-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?<single>.*?)-----END")
+});
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\."));
 
 fn regex(source: &str) -> Regex {
@@ -77,7 +82,10 @@ pub(super) fn entries(path: &[u8], content: &[u8]) -> Option<Vec<Entry>> {
 /// The value that a grammar found, as it is written and in each way that a program may read it.
 fn spellings(content: &[u8], found: &Captures) -> Vec<Entry> {
     let groups = ["single", "double", "back", "bare", "lone", "other"];
-    let Some((group, value)) = groups.into_iter().find_map(|it| Some((it, found.name(it)?))) else {
+    let Some((group, value)) = groups
+        .into_iter()
+        .find_map(|it| Some((it, found.name(it)?)))
+    else {
         return Vec::new();
     };
     let written = value.as_bytes().trim_ascii_end();
@@ -122,7 +130,11 @@ fn add_json(path: &str, value: &Value, entries: &mut Vec<Entry>) {
     match value {
         Value::Object(fields) => {
             for (key, value) in fields {
-                add_json(format!("{path}.{key}").trim_start_matches('.'), value, entries);
+                add_json(
+                    format!("{path}.{key}").trim_start_matches('.'),
+                    value,
+                    entries,
+                );
             }
         }
         Value::Array(items) => items.iter().for_each(|it| add_json(path, it, entries)),

@@ -81,7 +81,10 @@ impl KnownSecrets {
             has_started: false,
             has_missed: false,
         };
-        sources.files.iter().for_each(|path| _ = known.refresh(path));
+        sources
+            .files
+            .iter()
+            .for_each(|path| _ = known.refresh(path));
         for (name, value) in sources.variables {
             let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             let longest = lines.max_by_key(|line| line.len()).unwrap_or_default();
@@ -106,7 +109,10 @@ impl KnownSecrets {
 
     /// Whether this process put the secret in its file. If that is the agent's CLI, the model chose the value.
     pub(crate) fn is_from(&self, secret: &Searched, process: u64) -> bool {
-        let file = secret.file.as_ref().and_then(|path| self.files.get(&path[..]));
+        let file = secret
+            .file
+            .as_ref()
+            .and_then(|path| self.files.get(&path[..]));
         secret.is_late && file.is_some_and(|it| it.writers.contains(&process))
     }
 
@@ -152,7 +158,8 @@ impl KnownSecrets {
         self.refresh(&change.path);
         let sides = change.before.iter_mut().chain(&mut change.after);
         for side in sides.filter(|side| side.file_type == FileType::File) {
-            side.content.take_if(|content| !self.learn(&change.path, content));
+            side.content
+                .take_if(|content| !self.learn(&change.path, content));
         }
     }
 
@@ -164,7 +171,8 @@ impl KnownSecrets {
         for word in exec.argv.iter().flatten() {
             self.commands.extend(word.iter().chain(b" "));
         }
-        self.commands.drain(..self.commands.len().saturating_sub(COMMAND_BYTES));
+        self.commands
+            .drain(..self.commands.len().saturating_sub(COMMAND_BYTES));
     }
 
     /// Reads the file if it has changed. One that is gone stays as it was last known.
@@ -234,7 +242,11 @@ fn patterns(Secret { lead, value, .. }: &Secret) -> Vec<Pattern> {
     ];
     if lead.is_empty() {
         let forms = [quoted(br"'\''"), quoted(br#"'"'"'"#)].into_iter();
-        patterns.extend(forms.chain(encoded_forms(value)).map(|it| Pattern::new(b"", &it)));
+        patterns.extend(
+            forms
+                .chain(encoded_forms(value))
+                .map(|it| Pattern::new(b"", &it)),
+        );
     }
     patterns.sort();
     patterns.dedup();

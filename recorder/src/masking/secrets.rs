@@ -100,7 +100,10 @@ impl Secrets {
         if !self.patterns.is_empty() {
             let build = || AhoCorasick::new(self.patterns.iter().map(|it| &it.text));
             let build = || build().expect("the patterns are limited");
-            let known = self.automaton.get_or_init(build).find_overlapping_iter(text);
+            let known = self
+                .automaton
+                .get_or_init(build)
+                .find_overlapping_iter(text);
             found.extend(known.map(|it| it.start() + self.patterns[it.pattern()].kept..it.end()));
             self.has_found_known.update(|it| it || !found.is_empty());
         }

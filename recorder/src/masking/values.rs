@@ -79,12 +79,17 @@ fn add(entry: &Entry, is_default: impl Fn() -> bool, found: &mut Vec<Secret>) {
         if let (Some(password), user) = (url.name("password"), url.name("user")) {
             let written = password.as_bytes();
             let meant = Vec::from_iter(percent_encoding::percent_decode(written));
-            let is_own = user.is_some_and(|it| it.as_bytes() != written) && !written.starts_with(b"$");
+            let is_own =
+                user.is_some_and(|it| it.as_bytes() != written) && !written.starts_with(b"$");
             if is_own && is_distinct(written) && !is_in(DEFAULTS, written) || is_token(written) {
                 push(b"", written, false);
                 push(b"", &meant, false);
             } else if is_own {
-                push(&value[..password.start()], written, is_in(DEFAULTS, written));
+                push(
+                    &value[..password.start()],
+                    written,
+                    is_in(DEFAULTS, written),
+                );
             }
         }
         for part in url["rest"].split(|byte| b"?&;".contains(byte)).skip(1) {
@@ -135,7 +140,9 @@ fn words(name: &str) -> Vec<String> {
     let parts = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
     let is_one_word = |a: &u8, b: &u8| !(a.is_ascii_lowercase() && b.is_ascii_uppercase());
     let words = parts.flat_map(|part| part.chunk_by(is_one_word));
-    words.map(|word| String::from_utf8_lossy(word).to_uppercase()).collect()
+    words
+        .map(|word| String::from_utf8_lossy(word).to_uppercase())
+        .collect()
 }
 
 fn is_secret_word(word: &String) -> bool {
@@ -160,12 +167,18 @@ fn is_setting(name: &str) -> bool {
 }
 
 fn is_in(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|it| it.as_bytes().eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|it| it.as_bytes().eq_ignore_ascii_case(word))
 }
 
 /// Whether a value is too long to stand in ordinary text by chance.
 fn is_distinct(value: &[u8]) -> bool {
-    value.len() >= if value.iter().all(u8::is_ascii_digit) { 10 } else { 6 }
+    value.len()
+        >= if value.iter().all(u8::is_ascii_digit) {
+            10
+        } else {
+            6
+        }
 }
 
 fn is_mixed(value: &[u8]) -> bool {
@@ -192,7 +205,9 @@ fn is_boilerplate(line: &[u8]) -> bool {
 }
 
 fn login_password(encoded: &[u8]) -> Option<Vec<u8>> {
-    let login = base64::engine::general_purpose::STANDARD.decode(encoded).ok()?;
+    let login = base64::engine::general_purpose::STANDARD
+        .decode(encoded)
+        .ok()?;
     let (_user, password) = str::from_utf8(&login).ok()?.split_once(':')?;
     let password = password.as_bytes();
     (is_distinct(password) && !is_in(DEFAULTS, password)).then(|| password.into())

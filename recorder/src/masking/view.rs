@@ -29,12 +29,17 @@ pub(crate) struct SandboxView {
 impl SandboxView {
     /// The sandbox's ids are the host's less `id_shift`.
     pub(crate) fn new(mounts: &[Mount], caller: &Caller, id_shift: u32) -> io::Result<Self> {
-        let mounts = mounts.iter().map(|it| Ok((it.path.clone(), it.handle.try_clone()?)));
+        let mounts = mounts
+            .iter()
+            .map(|it| Ok((it.path.clone(), it.handle.try_clone()?)));
         let mut mounts = mounts.collect::<io::Result<Vec<_>>>()?;
         mounts.sort_by(|a, b| a.0.cmp(&b.0));
         let mut reader = caller.clone();
         if caller.uid != 0 {
-            let ids = reader.groups.iter_mut().chain([&mut reader.uid, &mut reader.gid]);
+            let ids = reader
+                .groups
+                .iter_mut()
+                .chain([&mut reader.uid, &mut reader.gid]);
             ids.for_each(|id| *id += id_shift);
         }
         Ok(Self { mounts, reader })
@@ -51,7 +56,10 @@ impl SandboxView {
         let read = || {
             // To open a FIFO or a device would disturb its other users.
             let found = self.locate(path).ok()?;
-            found.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST)?;
+            found
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file() && it.len() <= LARGEST)?;
             let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let link = format!("/proc/self/fd/{}", found.as_raw_fd());
             let file = File::from(rustix::fs::open(link, flags, Mode::empty()).ok()?);

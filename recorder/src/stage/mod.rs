@@ -48,8 +48,10 @@ impl Stage {
     pub(crate) fn workspace(&self, options: &Options) -> Result<Workspace, SetupError> {
         let refusal =
             |path: &Path, role, why: &str| SetupError::path(path, role)(io::Error::other(why));
-        let is_open =
-            options.net != Net::None || options.ssh_agent || options.gpg_agent || !options.allow_hosts.is_empty();
+        let is_open = options.net != Net::None
+            || options.ssh_agent
+            || options.gpg_agent
+            || !options.allow_hosts.is_empty();
         if is_open
             || !options.live.is_empty()
             || options.root == Root::Host && options.image.is_none()

@@ -29,9 +29,8 @@ impl Decoder {
             [] => Self::Plain,
             [b"gzip" | b"x-gzip"] => Self::Gzip(MultiGzDecoder::new(Piece::default())),
             [b"deflate"] => Self::Deflate(ZlibDecoder::new(Piece::default())),
-            [b"zstd"] => {
-                zstd::stream::write::Decoder::new(Piece::default()).map_or(Self::Unknown, Self::Zstd)
-            }
+            [b"zstd"] => zstd::stream::write::Decoder::new(Piece::default())
+                .map_or(Self::Unknown, Self::Zstd),
             _ => Self::Unknown,
         }
     }

@@ -60,7 +60,9 @@ async fn look_up(
     let asked = Some((from, host.clone()));
     if !is_reverse && std::mem::replace(last_refused, asked.clone()) != asked {
         let client = Client::Udp { from };
-        gate.recorder.report(Report::LookupRefused { client, host }).await;
+        gate.recorder
+            .report(Report::LookupRefused { client, host })
+            .await;
     }
     (NO_SUCH_NAME, None)
 }

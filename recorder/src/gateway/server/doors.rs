@@ -85,7 +85,9 @@ async fn serve_tcp(gate: Arc<Gate>, listener: TcpListener, service: Arc<Service>
 
 async fn forward(gate: &Arc<Gate>, mut stream: TcpStream, client: Client, target: &Target) {
     let copied = match gate.tunnel(client, target).await {
-        Ok(mut opened) => tokio::io::copy_bidirectional(&mut stream, &mut opened.stream).await.ok(),
+        Ok(mut opened) => tokio::io::copy_bidirectional(&mut stream, &mut opened.stream)
+            .await
+            .ok(),
         Err(_) => None,
     };
     if copied.is_none() {

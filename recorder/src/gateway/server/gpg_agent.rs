@@ -13,8 +13,7 @@ use crate::gateway::protocol::{Client, Report};
 /// Assuan's own limit, with the line's end.
 const LONGEST_LINE: u64 = 1002;
 /// What signing needs. The restricted socket would also decrypt.
-const ALLOWED: &str =
-    "AGENT_ID BYE GETINFO HAVEKEY KEYINFO NOP OPTION PKSIGN READKEY RESET SETHASH SETKEYDESC SIGKEY";
+const ALLOWED: &str = "AGENT_ID BYE GETINFO HAVEKEY KEYINFO NOP OPTION PKSIGN READKEY RESET SETHASH SETKEYDESC SIGKEY";
 /// The agent's own answer to what its restricted socket does not allow.
 const FORBIDDEN: &[u8] = b"ERR 67109115 Forbidden <GPG Agent>\n";
 

@@ -120,11 +120,14 @@ impl Connection {
         let opened = opened?;
         let inspector = || Inspector::new(self.gate.clone(), self.client, route.target.clone());
         // Without its extensions, a WebSocket is not compressed.
-        request.headers_mut().remove(header::SEC_WEBSOCKET_EXTENSIONS);
+        request
+            .headers_mut()
+            .remove(header::SEC_WEBSOCKET_EXTENSIONS);
         let mut request = inspector().request(request).await?;
         route.swap_keys(request.headers_mut());
         let for_websocket = Some(inspector());
-        self.exchange(request, &route.authority, opened, for_websocket).await
+        self.exchange(request, &route.authority, opened, for_websocket)
+            .await
     }
 
     /// Passes one request on and its response back, both as they come. A redirect is the client's to follow.
@@ -175,7 +178,9 @@ impl Connection {
     ) -> io::Result<()> {
         let mut inner = TokioIo::new(inner.await.map_err(io::Error::other)?);
         let Some(inspector) = inspector else {
-            return tokio::io::copy_bidirectional(&mut inner, &mut outer).await.map(drop);
+            return tokio::io::copy_bidirectional(&mut inner, &mut outer)
+                .await
+                .map(drop);
         };
         let (from_client, mut to_client) = tokio::io::split(inner);
         let (mut from_server, to_server) = tokio::io::split(outer);

@@ -43,13 +43,17 @@ impl Inspector {
     }
 
     /// Searches the request's head now, and its body as that is forwarded.
-    pub(super) async fn request(mut self, request: Request<Incoming>) -> Result<Request<Body>, Failure> {
+    pub(super) async fn request(
+        mut self,
+        request: Request<Incoming>,
+    ) -> Result<Request<Body>, Failure> {
         let headers = request.headers();
         for value in AUTH_HEADERS.iter().flat_map(|name| headers.get_all(*name)) {
             self.gate.recorder.sought().note_login(value.as_bytes());
         }
         let start = format!("{} {}\n", request.method(), request.uri());
-        self.search(&[start.as_bytes(), &lines(headers)].concat()).await?;
+        self.search(&[start.as_bytes(), &lines(headers)].concat())
+            .await?;
         self.decoder = Some(Decoder::of_body(headers));
         Ok(request.map(|body| self.body(body)))
     }
@@ -58,19 +62,20 @@ impl Inspector {
         if body.is_end_stream() {
             return unsearched(body);
         }
-        let frames = futures_util::stream::try_unfold((self, body), async |(mut this, mut body)| {
-            let frame = body.frame().await.transpose().map_err(io::Error::other)?;
-            let Some(frame): Option<Frame<Bytes>> = frame else {
-                return Ok(None);
-            };
-            if let Some(data) = frame.data_ref() {
-                this.piece(data).await?;
-            }
-            if let Some(trailers) = frame.trailers_ref() {
-                this.search(&lines(trailers)).await?;
-            }
-            Ok(Some((frame, (this, body))))
-        });
+        let frames =
+            futures_util::stream::try_unfold((self, body), async |(mut this, mut body)| {
+                let frame = body.frame().await.transpose().map_err(io::Error::other)?;
+                let Some(frame): Option<Frame<Bytes>> = frame else {
+                    return Ok(None);
+                };
+                if let Some(data) = frame.data_ref() {
+                    this.piece(data).await?;
+                }
+                if let Some(trailers) = frame.trailers_ref() {
+                    this.search(&lines(trailers)).await?;
+                }
+                Ok(Some((frame, (this, body))))
+            });
         StreamBody::new(frames).boxed_unsync()
     }
 
@@ -125,6 +130,7 @@ pub(super) fn unsearched(body: Incoming) -> Body {
 
 fn lines(headers: &HeaderMap) -> Vec<u8> {
     let parts = headers.iter();
-    let parts = parts.flat_map(|(name, value)| [name.as_ref(), &b": "[..], value.as_bytes(), b"\n"]);
+    let parts =
+        parts.flat_map(|(name, value)| [name.as_ref(), &b": "[..], value.as_bytes(), b"\n"]);
     Vec::from_iter(parts).concat()
 }

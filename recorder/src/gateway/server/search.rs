@@ -66,7 +66,9 @@ impl SoughtValues {
         joined.retain(|byte| !byte.is_ascii_whitespace());
         let mut texts = vec![text, &once, &twice, &unquoted, &joined];
         texts.dedup_by_key(|text| text.len());
-        let found = texts.iter().flat_map(|it| automaton.find_overlapping_iter(it));
+        let found = texts
+            .iter()
+            .flat_map(|it| automaton.find_overlapping_iter(it));
         let found = found.map(|it| places[it.pattern()]);
         found.filter(|it| !self.logins.contains(it)).collect()
     }
@@ -94,7 +96,8 @@ impl Search {
     pub(super) fn feed(&mut self, piece: &[u8], values: &SoughtValues) -> Vec<usize> {
         self.window.extend_from_slice(piece);
         let found = values.find(&self.window).into_iter();
-        self.window.drain(..self.window.len().saturating_sub(OVERLAP));
+        self.window
+            .drain(..self.window.len().saturating_sub(OVERLAP));
         let new = found.filter(|place| self.found.insert(*place));
         new.map(|place| values.values[place].index).collect()
     }
@@ -133,7 +136,10 @@ for form in forms: print(json.dumps({"text": form}).replace("/", "\\/"))"#;
         let printed = String::from_utf8(printed.unwrap().stdout).unwrap();
         assert_eq!(printed.lines().count(), 14);
         for text in printed.lines() {
-            assert!([1, 7, 999].iter().all(|size| is_found(text, *size)), "{text}");
+            assert!(
+                [1, 7, 999].iter().all(|size| is_found(text, *size)),
+                "{text}"
+            );
         }
         assert!(!is_found(&VALUE.replace('7', "8"), 999));
     }

@@ -56,7 +56,15 @@ fn confine(setup: &Setup) -> io::Result<Upstream> {
             // Root's certificates may be for root's eyes only.
             upstream.load_roots();
             let is_agent = |door| matches!(door, &Door::SshAgent(_) | &Door::GpgAgent(_));
-            (if setup.doors.iter().any(is_agent) { 0 } else { NOBODY }, NOBODY, &[][..])
+            (
+                if setup.doors.iter().any(is_agent) {
+                    0
+                } else {
+                    NOBODY
+                },
+                NOBODY,
+                &[][..],
+            )
         }
         uid => (uid, setup.gid, &setup.groups[..]),
     };
@@ -79,7 +87,12 @@ fn confine(setup: &Setup) -> io::Result<Upstream> {
 
 /// Serves on sockets that a test has made, with the test's own privileges.
 #[cfg(test)]
-pub(in crate::gateway) fn serve_here(setup: Setup, listeners: Vec<std::os::fd::OwnedFd>, link: std::os::unix::net::UnixStream, root: &[u8]) {
+pub(in crate::gateway) fn serve_here(
+    setup: Setup,
+    listeners: Vec<std::os::fd::OwnedFd>,
+    link: std::os::unix::net::UnixStream,
+    root: &[u8],
+) {
     let upstream = Upstream::new(&setup.proxies);
     upstream.trust_only(vec![root.to_vec().into()]);
     let _ = serve(setup, upstream, listeners, link);
