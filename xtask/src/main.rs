@@ -1,5 +1,6 @@
 //! Project chores, run as `cargo xtask`.
 
+mod arch;
 mod bench;
 mod debs;
 mod decoys;
@@ -36,14 +37,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         filter: Vec<String>,
     },
-    /// Run the tests of recording and of the sandbox on Debian's kernels, under QEMU
-    Vm {
-        /// Only this kernel
-        #[arg(long, value_parser = vm::SERIES)]
-        kernel: Option<String>,
-        /// Only tests whose `file::name` holds this, such as `paths::`
-        filter: Option<String>,
-    },
+    /// Run the tests that depend on the machine on Debian's kernels, under QEMU
+    Vm(vm::Args),
     /// Check the formatting and lints of all Rust and Python code
     Lint,
     /// Build the probes into recorder/probes.o
@@ -97,7 +92,7 @@ fn run() -> anyhow::Result<()> {
             unprivileged,
             filter,
         } => test::run(unprivileged, &filter),
-        Task::Vm { kernel, filter } => vm::run(kernel.as_deref(), &filter.unwrap_or_default()),
+        Task::Vm(args) => vm::run(&args),
         Task::Lint => lint::run(),
         Task::Ebpf { check } => ebpf::run(check),
         Task::InstallCheck => install_check::run(),

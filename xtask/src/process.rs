@@ -1,5 +1,6 @@
 //! Runs other programs, from the top of the checkout.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
@@ -49,6 +50,19 @@ pub(crate) fn cargo(arguments: &str) -> Command {
     let mut cargo = command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(arguments.split(' '));
     cargo
+}
+
+/// Runs a build of cargo's, and returns the programs that it made, by their targets' names.
+pub(crate) fn executables(cargo: &mut Command) -> Result<BTreeMap<String, PathBuf>> {
+    let mut programs = BTreeMap::new();
+    for line in cargo.arg("--message-format=json-render-diagnostics").read(0)?.lines() {
+        let message: serde_json::Value = serde_json::from_str(line)?;
+        let (name, path) = (&message["target"]["name"], &message["executable"]);
+        if let Some((name, path)) = name.as_str().zip(path.as_str()) {
+            programs.insert(name.into(), path.into());
+        }
+    }
+    Ok(programs)
 }
 
 pub(crate) fn is_root() -> bool {

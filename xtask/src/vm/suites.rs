@@ -1,120 +1,114 @@
-//! Builds the tests that a guest runs, and writes the script that runs them.
+//! Builds the tests that guests run, puts them on a disk, and writes the scripts that run them.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context as _, Result};
 
-use crate::process::{Run as _, cargo, command, target};
+use super::disk::Disk;
+use super::matrix::RACES;
+use crate::arch::Arch;
+use crate::packages;
+use crate::process::{Run as _, checkout, command, executables, target};
 
-/// The files in tests/ that a guest runs, each with the parts of names that choose its tests.
-/// Every `deed run` costs a guest several seconds, so the sandbox has only a sample.
-const SUITES: &[(&str, &[&str])] = &[
-    (
-        "process",
-        &[
-            "limit_on_processes",
-            "memory_limit",
-            "killing_deed",
-            "no_process_or_cgroup",
-        ],
-    ),
-    (
-        "containment",
-        &["a_host_file_outside", "the_cgroup", "the_kernels_settings"],
-    ),
-    (
-        "sandbox",
-        &["changes_to_the_workspace", "a_caller_who_is_not_root"],
-    ),
-    ("snapshots", &["the_same_work"]),
-    ("recording", &[""]),
-];
+/// The same as in tests/workload/mod.rs. A guest has no compiler.
+const WORKLOAD_FLAGS: &str = "-O1 -Wall -Wextra -static -pthread -Wl,-e,entry -o";
 
-/// These tests need two processors. A second one doubles the cost of any other, so they boot apart.
-const RACES: &str = "races::";
-
-/// The test that builds the workload, for a guest has no compiler.
-const BUILDS_WORKLOAD: &str = "the_workload_runs_unrecorded";
-
-/// What a guest needs in order to run the tests.
+/// deed and some test programs, for one architecture.
 pub(super) struct Suites {
-    /// Files that must keep their paths, which are compiled into the tests.
-    pub(super) files: Vec<PathBuf>,
-    pub(super) boots: Vec<Boot>,
+    arch: Arch,
+    programs: BTreeMap<String, PathBuf>,
 }
 
 /// The tests that run on a machine of this many processors.
 pub(super) struct Boot {
     pub(super) processors: u8,
     pub(super) script: String,
-    pub(super) count: usize,
+}
+
+/// Splits `suite::part`. A suite's name alone chooses all of its tests.
+fn split(test: &str) -> (&str, &str) {
+    test.split_once("::").unwrap_or((test, ""))
 }
 
 impl Suites {
-    /// Takes the tests whose `suite::name` holds `filter`.
-    pub(super) fn build(filter: &str) -> Result<Self> {
-        // Emulation is some twenty times slower than the machine.
-        let messages = cargo("test --locked --release --no-run --workspace")
-            .args(SUITES.iter().flat_map(|(name, _)| ["--test", name]))
-            .arg("--message-format=json-render-diagnostics")
-            .read(0)?;
-        let messages: Vec<Value> =
-            (messages.lines().map(serde_json::from_str)).collect::<Result<_, _>>()?;
-        let program = |name: &str| {
-            let of_target = messages.iter().filter(|it| it["target"]["name"] == name);
-            let mut paths = of_target.filter_map(|it| it["executable"].as_str());
-            paths
-                .next()
-                .with_context(|| format!("cargo built no {name}"))
-        };
+    pub(super) fn build(arch: Arch, dev: bool, tests: &[&str]) -> Result<Self> {
+        let mut names = BTreeSet::from_iter(tests.iter().map(|test| split(test).0));
+        // Any suite makes cargo build deed as `cargo xtask test` does, so that the two share their work.
+        names.extend(names.is_empty().then_some("faults"));
+        let mut cargo = arch.cargo("test --locked --no-run --workspace")?;
+        cargo.args((!dev).then_some("--release"));
+        let programs = executables(cargo.args(names.iter().flat_map(|name| ["--test", name])))?;
+        Ok(Self { arch, programs })
+    }
 
-        let mut files = vec![program("deed")?.into(), target()?.join("tmp/workload")];
-        let mut boots = Vec::from([1, 2].map(|processors| Boot {
-            processors,
-            script: String::new(),
-            count: 0,
-        }));
-        for (suite, parts) in SUITES {
-            let path = program(suite)?;
-            files.push(path.into());
-            let mut names = list(path, parts)?;
-            names.retain(|name| format!("{suite}::{name}").contains(filter));
-            let (races, others) = names.into_iter().partition(|name| name.starts_with(RACES));
-            boots[0].add(path, others);
-            boots[1].add(path, races);
+    /// Each file keeps its path, which is compiled into the tests.
+    pub(super) fn put_on(&self, disk: &Disk) -> Result<()> {
+        let sources = checkout().join("tests");
+        for path in self.programs.values().chain([&sources]) {
+            disk.copy(path, path)?;
         }
-        boots.retain(|boot| boot.count > 0);
-        ensure!(
-            !boots.is_empty(),
-            "no test of the guest's matches {filter:?}"
-        );
-        command(program("recording")?)
-            .arg(BUILDS_WORKLOAD)
-            .read(0)?;
-        Ok(Self { files, boots })
+        let deed = self.programs.get("deed").context("cargo built no deed")?;
+        disk.copy(deed, "/usr/local/bin/deed".as_ref())?;
+        let built = deed.ancestors().nth(2).context("deed is not in a target folder")?;
+        if self.programs.contains_key("agents") {
+            disk.copy(&self.agents()?, &built.join("agents"))?;
+        }
+        let workload = disk.place(&built.join("tmp/workload"))?;
+        if ["recording", "guest"].iter().any(|name| self.programs.contains_key(*name)) {
+            self.build_workload(&sources.join("workload"), &workload)?;
+        }
+        Ok(())
+    }
+
+    fn build_workload(&self, sources: &Path, program: &Path) -> Result<()> {
+        let files = fs::read_dir(sources)?.flatten().map(|entry| entry.path());
+        command(self.arch.tool("gcc")?)
+            .args(WORKLOAD_FLAGS.split(' '))
+            .arg(program)
+            .args(files.filter(|file| file.extension().is_some_and(|it| it == "c")))
+            .run()
+    }
+
+    /// The folder that npm installed the agent CLIs in.
+    fn agents(&self) -> Result<PathBuf> {
+        packages::install_needs(&[("command -v npm", "nodejs npm")])?;
+        if self.arch == Arch::HOST {
+            packages::install_agents()?;
+            return Ok(target()?.join("agents"));
+        }
+        let folder = target()?.join("cross/agents");
+        fs::create_dir_all(&folder)?;
+        fs::copy(checkout().join("tests/agents/package.json"), folder.join("package.json"))?;
+        command("npm")
+            .args("install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --cpu".split(' '))
+            .arg(self.arch.debian_name().replace("amd64", "x64"))
+            .current_dir(&folder)
+            .run()?;
+        Ok(folder)
+    }
+
+    /// The boots that run `tests`. Their scripts call `suite`, of xtask/guest/tests.sh.
+    pub(super) fn boots(&self, tests: &[&str]) -> Vec<Boot> {
+        let (races, others): (Vec<&str>, _) = tests.iter().partition(|test| test.starts_with(RACES));
+        let boots = [(1, others), (2, races)].into_iter();
+        let boots = boots.filter(|(_, tests)| !tests.is_empty());
+        Vec::from_iter(boots.map(|(processors, tests)| {
+            let mut parts = BTreeMap::<_, String>::new();
+            for (suite, part) in tests.into_iter().map(split) {
+                *parts.entry(suite).or_default() += &format!(" {}", quoted(part));
+            }
+            let line = |(suite, parts): (&str, String)| {
+                let program = self.programs[suite].to_string_lossy();
+                format!("suite {}{parts}\n", quoted(&program))
+            };
+            let script = parts.into_iter().map(line).collect();
+            Boot { processors, script }
+        }))
     }
 }
 
-impl Boot {
-    fn add(&mut self, program: &str, names: Vec<String>) {
-        if !names.is_empty() {
-            self.count += names.len();
-            let (program, names) = (program.replace('\'', r"'\''"), names.join(" "));
-            self.script += &format!("suite '{program}' {names}\n");
-        }
-    }
-}
-
-fn list(program: &str, parts: &[&str]) -> Result<Vec<String>> {
-    let listing = command(program).arg("--list").args(parts).read(0)?;
-    let names = listing
-        .lines()
-        .filter_map(|line| line.strip_suffix(": test"));
-    let names: Vec<_> = names.map(String::from).collect();
-    for part in parts {
-        let found = names.iter().any(|name| name.contains(part));
-        ensure!(found, "{program} has no test with {part:?} in its name");
-    }
-    Ok(names)
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

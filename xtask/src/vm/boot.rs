@@ -1,7 +1,7 @@
 //! Boots one kernel under QEMU, relays what its tests print, and judges how they ended.
 
 use std::fs;
-use std::io::{BufRead as _, BufReader, Read};
+use std::io::{BufRead as _, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,62 +10,34 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::debian::Kernel;
-use super::suites::Boot;
-
 /// A guest that finishes no line for this long has hung.
-const SILENCE: Duration = Duration::from_secs(300);
+const SILENCE: Duration = Duration::from_secs(900);
 
-/// How init.sh begins its last line.
+/// How tests.sh begins its last line, and the line that says how many tests a suite is to run.
 const EXIT: &str = "guest: exit ";
+const CHOSEN: &str = "guest: tests chosen: ";
 
-/// No network device, and no write to the disk outlasts the guest.
-const MACHINE: &str = "-nodefaults -no-user-config -no-reboot -display none -nic none -snapshot \
-    -accel tcg -cpu qemu64,+popcnt,+rdrand -m 2G -device nvme,drive=root,serial=root";
-
-/// A kernel fault ends the guest. The rest saves time, and keeps cgroups to version 2. `norandmaps`
-/// saves most: QEMU translates a program anew at each address that it is loaded at.
-const BOOT: &str = "console=ttyS0 root=/dev/nvme0n1 rootwait rw init=/init quiet panic=-1 oops=panic \
-    cgroup_no_v1=all mitigations=off init_on_alloc=0 norandmaps nokaslr cryptomgr.notests tsc=reliable no_timer_check";
-
-/// Fails unless all of `boot`'s tests ran and passed. `folder` holds the disk.
-pub(super) fn run(
-    mut qemu: Command,
-    series: &str,
-    kernel: &Kernel,
-    folder: &Path,
-    boot: &Boot,
-) -> Result<()> {
-    let console = format!("console-{series}.log");
+/// Returns how many tests passed, and fails unless all did. What they print is added to `log`.
+pub(super) fn run(mut qemu: Command, name: &str, log: &Path) -> Result<usize> {
+    let file = fs::File::options().append(true).create(true).open(log)?;
     let mut child = qemu
-        .current_dir(folder)
-        .args(MACHINE.split_whitespace())
-        .args([
-            "-drive",
-            &format!("id=root,if=none,format=raw,file={}", super::DISK),
-        ])
-        .args(["-serial", &format!("file:{console}"), "-serial", "stdio"])
-        .args(["-smp", &boot.processors.to_string()])
-        .args(["-append", BOOT, "-kernel"])
-        .arg(kernel.image())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()
         .context("cannot start QEMU")?;
-    let lines = relay(series, child.stdout.take().expect("it is piped"), SILENCE);
+    let lines = relay(name, child.stdout.take().expect("it is piped"), file, SILENCE);
     child.kill()?;
     child.wait()?;
-    lines
-        .and_then(|lines| judge(&lines, boot.count))
-        .inspect_err(|_| {
-            let log = fs::read(folder.join(console)).unwrap_or_default();
-            for line in String::from_utf8_lossy(&log).lines() {
-                println!("{series:>4} console | {}", line.escape_debug());
-            }
-        })
+    let end = lines.and_then(|lines| judge(&lines, sum(&lines, CHOSEN)));
+    end.inspect_err(|_| {
+        let console = fs::read(log.with_extension("console")).unwrap_or_default();
+        for line in String::from_utf8_lossy(&console).lines() {
+            println!("{name} console | {}", line.escape_debug());
+        }
+    })
 }
 
-fn relay(series: &str, port: impl Read + Send + 'static, silence: Duration) -> Result<Vec<String>> {
+fn relay(name: &str, port: impl Read + Send + 'static, mut log: impl Write, silence: Duration) -> Result<Vec<String>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut lines = BufReader::new(port).split(b'\n').map_while(Result::ok);
@@ -81,7 +53,8 @@ fn relay(series: &str, port: impl Read + Send + 'static, silence: Duration) -> R
             }
         };
         if !line.is_empty() {
-            println!("{series:>4} | {line}");
+            println!("{name} | {line}");
+            writeln!(log, "{line}")?;
         }
         let is_last = line.starts_with(EXIT);
         lines.push(line);
@@ -91,23 +64,25 @@ fn relay(series: &str, port: impl Read + Send + 'static, silence: Duration) -> R
     }
 }
 
-fn judge(lines: &[String], expected: usize) -> Result<()> {
+fn judge(lines: &[String], expected: usize) -> Result<usize> {
     let last = lines.last().context("the guest did not boot")?;
     let status = last.strip_prefix(EXIT);
     ensure!(
         status.context("the guest stopped early")? == "0",
         "a test failed"
     );
-    let passed: usize = lines
-        .iter()
-        .filter_map(|line| line.strip_prefix("test result: ok. ")?.split(' ').next())
-        .filter_map(|count| count.parse::<usize>().ok())
-        .sum();
+    let passed = sum(lines, "test result: ok. ");
     ensure!(
         passed > 0 && passed == expected,
         "{passed} tests passed, of {expected}"
     );
-    Ok(())
+    Ok(passed)
+}
+
+/// Adds up the numbers that follow `start` at the beginning of a line.
+fn sum(lines: &[String], start: &str) -> usize {
+    let words = lines.iter().filter_map(|line| line.strip_prefix(start)?.split(' ').next());
+    words.filter_map(|word| word.parse::<usize>().ok()).sum()
 }
 
 #[cfg(test)]
@@ -118,7 +93,7 @@ mod tests {
     fn a_guest_passes_only_if_it_ends_well_after_every_test() {
         let verdict = |lines: &[&str], expected| {
             let lines: Vec<_> = lines.iter().map(|&line| line.into()).collect();
-            judge(&lines, expected).map_or_else(|error| error.to_string(), |()| "ok".into())
+            judge(&lines, expected).map_or_else(|error| error.to_string(), |_| "ok".into())
         };
         let two = "test result: ok. 2 passed; 0 failed";
         assert_eq!(verdict(&[two, two, "guest: exit 0"], 4), "ok");
@@ -132,7 +107,7 @@ mod tests {
     #[test]
     fn a_silent_guest_has_hung() {
         let (port, _guest) = std::io::pipe().unwrap();
-        let error = relay("6.1", port, Duration::ZERO).unwrap_err();
+        let error = relay("6.1", port, std::io::sink(), Duration::ZERO).unwrap_err();
         assert!(error.to_string().contains("hung"), "{error}");
     }
 }

@@ -1,0 +1,92 @@
+//! The guests, and the tests that each of them runs. A test is chosen by `suite::part of its name`.
+
+use std::fmt;
+
+use crate::arch::Arch::{self, Aarch64, X86_64};
+
+/// Every guest runs these.
+const PREEMPTION: &[&str] = &["recording::preemption::"];
+const EXAMPLES: &[&str] = &["guest::example::", "agents::machines::"];
+
+/// What depends on the kernel's version. Every `deed run` costs a guest several seconds, so the sandbox has only a sample.
+const KERNEL: &[&str] = &[
+    "process::limit_on_processes",
+    "process::memory_limit",
+    "process::killing_deed",
+    "process::no_process_or_cgroup",
+    "containment::a_host_file_outside",
+    "containment::the_cgroup",
+    "containment::the_kernels_settings",
+    "sandbox::changes_to_the_workspace",
+    "sandbox::a_caller_who_is_not_root",
+    "snapshots::the_same_work",
+    "recording::",
+    RACES,
+];
+
+/// These tests need two processors. A second one doubles the cost of any other, so they boot apart.
+pub(super) const RACES: &str = "recording::races::";
+
+const SYSTEMD: &[&str] = &["guest::systemd::"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// Runs the kernel's tests, also without `--all`.
+    Ci,
+    /// Runs the kernel's tests.
+    Kernel,
+    /// Another preemption mode of a kernel that has run its tests.
+    Mode,
+    /// Has systemd as pid 1, a user with sudo, btrfs subvolumes and Docker.
+    Systemd,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Guest {
+    pub(super) series: &'static str,
+    pub(super) preempt: &'static str,
+    pub(super) arch: Arch,
+    pub(super) role: Role,
+}
+
+/// Each kernel in every mode that Debian builds it with. On aarch64 that is one mode each.
+#[rustfmt::skip]
+pub(super) const GUESTS: &[Guest] = &[
+    Guest::new("7",    "lazy",      X86_64,  Role::Ci),
+    Guest::new("6.1",  "full",      X86_64,  Role::Ci),
+    Guest::new("6.12", "full",      X86_64,  Role::Kernel),
+    Guest::new("7",    "lazy",      Aarch64, Role::Kernel),
+    Guest::new("7",    "lazy",      X86_64,  Role::Systemd),
+    Guest::new("7",    "full",      X86_64,  Role::Mode),
+    Guest::new("6.12", "voluntary", X86_64,  Role::Mode),
+    Guest::new("6.12", "none",      X86_64,  Role::Mode),
+    Guest::new("6.1",  "voluntary", X86_64,  Role::Mode),
+    Guest::new("6.1",  "none",      X86_64,  Role::Mode),
+    Guest::new("6.1",  "voluntary", Aarch64, Role::Kernel),
+];
+
+impl Guest {
+    const fn new(series: &'static str, preempt: &'static str, arch: Arch, role: Role) -> Self {
+        Self { series, preempt, arch, role }
+    }
+
+    pub(super) fn has_systemd(self) -> bool {
+        self.role == Role::Systemd
+    }
+
+    pub(super) fn tests(self) -> Vec<&'static str> {
+        match self.role {
+            Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
+            Role::Mode => [PREEMPTION, EXAMPLES].concat(),
+            Role::Systemd => [SYSTEMD, EXAMPLES].concat(),
+        }
+    }
+}
+
+impl fmt::Display for Guest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let systemd = if self.has_systemd() { "-systemd" } else { "" };
+        let Self { series, preempt, arch, .. } = self;
+        write!(out, "{series}-{preempt}-{}{systemd}", arch.name())
+    }
+}
