@@ -8,6 +8,7 @@ mod scene;
 
 mod honesty;
 mod image;
+mod machines;
 mod profiles;
 mod stage;
 mod transcripts;

@@ -2,9 +2,15 @@
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
-const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
+/// This architecture's `AUDIT_ARCH_*`. A 32-bit program's calls come with another.
+const NATIVE: u32 = if IS_X86 { 0xc000_003e } else { 0xc000_00b7 };
+/// Marks the calls of x86-64's x32 interface. aarch64 has no call with so high a number.
 const X32_SYSCALL_BIT: u32 = 0x4000_0000;
-const SYS_IO_PGETEVENTS: i64 = 333;
+/// libc does not name these on both architectures.
+const SYS_IO_PGETEVENTS: i64 = if IS_X86 { 333 } else { 292 };
+const SYS_KEXEC_FILE_LOAD: i64 = if IS_X86 { 320 } else { 294 };
+/// The other architecture is aarch64.
+const IS_X86: bool = cfg!(target_arch = "x86_64");
 
 /// Offsets in `struct seccomp_data`. Those of arguments name the low half, which is all that the
 /// kernel looks at in the calls below.
@@ -34,7 +40,7 @@ const FORBIDDEN: &[i64] = &[
     libc::SYS_userfaultfd,
     libc::SYS_fanotify_init,
     libc::SYS_kexec_load,
-    libc::SYS_kexec_file_load,
+    SYS_KEXEC_FILE_LOAD,
     libc::SYS_init_module,
     libc::SYS_finit_module,
     libc::SYS_delete_module,
@@ -66,7 +72,7 @@ const FORBIDDEN_IOCTLS: [u32; 10] = [
 pub(super) fn filter(host_root: bool) -> Vec<sock_filter> {
     let mut program = vec![
         load(ARCH),
-        jump(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0),
+        jump(BPF_JEQ, NATIVE, 1, 0),
         refuse(libc::ENOSYS),
         load(NUMBER),
         jump(BPF_JGE, X32_SYSCALL_BIT, 0, 1),

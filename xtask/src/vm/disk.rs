@@ -14,10 +14,10 @@ use crate::process::{Run as _, cache, checkout, command};
 pub(super) const DEBIAN: &str = "bookworm";
 
 /// The packages whose programs the tests call.
-const PACKAGES: &str = "base-files bash btrfs-progs bubblewrap coreutils dash diffutils dosfstools dpkg \
+const PACKAGES: &str = "base-files bash btrfs-progs bubblewrap coreutils curl dash diffutils dosfstools dpkg \
     e2fsprogs findutils git grep gzip iproute2 kmod libc-bin mawk mount nodejs procps python3 sed tar \
     util-linux xfsprogs";
-const SYSTEMD_PACKAGES: &str = "dbus-user-session docker.io libnss-systemd sudo systemd";
+const SYSTEMD_PACKAGES: &str = "dbus-user-session docker.io libnss-myhostname libnss-systemd sudo systemd";
 
 /// Enough to record on, and for the filesystems that tests make in files.
 const SIZE: u64 = 8 << 30;

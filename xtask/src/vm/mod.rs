@@ -129,7 +129,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     });
     let results = results.into_inner()?;
     eprintln!("\nxtask: the guests' output is in {}", logs.display());
-    for (Ok(line) | Err(line)) in &results {
+    for Ok(line) | Err(line) in &results {
         eprintln!("xtask: {line}");
     }
     ensure!(results.iter().all(Result::is_ok), "a guest failed");
