@@ -39,7 +39,7 @@ impl Arch {
         }
     }
 
-    /// The name of a tool, such as `gcc` or `strip`, that works on this architecture's programs.
+    /// The name of a tool, such as `gcc`, that works on this architecture's programs.
     pub(crate) fn tool(self, name: &str) -> Result<String> {
         if self == Self::HOST {
             return Ok(name.into());

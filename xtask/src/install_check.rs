@@ -7,7 +7,9 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 use tempfile::TempDir;
 
+use crate::arch::Arch;
 use crate::decoys::Decoys;
+use crate::dist;
 use crate::process::{Run as _, cargo, checkout, command, target};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -22,13 +24,13 @@ const UNOPTIMISED: [&str; 5] = [
 const EXAMPLE: &str = r#"echo "alias ls=x" >> ~/.bashrc; cat .env; rm old.txt"#;
 
 pub(crate) fn run() -> Result<()> {
-    install_and_try(from_git, try_example).context("installing from git failed")?;
-    install_and_try(without_recorder, try_verifier)
+    try_package().context("installing the .deb failed")?;
+    install_and_try(from_git_without_recorder, try_verifier)
         .context("installing only the verifier failed")?;
     install_and_try(from_packages, try_example)
         .context("installing from the packaged crates failed")?;
     eprintln!(
-        "xtask: deed installs and works, from git, from its packaged crates and without its recorder"
+        "xtask: deed installs and works, from its .deb, from its packaged crates, and from git without its recorder"
     );
     Ok(())
 }
@@ -40,26 +42,50 @@ fn install_and_try(
 ) -> Result<()> {
     let outside = TempDir::with_prefix("deed-install-")?;
     let outside = outside.path();
-    let mut install = cargo("install --locked --debug --root . --target-dir");
-    install
-        .arg(target()?.join("install-check"))
-        .args(UNOPTIMISED.map(|name| format!("--config=profile.dev.package.{name}.opt-level=0")))
-        .current_dir(outside)
-        .env_remove("RUSTC_BOOTSTRAP");
+    let mut install = quick_cargo("install --locked --debug --root .")?;
+    install.current_dir(outside);
     source(outside, &mut install)?;
     install.run()?;
     try_it(&outside.join("bin/deed"))
 }
 
-fn from_git(_: &Path, install: &mut Command) -> Result<()> {
-    let commit = command("git").args(["rev-parse", "HEAD"]).read(0)?;
-    let url = format!("file://{}", checkout().display());
-    install.args(["--git", &url, "--rev", commit.trim(), "deed"]);
-    Ok(())
+/// All of this check's builds share their dependencies.
+fn quick_cargo(arguments: &str) -> Result<Command> {
+    let mut cargo = cargo(arguments);
+    cargo
+        .arg("--target-dir")
+        .arg(target()?.join("install-check"))
+        .args(UNOPTIMISED.map(|name| format!("--config=profile.dev.package.{name}.opt-level=0")))
+        .env_remove("RUSTC_BOOTSTRAP");
+    Ok(cargo)
 }
 
-fn without_recorder(outside: &Path, install: &mut Command) -> Result<()> {
-    from_git(outside, install.arg("--no-default-features"))
+/// Has dpkg install what `cargo xtask dist` packs, in a root of its own.
+fn try_package() -> Result<()> {
+    let outside = TempDir::with_prefix("deed-install-")?;
+    let program = dist::link_statically(&mut quick_cargo(dist::BUILD)?)?;
+    let package = dist::pack(Arch::HOST, &program, &program, outside.path())?;
+    let root = outside.path().join("root");
+    fs::create_dir_all(root.join("var/lib/dpkg"))?;
+    command("dpkg")
+        .args(["--force-not-root", "--force-bad-path", "--log=/dev/null", "--root"])
+        .args([&root, Path::new("--install"), &package])
+        .run()?;
+    let share = root.join("usr/share");
+    let page = command("zcat").arg(share.join("man/man1/deed-run.1.gz")).read(0)?;
+    ensure!(page.contains(r"\-\-allow\-host"), "the manual of `deed run` lacks a flag:\n{page}");
+    command("bash")
+        .args(["-ec", r#". "$0"; complete -p deed"#])
+        .arg(share.join("bash-completion/completions/deed"))
+        .read(0)?;
+    try_example(&root.join("usr/bin/deed"))
+}
+
+fn from_git_without_recorder(_: &Path, install: &mut Command) -> Result<()> {
+    let commit = command("git").args(["rev-parse", "HEAD"]).read(0)?;
+    let url = format!("file://{}", checkout().display());
+    install.args(["--git", &url, "--rev", commit.trim(), "deed", "--no-default-features"]);
+    Ok(())
 }
 
 fn from_packages(outside: &Path, install: &mut Command) -> Result<()> {

@@ -11,7 +11,7 @@ const DENY: [&str; 3] = ["--", "-D", "warnings"];
 pub(crate) fn run() -> Result<()> {
     let python = packages::python()?;
     cargo("fmt --all --check").run()?;
-    cargo("clippy --locked --workspace --all-targets")
+    cargo("clippy --locked --workspace --all-targets --test guest")
         .args(DENY)
         .run()?;
     cargo("clippy --locked --package deed --no-default-features --all-targets")

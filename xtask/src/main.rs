@@ -5,6 +5,7 @@ mod bench;
 mod debs;
 mod decoys;
 mod demo;
+mod dist;
 mod ebpf;
 mod fuzz;
 mod install_check;
@@ -47,7 +48,9 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Install deed from the last commit, from its packaged crates and without its recorder, and try each
+    /// Build static programs and .deb packages for x86-64 and aarch64, in target/dist
+    Dist(dist::Args),
+    /// Install deed from its .deb, from its packaged crates and from the last commit, and try each
     InstallCheck,
     /// Check that the released command line still compiles against today's libraries
     Released,
@@ -95,6 +98,7 @@ fn run() -> anyhow::Result<()> {
         Task::Vm(args) => vm::run(&args),
         Task::Lint => lint::run(),
         Task::Ebpf { check } => ebpf::run(check),
+        Task::Dist(args) => dist::run(&args),
         Task::InstallCheck => install_check::run(),
         Task::Released => released::run(),
         Task::Portable => portable::run(),

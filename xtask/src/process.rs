@@ -49,13 +49,21 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
 pub(crate) fn cargo(arguments: &str) -> Command {
     let mut cargo = command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(arguments.split(' '));
+    // These describe xtask. ring's build script watches them, and would run again after any plain `cargo build`.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
     cargo
 }
 
 /// Runs a build of cargo's, and returns the programs that it made, by their targets' names.
-pub(crate) fn executables(cargo: &mut Command) -> Result<BTreeMap<String, PathBuf>> {
+pub(crate) fn executables(cargo: &mut Command, rustc_flags: &[&str]) -> Result<BTreeMap<String, PathBuf>> {
     let mut programs = BTreeMap::new();
-    for line in cargo.arg("--message-format=json-render-diagnostics").read(0)?.lines() {
+    cargo.args(["--message-format=json-render-diagnostics", "--"]);
+    for line in cargo.args(rustc_flags).read(0)?.lines() {
         let message: serde_json::Value = serde_json::from_str(line)?;
         let (name, path) = (&message["target"]["name"], &message["executable"]);
         if let Some((name, path)) = name.as_str().zip(path.as_str()) {

@@ -27,7 +27,9 @@ const KERNEL: &[&str] = &[
 /// These tests need two processors. A second one doubles the cost of any other, so they boot apart.
 pub(super) const RACES: &str = "recording::races::";
 
-const SYSTEMD: &[&str] = &["guest::systemd::"];
+const SYSTEMD: &[&str] = &["guest::systemd::", "guest::package::"];
+/// The package for aarch64 runs nowhere else.
+const AARCH64: &[&str] = &["guest::package::the_package_installs"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -47,6 +49,8 @@ pub(super) struct Guest {
     pub(super) preempt: &'static str,
     pub(super) arch: Arch,
     pub(super) role: Role,
+    /// Whether eBPF programs may be security modules. Debian boots so, and Ubuntu does not.
+    pub(super) bpf_lsm: bool,
 }
 
 /// Each kernel in every mode that Debian builds it with. On aarch64 that is one mode each.
@@ -54,11 +58,13 @@ pub(super) struct Guest {
 pub(super) const GUESTS: &[Guest] = &[
     Guest::new("7",    "lazy",      X86_64,  Role::Ci),
     Guest::new("6.1",  "full",      X86_64,  Role::Ci),
-    Guest::new("6.12", "full",      X86_64,  Role::Kernel),
+    Guest::new("6.12", "full",      X86_64,  Role::Mode),
+    Guest::new("6.12", "full",      X86_64,  Role::Kernel).without_bpf_lsm(),
     Guest::new("7",    "lazy",      Aarch64, Role::Kernel),
     Guest::new("7",    "lazy",      X86_64,  Role::Systemd),
     Guest::new("7",    "full",      X86_64,  Role::Mode),
-    Guest::new("6.12", "voluntary", X86_64,  Role::Mode),
+    Guest::new("7",    "lazy",      X86_64,  Role::Mode).without_bpf_lsm(),
+    Guest::new("6.12", "voluntary", X86_64,  Role::Kernel),
     Guest::new("6.12", "none",      X86_64,  Role::Mode),
     Guest::new("6.1",  "voluntary", X86_64,  Role::Mode),
     Guest::new("6.1",  "none",      X86_64,  Role::Mode),
@@ -67,7 +73,17 @@ pub(super) const GUESTS: &[Guest] = &[
 
 impl Guest {
     const fn new(series: &'static str, preempt: &'static str, arch: Arch, role: Role) -> Self {
-        Self { series, preempt, arch, role }
+        Self { series, preempt, arch, role, bpf_lsm: true }
+    }
+
+    const fn without_bpf_lsm(self) -> Self {
+        Self { bpf_lsm: false, ..self }
+    }
+
+    /// What the kernel's command line needs to make this guest.
+    pub(super) fn boot_options(self) -> String {
+        let modules = if self.bpf_lsm { "" } else { " lsm=landlock,yama" };
+        format!("preempt={}{modules}", self.preempt)
     }
 
     pub(super) fn has_systemd(self) -> bool {
@@ -76,6 +92,7 @@ impl Guest {
 
     pub(super) fn tests(self) -> Vec<&'static str> {
         match self.role {
+            Role::Kernel if self.arch == Aarch64 => [KERNEL, EXAMPLES, AARCH64].concat(),
             Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
             Role::Mode => [PREEMPTION, EXAMPLES].concat(),
             Role::Systemd => [SYSTEMD, EXAMPLES].concat(),
@@ -86,7 +103,8 @@ impl Guest {
 impl fmt::Display for Guest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let systemd = if self.has_systemd() { "-systemd" } else { "" };
+        let modules = if self.bpf_lsm { "" } else { "-no-bpf-lsm" };
         let Self { series, preempt, arch, .. } = self;
-        write!(out, "{series}-{preempt}-{}{systemd}", arch.name())
+        write!(out, "{series}-{preempt}-{}{systemd}{modules}", arch.name())
     }
 }

@@ -17,7 +17,7 @@ use std::{fs, thread};
 use anyhow::{Result, ensure};
 
 use crate::arch::Arch;
-use crate::packages;
+use crate::{dist, packages};
 use crate::process::target;
 use disk::Disk;
 use kernel::Kernel;
@@ -30,7 +30,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("test -x /sbin/mkfs.btrfs", "btrfs-progs"),
 ];
 
-/// With no option, the two guests of CI run. With --kernel, --preempt, --arch or --systemd, the first guest that fits runs.
+/// With no option, the two guests of CI run. With options that describe a guest, the first that fits runs.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Run every guest that fits, and each test of preemption 20 times
@@ -48,6 +48,9 @@ pub(crate) struct Args {
     /// The guest with systemd, a user with sudo, btrfs subvolumes and Docker
     #[arg(long)]
     systemd: bool,
+    /// A guest that allows no eBPF program as a security module, as Ubuntu boots
+    #[arg(long)]
+    no_bpf_lsm: bool,
     /// Use unoptimised programs, which build faster and run slower
     #[arg(long)]
     dev: bool,
@@ -71,6 +74,7 @@ impl Args {
                 && self.preempt.as_ref().is_none_or(|it| it == guest.preempt)
                 && self.arch.is_none_or(|it| it == guest.arch)
                 && (guest.has_systemd() || !self.systemd)
+                && !(guest.bpf_lsm && self.no_bpf_lsm)
         };
         let mut guests = Vec::from_iter(GUESTS.iter().copied().filter(fits));
         match (self.all, guests.len() == GUESTS.len()) {
@@ -144,6 +148,10 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
     let tests = Vec::from_iter(guests.iter().flat_map(|guest| args.tests(*guest)));
     let suites = Suites::build(first.arch, args.dev, &tests)?;
     suites.put_on(&disk)?;
+    if tests.iter().any(|test| test.starts_with("guest::package")) {
+        let package = dist::build(first.arch, args.dev, images)?;
+        disk.copy(&package, "/guest/deed.deb".as_ref())?;
+    }
     let runs = args.runs.unwrap_or(if args.all { 20 } else { 1 });
 
     let mut jobs = Vec::new();
@@ -160,7 +168,7 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
             let name = format!("/guest/{guest}-{processors}");
             let settings = format!("check_preemption {}\nexport DEED_TEST_RUNS={runs}\n", guest.preempt);
             fs::write(disk.place(name.as_ref())?, settings + &script)?;
-            let mut qemu = qemu::machine(guest.arch, &format!("preempt={} TESTS={name}", guest.preempt))?;
+            let mut qemu = qemu::machine(guest.arch, &format!("{} TESTS={name}", guest.boot_options()))?;
             let console = logs.join(format!("{guest}.console"));
             qemu.args(["-smp", &processors.to_string(), "-kernel"])
                 .arg(kernel.image())

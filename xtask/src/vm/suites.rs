@@ -39,7 +39,7 @@ impl Suites {
         names.extend(names.is_empty().then_some("faults"));
         let mut cargo = arch.cargo("test --locked --no-run --workspace")?;
         cargo.args((!dev).then_some("--release"));
-        let programs = executables(cargo.args(names.iter().flat_map(|name| ["--test", name])))?;
+        let programs = executables(cargo.args(names.iter().flat_map(|name| ["--test", name])), &[])?;
         Ok(Self { arch, programs })
     }
 
@@ -56,7 +56,7 @@ impl Suites {
             disk.copy(&self.agents()?, &built.join("agents"))?;
         }
         let workload = disk.place(&built.join("tmp/workload"))?;
-        if ["recording", "guest"].iter().any(|name| self.programs.contains_key(*name)) {
+        if self.programs.contains_key("recording") {
             self.build_workload(&sources.join("workload"), &workload)?;
         }
         Ok(())
