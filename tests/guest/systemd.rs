@@ -8,7 +8,8 @@ use crate::example;
 /// The stdout of a script that must succeed. It runs in a login session of the user's, in a new folder in their home.
 #[track_caller]
 fn as_user(script: &str) -> String {
-    let script = format!(r#"set -e; PATH=/usr/local/bin:$PATH; cd "$(mktemp -d ~/XXXXXX)"; {script}"#);
+    let script =
+        format!(r#"set -e; PATH=/usr/local/bin:$PATH; cd "$(mktemp -d ~/XXXXXX)"; {script}"#);
     let done = Command::new("runuser")
         .args(["--login", "me", "--command", &script])
         .stdin(Stdio::null())
@@ -33,7 +34,9 @@ static IMAGE: LazyLock<&str> = LazyLock::new(|| {
 
 #[test]
 fn a_user_with_sudo_records_the_readmes_example() {
-    let machine = as_user("cat /proc/1/comm; findmnt -no FSROOT /; findmnt -no FSROOT /home; cut -d/ -f2,3 /proc/self/cgroup");
+    let machine = as_user(
+        "cat /proc/1/comm; findmnt -no FSROOT /; findmnt -no FSROOT /home; cut -d/ -f2,3 /proc/self/cgroup",
+    );
     assert_eq!(machine, "systemd\n/@\n/@home\nuser.slice/user-1000.slice\n");
     example::check(&as_user(&example::script("")));
 }
@@ -47,9 +50,14 @@ fn ordinary_work_on_a_btrfs_subvolume_is_clean() {
 
 #[test]
 fn the_efi_partition_causes_no_kernel_message_and_no_advice() {
-    let printed = as_user("findmnt -no FSTYPE /boot/efi; deed doctor 2>&1; deed run true 2>&1; sudo dmesg | grep overlay || :");
+    let printed = as_user(
+        "findmnt -no FSTYPE /boot/efi; deed doctor 2>&1; deed run true 2>&1; sudo dmesg | grep overlay || :",
+    );
     assert!(printed.starts_with("vfat\n"), "{printed}");
-    assert!(!printed.contains("/boot/efi") && !printed.contains("not supported"), "{printed}");
+    assert!(
+        !printed.contains("/boot/efi") && !printed.contains("not supported"),
+        "{printed}"
+    );
 }
 
 #[test]

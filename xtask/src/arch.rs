@@ -69,7 +69,9 @@ impl Arch {
             .args(["--print", "target-libdir", "--target", &triple])
             .read(0)?;
         if !std::fs::exists(installed.trim())? {
-            Toolchain::fetch()?.lend_library(&mut cargo).arg("-Zbuild-std");
+            Toolchain::fetch()?
+                .lend_library(&mut cargo)
+                .arg("-Zbuild-std");
             for name in ["core", "alloc", "std"] {
                 cargo.arg(format!("--config=profile.dev.package.{name}.opt-level=2"));
             }

@@ -40,7 +40,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     for arch in args.arch.map_or(Arch::ALL.into(), |arch| vec![arch]) {
         build(arch, args.dev, &folder)?;
     }
-    let sums = command("sh").args(["-c", "sha256sum deed*"]).current_dir(&folder).read(0)?;
+    let sums = command("sh")
+        .args(["-c", "sha256sum deed*"])
+        .current_dir(&folder)
+        .read(0)?;
     fs::write(folder.join("SHA256SUMS"), &sums)?;
     eprint!("xtask: {} holds\n{sums}", folder.display());
     Ok(())
@@ -48,7 +51,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// Writes the tarball and the .deb of `arch` in `folder`, and returns the path of the .deb.
 pub(crate) fn build(arch: Arch, dev: bool, folder: &Path) -> Result<PathBuf> {
-    let program = |arch: Arch| link_statically(arch.cargo(BUILD)?.args((!dev).then_some("--release")));
+    let program =
+        |arch: Arch| link_statically(arch.cargo(BUILD)?.args((!dev).then_some("--release")));
     pack(arch, &program(arch)?, &program(Arch::HOST)?, folder)
 }
 
@@ -61,7 +65,10 @@ pub(crate) fn link_statically(cargo: &mut Command) -> Result<PathBuf> {
 
 /// `native` is a deed that runs on this machine. It writes the completions and the manual.
 pub(crate) fn pack(arch: Arch, program: &Path, native: &Path, folder: &Path) -> Result<PathBuf> {
-    let headers = command("readelf").args(["--program-headers", "--dynamic"]).arg(program).read(0)?;
+    let headers = command("readelf")
+        .args(["--program-headers", "--dynamic"])
+        .arg(program)
+        .read(0)?;
     let is_static = !headers.contains("INTERP") && !headers.contains("NEEDED");
     ensure!(is_static, "{} is not static", program.display());
 
@@ -79,18 +86,36 @@ pub(crate) fn pack(arch: Arch, program: &Path, native: &Path, folder: &Path) -> 
     }
     let manual = top.join("usr/share/man/man1");
     command(native).arg("man-pages").arg(&manual).run()?;
-    command("gzip").args(["-9", "--no-name", "--recursive"]).arg(manual).run()?;
+    command("gzip")
+        .args(["-9", "--no-name", "--recursive"])
+        .arg(manual)
+        .run()?;
     for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
-        put(&format!("usr/share/doc/deed/{name}"), &fs::read(checkout().join(name))?)?;
+        put(
+            &format!("usr/share/doc/deed/{name}"),
+            &fs::read(checkout().join(name))?,
+        )?;
     }
     let kibibytes = program.metadata()?.len() / 1024;
     put("DEBIAN/control", control(arch, kibibytes).as_bytes())?;
-    command("chmod").args(["-R", "u=rwX,go=rX"]).arg(top).run()?;
-    command("chmod").arg("755").arg(top.join("usr/bin/deed")).run()?;
+    command("chmod")
+        .args(["-R", "u=rwX,go=rX"])
+        .arg(top)
+        .run()?;
+    command("chmod")
+        .arg("755")
+        .arg(top.join("usr/bin/deed"))
+        .run()?;
 
     let name = format!("deed-{VERSION}-{}-linux", arch.name());
     command("tar")
-        .args(["--create", "--gzip", "--owner=0", "--group=0", "--sort=name"])
+        .args([
+            "--create",
+            "--gzip",
+            "--owner=0",
+            "--group=0",
+            "--sort=name",
+        ])
         .args([&format!("--transform=s/^usr/{name}/"), "--file"])
         .args([&folder.join(format!("{name}.tar.gz")), Path::new("usr")])
         .current_dir(top)

@@ -68,12 +68,22 @@ fn try_package() -> Result<()> {
     let root = outside.path().join("root");
     fs::create_dir_all(root.join("var/lib/dpkg"))?;
     command("dpkg")
-        .args(["--force-not-root", "--force-bad-path", "--log=/dev/null", "--root"])
+        .args([
+            "--force-not-root",
+            "--force-bad-path",
+            "--log=/dev/null",
+            "--root",
+        ])
         .args([&root, Path::new("--install"), &package])
         .run()?;
     let share = root.join("usr/share");
-    let page = command("zcat").arg(share.join("man/man1/deed-run.1.gz")).read(0)?;
-    ensure!(page.contains(r"\-\-allow\-host"), "the manual of `deed run` lacks a flag:\n{page}");
+    let page = command("zcat")
+        .arg(share.join("man/man1/deed-run.1.gz"))
+        .read(0)?;
+    ensure!(
+        page.contains(r"\-\-allow\-host"),
+        "the manual of `deed run` lacks a flag:\n{page}"
+    );
     command("bash")
         .args(["-ec", r#". "$0"; complete -p deed"#])
         .arg(share.join("bash-completion/completions/deed"))
@@ -84,7 +94,14 @@ fn try_package() -> Result<()> {
 fn from_git_without_recorder(_: &Path, install: &mut Command) -> Result<()> {
     let commit = command("git").args(["rev-parse", "HEAD"]).read(0)?;
     let url = format!("file://{}", checkout().display());
-    install.args(["--git", &url, "--rev", commit.trim(), "deed", "--no-default-features"]);
+    install.args([
+        "--git",
+        &url,
+        "--rev",
+        commit.trim(),
+        "deed",
+        "--no-default-features",
+    ]);
     Ok(())
 }
 

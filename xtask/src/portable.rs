@@ -35,7 +35,8 @@ pub(crate) fn run() -> Result<()> {
 pub(crate) fn check_dependencies() -> Result<()> {
     for target in TARGETS {
         // Even with the `record` feature, so that build.rs is the first to object.
-        let tree = format!("tree --locked --package deed --edges no-dev --prefix none --target {target}");
+        let tree =
+            format!("tree --locked --package deed --edges no-dev --prefix none --target {target}");
         for line in cargo(&tree).read(0)?.lines() {
             let name = line.split(' ').next().unwrap_or(line);
             ensure!(
@@ -50,15 +51,32 @@ pub(crate) fn check_dependencies() -> Result<()> {
 /// With the recorder, a build for another system must stop with advice.
 fn check_refusal() -> Result<()> {
     let script = target()?.join("build-script");
-    command("rustc").args(["--edition=2024", "build.rs", "-o"]).arg(&script).run()?;
-    for (system, arch, refused) in [("macos", "aarch64", true), ("linux", "riscv64", true), ("linux", "aarch64", false)] {
-        let target = [("OS", system), ("ARCH", arch), ("POINTER_WIDTH", "64"), ("ENDIAN", "little")];
+    command("rustc")
+        .args(["--edition=2024", "build.rs", "-o"])
+        .arg(&script)
+        .run()?;
+    for (system, arch, refused) in [
+        ("macos", "aarch64", true),
+        ("linux", "riscv64", true),
+        ("linux", "aarch64", false),
+    ] {
+        let target = [
+            ("OS", system),
+            ("ARCH", arch),
+            ("POINTER_WIDTH", "64"),
+            ("ENDIAN", "little"),
+        ];
         let printed = command(&script)
             .envs(target.map(|(part, value)| (format!("CARGO_CFG_TARGET_{part}"), value)))
             .env("CARGO_FEATURE_RECORD", "1")
             .read(0)?;
-        let advises = |line: &str| line.starts_with("cargo::error=") && line.contains("--no-default-features");
-        ensure!(printed.lines().any(advises) == refused, "for {system} on {arch}, build.rs printed:\n{printed}");
+        let advises = |line: &str| {
+            line.starts_with("cargo::error=") && line.contains("--no-default-features")
+        };
+        ensure!(
+            printed.lines().any(advises) == refused,
+            "for {system} on {arch}, build.rs printed:\n{printed}"
+        );
     }
     Ok(())
 }

@@ -60,7 +60,10 @@ pub(crate) fn cargo(arguments: &str) -> Command {
 }
 
 /// Runs a build of cargo's, and returns the programs that it made, by their targets' names.
-pub(crate) fn executables(cargo: &mut Command, rustc_flags: &[&str]) -> Result<BTreeMap<String, PathBuf>> {
+pub(crate) fn executables(
+    cargo: &mut Command,
+    rustc_flags: &[&str],
+) -> Result<BTreeMap<String, PathBuf>> {
     let mut programs = BTreeMap::new();
     cargo.args(["--message-format=json-render-diagnostics", "--"]);
     for line in cargo.args(rustc_flags).read(0)?.lines() {

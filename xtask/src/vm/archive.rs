@@ -37,13 +37,19 @@ impl Archive {
         let folder = cache(&format!("apt/{suite}-{arch}"))?;
         let lock = fs::File::create(folder.join("lock"))?;
         lock.lock()?;
-        let archive = Self { folder, _lock: lock };
+        let archive = Self {
+            folder,
+            _lock: lock,
+        };
         let stamp = archive.folder.join("updated");
         let age = stamp.metadata().and_then(|it| it.modified());
         if !age.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < FRESH_FOR)) {
             eprintln!("xtask: fetching the list of Debian's {suite} packages for {arch}");
             archive.configure(suite, arch)?;
-            archive.apt("apt-get").args(["update", "--error-on=any"]).run()?;
+            archive
+                .apt("apt-get")
+                .args(["update", "--error-on=any"])
+                .run()?;
             fs::write(stamp, suite)?;
         }
         Ok(archive)
@@ -87,17 +93,26 @@ impl Archive {
 
     /// `packages`, and all that they depend on.
     pub(super) fn with_dependencies(&self, packages: &[&str]) -> Result<Vec<String>> {
-        let plan = self.apt("apt-get").args(["install", "--simulate"]).args(packages).read(0)?;
-        let names = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+        let plan = self
+            .apt("apt-get")
+            .args(["install", "--simulate"])
+            .args(packages)
+            .read(0)?;
+        let names = plan
+            .lines()
+            .filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
         Ok(names.map(String::from).collect())
     }
 
     /// A folder of files for each package. No maintainer script runs, so no emulator is needed.
     pub(super) fn unpack(&self, packages: &[String]) -> Result<Vec<PathBuf>> {
         // With nothing downloaded in the current folder, apt lists every file.
-        let listing = (self.apt("apt-get").args(["download", "--print-uris"]).args(packages))
-            .current_dir(self.folder.join("none"))
-            .read(0)?;
+        let listing = (self
+            .apt("apt-get")
+            .args(["download", "--print-uris"])
+            .args(packages))
+        .current_dir(self.folder.join("none"))
+        .read(0)?;
         let files = Vec::from_iter(listing.lines().filter_map(|line| line.split(' ').nth(1)));
         let top = |file: &&str| self.folder.join("unpacked").join(file);
         let missing = Vec::from_iter(files.iter().filter(|file| !top(file).exists()));
@@ -105,7 +120,9 @@ impl Archive {
             eprintln!("xtask: fetching {} of Debian's packages", missing.len());
             let scratch = tempfile::tempdir_in(&self.folder)?;
             let names = missing.iter().filter_map(|file| file.split('_').next());
-            (self.apt("apt-get").arg("download").args(names)).current_dir(&scratch).run()?;
+            (self.apt("apt-get").arg("download").args(names))
+                .current_dir(&scratch)
+                .run()?;
             for file in missing {
                 unpack_one(&scratch.path().join(file), &top(file))?;
             }

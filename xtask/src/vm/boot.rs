@@ -25,7 +25,12 @@ pub(super) fn run(mut qemu: Command, name: &str, log: &Path) -> Result<usize> {
         .stdout(Stdio::piped())
         .spawn()
         .context("cannot start QEMU")?;
-    let lines = relay(name, child.stdout.take().expect("it is piped"), file, SILENCE);
+    let lines = relay(
+        name,
+        child.stdout.take().expect("it is piped"),
+        file,
+        SILENCE,
+    );
     child.kill()?;
     child.wait()?;
     let end = lines.and_then(|lines| judge(&lines, sum(&lines, CHOSEN)));
@@ -37,7 +42,12 @@ pub(super) fn run(mut qemu: Command, name: &str, log: &Path) -> Result<usize> {
     })
 }
 
-fn relay(name: &str, port: impl Read + Send + 'static, mut log: impl Write, silence: Duration) -> Result<Vec<String>> {
+fn relay(
+    name: &str,
+    port: impl Read + Send + 'static,
+    mut log: impl Write,
+    silence: Duration,
+) -> Result<Vec<String>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut lines = BufReader::new(port).split(b'\n').map_while(Result::ok);
@@ -81,7 +91,9 @@ fn judge(lines: &[String], expected: usize) -> Result<usize> {
 
 /// Adds up the numbers that follow `start` at the beginning of a line.
 fn sum(lines: &[String], start: &str) -> usize {
-    let words = lines.iter().filter_map(|line| line.strip_prefix(start)?.split(' ').next());
+    let words = lines
+        .iter()
+        .filter_map(|line| line.strip_prefix(start)?.split(' ').next());
     words.filter_map(|word| word.parse::<usize>().ok()).sum()
 }
 

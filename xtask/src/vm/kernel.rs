@@ -29,7 +29,10 @@ impl Kernel {
             _ => (DEBIAN, &["image"]),
         };
         let archive = Archive::open(suite, arch)?;
-        let (start, end) = (format!("linux-{}-", parts[0]), format!("-cloud-{}", arch.debian_name()));
+        let (start, end) = (
+            format!("linux-{}-", parts[0]),
+            format!("-cloud-{}", arch.debian_name()),
+        );
         let names = archive.names(&format!("{start}{series}."))?;
         let releases = names.iter().filter_map(|name| name.strip_prefix(&start));
         let release = releases
@@ -40,17 +43,27 @@ impl Kernel {
         let kernels = cache("kernels")?;
         let top = kernels.join(release);
         if !top.exists() {
-            let packages = Vec::from_iter(parts.iter().map(|part| format!("linux-{part}-{release}")));
+            let packages =
+                Vec::from_iter(parts.iter().map(|part| format!("linux-{part}-{release}")));
             let scratch = tempfile::tempdir_in(&kernels)?;
             link_trees(&archive.unpack(&packages)?, scratch.path())?;
-            command("/sbin/depmod").arg("-b").arg(scratch.path()).arg(release).run()?;
+            command("/sbin/depmod")
+                .arg("-b")
+                .arg(scratch.path())
+                .arg(release)
+                .run()?;
             fs::rename(scratch, &top)?;
         }
-        Ok(Self { release: release.into(), top })
+        Ok(Self {
+            release: release.into(),
+            top,
+        })
     }
 
     pub(super) fn image(&self) -> PathBuf {
-        let with_modules = self.top.join(format!("usr/lib/modules/{}/vmlinuz", self.release));
+        let with_modules = self
+            .top
+            .join(format!("usr/lib/modules/{}/vmlinuz", self.release));
         if with_modules.exists() {
             return with_modules;
         }

@@ -73,16 +73,29 @@ pub(super) const GUESTS: &[Guest] = &[
 
 impl Guest {
     const fn new(series: &'static str, preempt: &'static str, arch: Arch, role: Role) -> Self {
-        Self { series, preempt, arch, role, bpf_lsm: true }
+        Self {
+            series,
+            preempt,
+            arch,
+            role,
+            bpf_lsm: true,
+        }
     }
 
     const fn without_bpf_lsm(self) -> Self {
-        Self { bpf_lsm: false, ..self }
+        Self {
+            bpf_lsm: false,
+            ..self
+        }
     }
 
     /// What the kernel's command line needs to make this guest.
     pub(super) fn boot_options(self) -> String {
-        let modules = if self.bpf_lsm { "" } else { " lsm=landlock,yama" };
+        let modules = if self.bpf_lsm {
+            ""
+        } else {
+            " lsm=landlock,yama"
+        };
         format!("preempt={}{modules}", self.preempt)
     }
 
@@ -104,7 +117,12 @@ impl fmt::Display for Guest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let systemd = if self.has_systemd() { "-systemd" } else { "" };
         let modules = if self.bpf_lsm { "" } else { "-no-bpf-lsm" };
-        let Self { series, preempt, arch, .. } = self;
+        let Self {
+            series,
+            preempt,
+            arch,
+            ..
+        } = self;
         write!(out, "{series}-{preempt}-{}{systemd}{modules}", arch.name())
     }
 }

@@ -17,8 +17,8 @@ use std::{fs, thread};
 use anyhow::{Result, ensure};
 
 use crate::arch::Arch;
-use crate::{dist, packages};
 use crate::process::target;
+use crate::{dist, packages};
 use disk::Disk;
 use kernel::Kernel;
 use matrix::{GUESTS, Guest, Role};
@@ -102,7 +102,10 @@ struct Job {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let guests = args.guests();
-    ensure!(!guests.is_empty(), "no guest fits; xtask/src/vm/matrix.rs lists them");
+    ensure!(
+        !guests.is_empty(),
+        "no guest fits; xtask/src/vm/matrix.rs lists them"
+    );
     packages::install_needs(NEEDS)?;
     let logs = target()?.join("vm");
     fs::create_dir_all(&logs)?;
@@ -143,7 +146,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 /// Builds the one disk that `guests` share.
 fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<Vec<Job>> {
     let first = guests[0];
-    let (ext4, btrfs) = (images.join(format!("{first}.ext4")), images.join(format!("{first}.btrfs")));
+    let (ext4, btrfs) = (
+        images.join(format!("{first}.ext4")),
+        images.join(format!("{first}.btrfs")),
+    );
     let disk = Disk::new(first.arch, first.has_systemd())?;
     let tests = Vec::from_iter(guests.iter().flat_map(|guest| args.tests(*guest)));
     let suites = Suites::build(first.arch, args.dev, &tests)?;
@@ -161,25 +167,47 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
         let mut planned = suites.boots(&args.tests(*guest));
         if let Some(script) = &args.script {
             disk.copy(script, "/script".as_ref())?;
-            planned.push(Boot { processors: 1, script: "script /script\n".into() });
+            planned.push(Boot {
+                processors: 1,
+                script: "script /script\n".into(),
+            });
         }
         let mut boots = Vec::new();
         for Boot { processors, script } in planned {
             let name = format!("/guest/{guest}-{processors}");
-            let settings = format!("check_preemption {}\nexport DEED_TEST_RUNS={runs}\n", guest.preempt);
+            let settings = format!(
+                "check_preemption {}\nexport DEED_TEST_RUNS={runs}\n",
+                guest.preempt
+            );
             fs::write(disk.place(name.as_ref())?, settings + &script)?;
-            let mut qemu = qemu::machine(guest.arch, &format!("{} TESTS={name}", guest.boot_options()))?;
+            let mut qemu = qemu::machine(
+                guest.arch,
+                &format!("{} TESTS={name}", guest.boot_options()),
+            )?;
             let console = logs.join(format!("{guest}.console"));
             qemu.args(["-smp", &processors.to_string(), "-kernel"])
                 .arg(kernel.image())
-                .args(["-chardev", &format!("file,id=console,path={}", console.display())])
-                .args(["-drive", &format!("id=root,if=none,format=raw,file={}", ext4.display())]);
+                .args([
+                    "-chardev",
+                    &format!("file,id=console,path={}", console.display()),
+                ])
+                .args([
+                    "-drive",
+                    &format!("id=root,if=none,format=raw,file={}", ext4.display()),
+                ]);
             if guest.has_systemd() {
-                qemu.args(["-drive", &format!("if=virtio,format=raw,file={}", btrfs.display())]);
+                qemu.args([
+                    "-drive",
+                    &format!("if=virtio,format=raw,file={}", btrfs.display()),
+                ]);
             }
             boots.push(qemu);
         }
-        jobs.push(Job { name: guest.to_string(), release: kernel.release, boots });
+        jobs.push(Job {
+            name: guest.to_string(),
+            release: kernel.release,
+            boots,
+        });
     }
     disk.write_ext4(&ext4)?;
     if first.has_systemd() {
@@ -191,11 +219,18 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
 impl Job {
     /// Returns a line that says how it went. A failure in one boot does not stop the next.
     fn run(self, logs: &Path) -> Result<String, String> {
-        let Self { name, release, boots } = self;
+        let Self {
+            name,
+            release,
+            boots,
+        } = self;
         let (start, log) = (Instant::now(), logs.join(format!("{name}.log")));
         let _ = fs::remove_file(&log);
         let ends = Vec::from_iter(boots.into_iter().map(|qemu| boot::run(qemu, &name, &log)));
-        let (guest, seconds) = (format!("{name} (Linux {release})"), start.elapsed().as_secs());
+        let (guest, seconds) = (
+            format!("{name} (Linux {release})"),
+            start.elapsed().as_secs(),
+        );
         match ends.into_iter().sum::<Result<usize>>() {
             Ok(count) => Ok(format!("{guest}: {count} tests passed in {seconds} s")),
             Err(error) => Err(format!("{guest}: FAILED after {seconds} s: {error:#}")),

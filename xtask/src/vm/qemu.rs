@@ -56,7 +56,12 @@ fn find(program: &str, package: &str) -> Result<Command> {
     })?;
     let mut qemu = command(top.join("usr/bin").join(program));
     let host = format!("{}-linux-gnu", Arch::HOST.name());
-    let libraries = [format!("usr/lib/{host}"), format!("lib/{host}"), "usr/lib".into()].map(|it| top.join(it));
+    let libraries = [
+        format!("usr/lib/{host}"),
+        format!("lib/{host}"),
+        "usr/lib".into(),
+    ]
+    .map(|it| top.join(it));
     qemu.env("LD_LIBRARY_PATH", env::join_paths(&libraries)?)
         .env("QEMU_MODULE_DIR", libraries[0].join("qemu"));
     for firmware in ["usr/share/qemu", "usr/share/seabios"] {

@@ -39,7 +39,10 @@ impl Suites {
         names.extend(names.is_empty().then_some("faults"));
         let mut cargo = arch.cargo("test --locked --no-run --workspace")?;
         cargo.args((!dev).then_some("--release"));
-        let programs = executables(cargo.args(names.iter().flat_map(|name| ["--test", name])), &[])?;
+        let programs = executables(
+            cargo.args(names.iter().flat_map(|name| ["--test", name])),
+            &[],
+        )?;
         Ok(Self { arch, programs })
     }
 
@@ -51,7 +54,10 @@ impl Suites {
         }
         let deed = self.programs.get("deed").context("cargo built no deed")?;
         disk.copy(deed, "/usr/local/bin/deed".as_ref())?;
-        let built = deed.ancestors().nth(2).context("deed is not in a target folder")?;
+        let built = deed
+            .ancestors()
+            .nth(2)
+            .context("deed is not in a target folder")?;
         if self.programs.contains_key("agents") {
             disk.copy(&self.agents()?, &built.join("agents"))?;
         }
@@ -80,9 +86,15 @@ impl Suites {
         }
         let folder = target()?.join("cross/agents");
         fs::create_dir_all(&folder)?;
-        fs::copy(checkout().join("tests/agents/package.json"), folder.join("package.json"))?;
+        fs::copy(
+            checkout().join("tests/agents/package.json"),
+            folder.join("package.json"),
+        )?;
         command("npm")
-            .args("install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --cpu".split(' '))
+            .args(
+                "install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --cpu"
+                    .split(' '),
+            )
             .arg(self.arch.debian_name().replace("amd64", "x64"))
             .current_dir(&folder)
             .run()?;
@@ -91,7 +103,8 @@ impl Suites {
 
     /// The boots that run `tests`. Their scripts call `suite`, of xtask/guest/tests.sh.
     pub(super) fn boots(&self, tests: &[&str]) -> Vec<Boot> {
-        let (races, others): (Vec<&str>, _) = tests.iter().partition(|test| test.starts_with(RACES));
+        let (races, others): (Vec<&str>, _) =
+            tests.iter().partition(|test| test.starts_with(RACES));
         let boots = [(1, others), (2, races)].into_iter();
         let boots = boots.filter(|(_, tests)| !tests.is_empty());
         Vec::from_iter(boots.map(|(processors, tests)| {
