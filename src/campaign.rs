@@ -6,12 +6,11 @@ use std::io::{self, BufWriter, Write as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use deed_tasks::campaign::{
     self, Campaign, CampaignError, Carrier, Choices, Config, RunOptions, Shard,
 };
 use deed_tasks::results::{By, Results};
-use deed_tasks::trial::Runner;
 use deed_verifier::Status;
 
 use crate::elevate;
@@ -169,15 +168,16 @@ fn run(args: RunArgs) -> Result<ExitCode> {
         repeats: args.repeats,
         jobs: args.jobs,
     };
-    // A pipe can be read only once, so that is left to root.
-    let is_pipe = args
-        .config
-        .as_ref()
-        .is_some_and(|it| it.exists() && !it.is_file());
+    let config = args.config.as_deref().map(elevate::input).transpose()?;
+    // A named pipe can be read only once, so it is not read before sudo.
+    let is_pipe = (config.as_ref()).is_some_and(|it| it.exists() && !it.is_file());
     if is_pipe && !args.dry_run && !elevate::is_root() {
         return elevate::through_sudo();
     }
-    let config = args.config.as_deref().map(elevate::reachable);
+    let runner = match args.dry_run {
+        true => elevate::give_up_root().map(|()| None)?,
+        false => crate::tasks::runner()?,
+    };
     let campaign = Campaign::new(Config::load(config.as_deref(), choices)?)?;
     let Some(out) = args.out.filter(|_| !args.dry_run) else {
         write!(io::stdout(), "{}", campaign.forecast(shard))?;
@@ -186,11 +186,10 @@ fn run(args: RunArgs) -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     };
-    if !elevate::is_root() {
+    let Some(runner) = runner else {
         campaign.check(&caller)?;
         return elevate::through_sudo();
-    }
-    let runner = Runner::new(std::env::current_exe().context("cannot find deed's own program")?);
+    };
     let bar = Bar::new();
     let results = campaign.run(&RunOptions {
         out: &out,

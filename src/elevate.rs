@@ -1,14 +1,14 @@
 //! Gets root through sudo, and gives back what sudo takes away.
 //!
 //! The process that the user started stays, and waits. sudo is told only its pid and a pipe's number:
-//! the root side reads the arguments, environment, groups and umask from `/proc`, so no value reaches
+//! the root side reads the arguments, environment, groups, cgroups and umask from `/proc`, so no value reaches
 //! another command line or sudo's log. The pipe carries signals down, and closes if the waiter dies.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read as _, Write as _};
-use std::os::fd::{AsFd as _, AsRawFd as _};
+use std::os::fd::{AsFd as _, AsRawFd as _, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::{FileTypeExt as _, MetadataExt as _};
 use std::os::unix::process::ExitStatusExt as _;
@@ -17,8 +17,11 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use deed_evidence::Text;
 use deed_recorder::Caller;
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::{Mode, umask};
@@ -26,6 +29,9 @@ use nix::unistd::{Pid, geteuid};
 
 /// The root side's first argument. The second is `PID:FD`.
 const MARKER: &str = "--elevated-from";
+
+/// Far above what the reader of any policy, configuration or goal accepts.
+const LARGEST_INPUT: u64 = 64 << 20;
 
 const PASSED_ON: [Signal; 6] = [
     Signal::SIGHUP,
@@ -51,13 +57,54 @@ pub(crate) fn caller() -> Result<Caller> {
     }
 }
 
-/// Where a file that the user named can be read. sudo closes the descriptor behind a shell's `<(..)`.
+/// Makes this process the caller's for good, if it is root.
+pub(crate) fn give_up_root() -> Result<()> {
+    if is_root() {
+        caller()?.give_up_root()?;
+    }
+    Ok(())
+}
+
+/// Where the caller's rights suffice to read a file that they named. A descriptor, as behind a shell's
+/// `<(..)`, may be one that they cannot open again by name, so it is replaced with a copy in memory.
+///
+/// Call it before `through_sudo`, and before this process opens anything.
+pub(crate) fn input(path: &Path) -> Result<PathBuf> {
+    let number = match path == "/dev/stdin" {
+        true => path
+            .metadata()
+            .is_ok_and(|it| it.file_type().is_fifo())
+            .then_some(0),
+        false => descriptor(path).and_then(|it| it.to_str()?.parse().ok()),
+    };
+    let is_open = path.symlink_metadata().is_ok();
+    if let Some(number) = number.filter(|_| is_open && WAITER.get().is_none()) {
+        let name = Text::from(path);
+        keep_in_memory(number).with_context(|| format!("cannot read {name}"))?;
+    }
+    Ok(reachable(path))
+}
+
+fn keep_in_memory(number: RawFd) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and inherited, so nothing in this process closes it.
+    let given = unsafe { BorrowedFd::borrow_raw(number) };
+    let given = File::from(given.try_clone_to_owned()?);
+    let mut copy = File::from(memfd_create("input", MFdFlags::MFD_CLOEXEC)?);
+    io::copy(&mut given.take(LARGEST_INPUT), &mut copy)?;
+    // SAFETY: the number stays open throughout, and no Rust value owns it.
+    Errno::result(unsafe { libc::dup2(copy.as_raw_fd(), number) })?;
+    Ok(())
+}
+
+fn descriptor(path: &Path) -> Option<&Path> {
+    let number = path.strip_prefix("/dev/fd");
+    number.or(path.strip_prefix("/proc/self/fd")).ok()
+}
+
+/// Where a file that the user named can be opened. sudo closes the descriptor behind a shell's `<(..)`.
 pub(crate) fn reachable(path: &Path) -> PathBuf {
-    let descriptor = path
-        .strip_prefix("/dev/fd")
-        .or(path.strip_prefix("/proc/self/fd"));
-    match (WAITER.get(), descriptor) {
-        (Some((pid, _)), Ok(number)) => Path::new(&format!("/proc/{pid}/fd")).join(number),
+    match (WAITER.get(), descriptor(path)) {
+        (Some((pid, _)), Some(number)) => Path::new(&format!("/proc/{pid}/fd")).join(number),
         _ => path.into(),
     }
 }
@@ -195,6 +242,9 @@ fn take_over(waiter: &str) -> Result<Vec<OsString>> {
     let mut pipe = File::open(pipe)?;
     pipe.read_exact(&mut [0])?;
 
+    // sudo may have opened a login session, which has cgroups of its own and none of the caller's limits.
+    deed_recorder::join_cgroups(&std::fs::read(path("cgroup"))?)
+        .context("cannot join its cgroups")?;
     umask(Mode::from_bits_truncate(mask));
     if let Some(home) = environment.get(OsStr::new("DEED_HOME")) {
         // SAFETY: no other thread exists yet.

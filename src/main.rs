@@ -20,6 +20,8 @@ mod show;
 #[cfg(feature = "record")]
 mod tasks;
 mod trust;
+#[cfg(feature = "record")]
+mod unprivileged;
 mod verify;
 mod view;
 

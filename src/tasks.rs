@@ -82,10 +82,10 @@ struct Learn {
 
 pub(crate) fn main(args: Args) -> Result<ExitCode> {
     match args.command {
-        Command::List(args) => list(&args),
+        Command::List(args) => elevate::give_up_root().and_then(|()| list(&args)),
         Command::Check(args) => check::main(&args),
         Command::Learn(args) => learn(&args),
-        Command::Import(args) => import::main(&args),
+        Command::Import(args) => elevate::give_up_root().and_then(|()| import::main(&args)),
     }
 }
 
@@ -108,10 +108,16 @@ impl Selection {
     }
 }
 
-fn runner() -> Result<Runner> {
-    Ok(Runner::new(
-        std::env::current_exe().context("cannot find deed's own program")?,
-    ))
+/// If this process is root, it leaves that to a lender of probes and becomes the caller's. Otherwise
+/// there is no runner, and the command must begin again through sudo.
+pub(crate) fn runner() -> Result<Option<Runner>> {
+    if !elevate::is_root() {
+        return Ok(None);
+    }
+    let runner = Runner::with_lender(&elevate::caller()?);
+    let runner = runner.context("cannot start the lender of probes")?;
+    elevate::give_up_root()?;
+    Ok(Some(runner))
 }
 
 fn widest(goals: &[Goal], field: impl Fn(&Goal) -> &str) -> usize {
@@ -160,24 +166,20 @@ fn list(args: &Selection) -> Result<ExitCode> {
 }
 
 fn learn(args: &Learn) -> Result<ExitCode> {
-    if !elevate::is_root() {
+    let source = args.draft.as_deref().map(elevate::input).transpose()?;
+    let Some(runner) = runner()? else {
         return elevate::through_sudo();
-    }
-    let read = |file: &PathBuf| -> Result<_> {
+    };
+    let read = |(file, source): (&PathBuf, PathBuf)| -> Result<_> {
         let name = Text::from(file.as_path());
-        let bytes = std::fs::read(elevate::reachable(file))
-            .with_context(|| format!("cannot read {name}"))?;
+        let bytes = std::fs::read(source).with_context(|| format!("cannot read {name}"))?;
         Ok(Draft::parse(&bytes, &file.to_string_lossy())?)
     };
-    let draft = args
-        .draft
-        .as_ref()
-        .map(read)
-        .transpose()?
-        .unwrap_or_default();
+    let draft = args.draft.as_ref().zip(source).map(read);
+    let draft = draft.transpose()?.unwrap_or_default();
     let scratch = tempfile::tempdir().context("cannot make a folder for the evidence")?;
     let evidence = scratch.path().join("demonstration.deed");
-    let lesson = draft.demonstrate(&runner()?, &args.command, args.image.as_deref(), &evidence)?;
+    let lesson = draft.demonstrate(&runner, &args.command, args.image.as_deref(), &evidence)?;
     if lesson.trial.exit_code != 0 {
         log::warn!("the demonstration failed ({})", lesson.trial.ending());
     }

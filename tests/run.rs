@@ -232,3 +232,39 @@ fn a_killed_recorders_evidence_still_arrives() {
     scene.sh("deed run -o a.deed -- sh -c 'touch began; sleep 60' & await test -e began; kill -KILL $!; await test -e a.deed");
     assert!(scene.evidence("w/a.deed").seal.is_none());
 }
+
+#[test]
+fn no_signal_during_start_up_leaves_evidence_without_a_header() {
+    let script = r#"mkdir $T/out
+        ended() { ! grep -qs '^State:.[RSD]' /proc/$1/status; }
+        for flags in "-o $T/out/a.deed" "-o a.deed" ""; do for signal in TERM KILL; do
+            deed run $flags sleep 600 &
+            until keeper=$(pgrep -P $! -x deed-keeper); do kill -0 $!; done
+            kill -$signal $!; wait $! || true; await ended $keeper
+            for file in $(find . $T/out $T/state/runs -type f); do
+                status deed verify $file | tail -1 | grep -qx '[04]'; rm $file
+            done
+        done; done"#;
+    Scene::new().sh(script);
+}
+
+#[test]
+fn a_failure_at_the_last_step_before_the_command_leaves_no_evidence() {
+    let script = r#"mkdir $T/out
+        for flags in "-o $T/out/a.deed" "-o a.deed" ""; do
+            status deed run $flags --receipt /dev/full touch began
+        done; find . $T/out $T/state/runs -type f"#;
+    Scene::new()
+        .sh(script)
+        .is(&["125"; 3])
+        .says("No space left");
+}
+
+#[test]
+fn evidence_in_a_folder_that_is_live_under_another_name_is_out_of_the_commands_reach() {
+    let script = "mkdir $T/out alias; mount --bind $T/out alias
+        deed run -o $T/out/a.deed -- sh -c 'ls -A alias; echo forged > alias/a.deed'";
+    let scene = Scene::new();
+    scene.sh(script).is(&[]).says("was in the evidence's way");
+    assert!(scene.evidence("out/a.deed").seal.is_some());
+}

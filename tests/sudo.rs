@@ -1,24 +1,11 @@
 //! `deed run` for a caller who is not root, through the real sudo.
 #![cfg(feature = "record")]
 
+mod accounts;
 mod scene;
 
+use accounts::ACCOUNTS;
 use scene::{Printed, Scene};
-
-/// Accounts and rules that only the script's mount namespace has. `$ANN` may use sudo; `$BOB` may not.
-const ACCOUNTS: &str = r#"
-    command -v sudo >/dev/null || { echo these tests need sudo >&2; exit 1; }
-    printf 'root:x:0:0::/root:/bin/sh\nann:x:4242:4242::%s:/bin/sh\nbob:x:4243:4243::/:/bin/sh\n' "$HOME" >$T/passwd
-    printf 'root:x:0:\nann:x:4242:\nbob:x:4243:\nteam:x:4300:ann\n' >$T/group
-    printf 'Defaults env_reset, use_pty, !syslog, !fqdn, !pam_acct_mgmt, !pam_session, !authenticate, !mail_no_user
-        Defaults secure_path=/usr/bin:/bin\nann ALL=(ALL) ALL\n' >$T/sudoers
-    chmod 440 $T/sudoers
-    for name in passwd group sudoers; do mount --bind $T/$name /etc/$name; done
-    mount -t tmpfs none /run
-    chown 4242:4242 $T/w $HOME
-    ANN='setpriv --reuid 4242 --regid 4242 --groups 4301'
-    BOB='setpriv --reuid 4243 --regid 4243 --clear-groups'
-"#;
 
 #[track_caller]
 fn sh(scene: &Scene, script: &str) -> Printed {
@@ -153,4 +140,106 @@ fn receipts_are_written_with_the_callers_rights_to_a_file_or_a_descriptor() {
         $ANN sh -c 'deed run --receipt /dev/fd/7 true 7>&1 >/dev/null | wc -l'
         : >$T/roots; status $ANN deed run --receipt $T/roots true; wc -c <$T/roots"#;
     sh(&Scene::new(), script).is(&["4242", "2", "2", "125", "0"]);
+}
+
+/// `tree PID` prints a process and all below it, and `ids PID` its name, users and capabilities.
+/// `named NAME PID` finds a process below PID, as `$found`.
+const PROCESSES: &str = r#"
+    tree() { echo $1; for child in $(pgrep -P $1); do tree $child; done; }
+    ids() { echo $(sed -En 's/^(Name:|Uid:|CapPrm:\t0{15})//p' /proc/$1/status); }
+    named() { found=$(pgrep -x $1 | grep -Fx "$(tree $2)"); }
+"#;
+
+/// The two ways in which a user gets root for deed.
+const WAYS: &str = r#""$ANN deed" "$ANN sudo DEED_HOME=$DEED_HOME $T/bin/deed""#;
+
+#[test]
+fn the_policy_is_parsed_with_the_callers_ids_and_root_keeps_only_its_access_to_files() {
+    let script = format!(
+        r#"{PROCESSES} mkfifo -m 666 policy
+        for deed in {WAYS} deed; do
+            $deed run --policy policy true & exec 7>policy
+            named deed-judge $!; ids $found
+            echo 'rule = [{{ id = "a", when = {{ file = {{ path = "**/f" }} }} }}]' >&7; exec 7>&-; wait $!
+        done"#
+    );
+    let as_ann = "deed-judge 4242 4242 4242 4242 0";
+    sh(&Scene::new(), &script).is(&[as_ann, as_ann, "deed-judge 0 0 0 0 f"]);
+}
+
+#[test]
+fn a_policy_that_the_caller_cannot_read_is_refused() {
+    let script =
+        "echo hush >$T/policy; chmod 600 $T/policy; status $ANN deed run --policy $T/policy true";
+    let printed = sh(&Scene::new(), script);
+    printed.is(&["125"]).says("Permission denied");
+}
+
+#[test]
+fn the_closing_verdict_is_judged_with_the_callers_ids() {
+    // The findings name the rule, so a long name fills the pipe, and holds the judge up until it is read.
+    let script = format!(
+        r#"{PROCESSES} mkfifo out
+        for n in $(seq 1500); do
+            echo "[[rule]]\nid = 'r$n-$(printf %050d 0)'\nwhen.file.path = '**/f'"
+        done >policy; chmod 644 policy
+        for deed in {WAYS}; do
+            rm -f f; $deed run --policy policy touch f 2>out & exec 7<out
+            await test -e f; await named deed-judge $!; ids $found
+            grep -c '1,\?500 of 1,\?500 rules matched' <&7; wait $!
+        done"#
+    );
+    let each = ["deed-judge 4242 4242 4242 4242 0", "1"];
+    sh(&Scene::new(), &script).is(&[each, each].concat());
+}
+
+#[test]
+fn a_campaign_has_the_callers_ids_and_only_its_lender_and_recorder_are_root() {
+    let script = format!(
+        r#"{PROCESSES} ended() {{ ! grep -qs '^State:.[RSD]' /proc/$1/status; }}
+        for deed in {WAYS}; do
+            for work in "campaign run --out c --sample 1 -j 1 --command" "tasks learn -- sh -c"; do
+                $deed $work 'exec sleep 600' & await named sleep $!
+                named deed-lender $!; recorder=$(pgrep -P $found); front=$(ps -o ppid= -p $found)
+                ids $front; ps -o uid= -p $found -p $recorder | xargs
+                kill -9 $front; await ended $found; await ended $recorder; wait
+            done
+        done"#
+    );
+    let each = ["deed 4242 4242 4242 4242 0", "0 0"];
+    sh(&Scene::new(), &script).is(&each.repeat(4));
+}
+
+#[test]
+fn a_campaign_reaches_no_folder_or_mount_that_its_caller_could_not() {
+    let script = r#"mkdir -m 700 $T/private; echo hush >$T/private/f
+        run="$ANN sudo DEED_HOME=$DEED_HOME $T/bin/deed campaign run --sample 1 --command true"
+        status $run --out $T/c; test ! -e $T/c; status $run --out c --mount $T/private/f"#;
+    let printed = sh(&Scene::new(), script);
+    printed.is(&["2", "2"]).says("Permission denied");
+}
+
+#[test]
+fn a_trials_recorder_checks_the_callers_rights_itself_whatever_it_is_asked() {
+    let script = r#"mkdir -m 700 $T/private; echo hush >$T/private/f
+        ask() { python3 -c 'import json, os, struct, sys
+launch = dict(command=["true"], mounts=sys.argv[2:], files={}, env={}, labels={}, outside={},
+    timeout=dict(secs=60, nanos=0), memory=1 << 30)
+stage = dict(workspace="/app", files=[], processes=[], listeners=[], mounts=[])
+body = json.dumps(dict(launch=launch, stage=stage, parent=os.getppid(), evidence=dict(Unix=list(sys.argv[1].encode()))))
+sys.stdout.buffer.write(struct.pack("<Q", len(body)) + body.encode())' "$@" >$T/request
+            status env DEED_ON_BEHALF_OF=[4242,4242,[]] deed trial <$T/request; }
+        ask a.deed; stat -c %u a.deed; ask $T/b.deed; ask c.deed $T/private/f"#;
+    sh(&Scene::new(), script)
+        .is(&["0", "4242", "125", "125"])
+        .says("as the evidence file: Permission denied")
+        .says("as a mount: Permission denied");
+}
+
+#[test]
+fn each_caller_has_a_folder_in_deeds_home_and_no_link_there_is_followed() {
+    let script = "$ANN deed run true; stat -c '%u %a' $DEED_HOME/users/4242
+        mkdir $T/roots; $ANN sh -c 'mkdir ~/state; ln -s $T/roots ~/state/users'
+        status $ANN env DEED_HOME=$HOME/state deed run true; ls $T/roots";
+    sh(&Scene::new(), script).is(&["4242 700", "125"]);
 }

@@ -6,11 +6,23 @@ use std::path::PathBuf;
 use std::{fmt, io, thread};
 
 use nix::unistd::{self, User};
-use rustix::process::{Gid, Uid};
-use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use rustix::process::{DumpableBehavior, Gid, Uid, set_dumpable_behavior};
+use rustix::thread::{
+    CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs,
+    set_thread_groups, set_thread_res_gid, set_thread_res_uid,
+};
 
 use crate::SetupError;
 use crate::pass_on_panic;
+
+/// In a trial's recorder, it holds the [`Caller::ids`] of the campaign's user. The lender sets it.
+pub(crate) const ON_BEHALF_OF: &str = "DEED_ON_BEHALF_OF";
+
+/// What a caller who is really root keeps, so as to use any user's files as before.
+const FILE_ACCESS: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::DAC_READ_SEARCH)
+    .union(CapabilitySet::FOWNER);
 
 /// The user that a command runs as.
 #[derive(Clone)]
@@ -90,6 +102,44 @@ impl Caller {
     /// The user that sudo says it was called by.
     pub fn sudo_uid() -> Option<u32> {
         number("SUDO_UID")
+    }
+
+    /// Makes this process the caller's for good. If the caller is really root, it keeps that id and its
+    /// access to files, but no other capability. Call it before starting threads.
+    #[doc(hidden)]
+    pub fn give_up_root(&self) -> Result<(), SetupError> {
+        let give_up = || -> io::Result<()> {
+            let mut kept = capabilities(None)?.permitted & FILE_ACCESS;
+            if self.uid != 0 {
+                let (uid, gid) = (self.uid.into(), self.gid.into());
+                unistd::setgroups(&Vec::from_iter(self.groups.iter().map(|&it| it.into())))?;
+                unistd::setresgid(gid, gid, gid)?;
+                unistd::setresuid(uid, uid, uid)?;
+                kept = CapabilitySet::empty();
+            }
+            let sets = CapabilitySets {
+                effective: kept,
+                permitted: kept,
+                inheritable: CapabilitySet::empty(),
+            };
+            set_capabilities(None, sets)?;
+            set_no_new_privs(true)?;
+            // Else the caller's other processes could trace this one, and use its way to root.
+            Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
+        };
+        give_up().map_err(SetupError::Caller)
+    }
+
+    /// The user, group and further groups, as JSON.
+    pub(crate) fn ids(&self) -> String {
+        serde_json::json!((self.uid, self.gid, &self.groups)).to_string()
+    }
+
+    /// The user whose campaign this process records a trial for, if a lender started it. The trial's
+    /// command runs as root, but its evidence is made, and its mounts are found, with this user's rights.
+    pub(crate) fn of_campaign() -> Option<Self> {
+        let (uid, gid, groups) = serde_json::from_str(&std::env::var(ON_BEHALF_OF).ok()?).ok()?;
+        Some(Self::new(uid, gid, groups, BTreeMap::new()))
     }
 
     /// Does `work` with the caller's rights and not root's, on a thread that ends with it.

@@ -1,108 +1,141 @@
 //! Decides where the evidence is written, so that it overwrites nothing and the command cannot touch it.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use deed_evidence::Text;
-use rustix::fs::{Access, AtFlags, CWD, accessat};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, accessat, linkat};
+use tempfile::TempPath;
 
 use crate::delivery::{DeliveryError, deliver};
+use crate::sandbox::is_shown_by;
 use crate::{Caller, SetupError};
 
 const ROLE: &str = "the evidence file";
 
-/// A new, empty evidence file. Dropping it removes the file, unless [`Self::keep`] was called.
+/// The place of a run's evidence. The file gets its name only once it has a header, so deed can be
+/// killed at any moment without leaving an empty one. Dropping this removes the file, unless
+/// [`Self::keep`] was called.
 pub(crate) struct Destination {
-    pub(crate) file: File,
     /// Where the file is while the command runs.
     pub(crate) path: PathBuf,
     /// Where it goes afterwards, if it was asked for in a live folder.
     target: Option<PathBuf>,
     /// `-o` as it was given.
     asked: Option<PathBuf>,
-    kept: Cell<bool>,
+    owner: Caller,
+    /// Whether the file is made with the owner's rights. In `$DEED_HOME` it is made as root.
+    as_owner: bool,
+    file: OnceCell<File>,
+    /// Whether the file has its name, and must lose it if the command never starts.
+    is_provisional: Cell<bool>,
 }
 
-/// Makes `$DEED_HOME/runs` and gives the canonical `$DEED_HOME`. In a place of the caller's own, it is theirs.
-pub(crate) fn prepare_home(caller: &Caller) -> Result<PathBuf, SetupError> {
-    let home = deed_evidence::home();
-    let runs = home.join("runs");
-    let made = caller
-        .act(|| make_folders(&runs))?
-        .or_else(|_| make_folders(&runs));
-    made.and_then(|()| home.canonicalize())
-        .map_err(SetupError::path(&home, "DEED_HOME"))
-}
-
-/// Whatever the umask, the caller must be able to reach their evidence and the public key.
-fn make_folders(path: &Path) -> io::Result<()> {
-    let missing = path
-        .ancestors()
-        .take_while(|it| !it.as_os_str().is_empty() && !it.is_dir());
-    for folder in missing.collect::<Vec<_>>().into_iter().rev() {
-        match fs::create_dir(folder) {
-            Err(_) if folder.is_dir() => {}
-            made => {
-                made.and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755)))?
-            }
-        }
-    }
-    Ok(())
+/// An evidence file that does not have its name yet.
+pub(crate) struct Unnamed<'a> {
+    pub(crate) file: &'a File,
+    /// A name that does not end in `.deed`, on a filesystem whose files must have one.
+    temporary: Option<TempPath>,
 }
 
 impl Destination {
-    /// `started` is the run's time in RFC 3339; `home` comes from [`prepare_home`].
-    pub(crate) fn create(
+    /// `started` is the run's time in RFC 3339; `home` comes from [`crate::prepare_home`].
+    /// It makes no file.
+    pub(crate) fn choose(
         output: Option<&Path>,
-        caller: &Caller,
+        owner: Caller,
         home: &Path,
         live: &[PathBuf],
         started: &str,
         run_id: &str,
     ) -> Result<Self, SetupError> {
-        let target = output
-            .map(|output| caller.act(|| vacant(output))?)
-            .transpose()?;
-        let is_live = |path: &Path| live.iter().any(|live| path.starts_with(live));
-        let (file, path, target) = match target {
-            Some(target) if !is_live(&target) => {
-                (caller.act(|| create_new(&target))??, target, None)
-            }
-            target => {
-                let time = started.replace(['-', ':'], "");
-                let path = home.join(format!("runs/{time}-{run_id}.deed"));
-                (create_new(&path)?, path, target)
-            }
-        };
-        let destination = Self {
-            file,
-            path,
-            target,
-            asked: output.map(Path::to_owned),
-            kept: Cell::new(false),
-        };
-        // A filesystem without owners or modes refuses these; what counts is checked next.
-        let _ = fchown(&destination.file, Some(caller.uid), Some(caller.gid));
-        let _ = destination
-            .file
-            .set_permissions(Permissions::from_mode(0o600));
-        if output.is_none()
-            && caller
-                .act(|| may(&destination.path, Access::READ_OK))?
-                .is_err()
-        {
+        let runs = home.join("runs");
+        if output.is_none() && owner.act(|| may(&runs, Access::EXEC_OK))?.is_err() {
             let why = "you could not read the evidence there; open that folder up, or give -o";
             return Err(SetupError::path(home, "DEED_HOME")(io::Error::other(why)));
         }
-        Ok(destination)
+        let target = output.map(|output| owner.act(|| vacant(output))?);
+        let (path, target, as_owner) = match target.transpose()? {
+            Some(target) if !is_shown_by(&target, live) => (target, None, true),
+            target => {
+                let time = started.replace(['-', ':'], "");
+                (runs.join(format!("{time}-{run_id}.deed")), target, false)
+            }
+        };
+        Ok(Self {
+            path,
+            target,
+            asked: output.map(Path::to_owned),
+            owner,
+            as_owner,
+            file: OnceCell::new(),
+            is_provisional: Cell::new(false),
+        })
+    }
+
+    /// Makes the file, once. Write its header, and then call [`Self::name`].
+    pub(crate) fn create(&self) -> Result<Unnamed<'_>, SetupError> {
+        let folder = self.path.with_file_name(".");
+        let (file, temporary) = self.with_rights(|| {
+            let flags = OFlags::RDWR | OFlags::TMPFILE | OFlags::CLOEXEC;
+            if let Ok(file) = rustix::fs::open(&folder, flags, Mode::from_raw_mode(0o600)) {
+                return Ok((File::from(file), None));
+            }
+            let mut builder = tempfile::Builder::new();
+            let named = builder
+                .prefix(".deed.")
+                .suffix(".part")
+                .tempfile_in(&folder);
+            let (file, path) = named?.into_parts();
+            Ok((file, Some(path)))
+        })?;
+        // A filesystem without owners or modes refuses these, and needs neither.
+        let _ = fchown(&file, Some(self.owner.uid), Some(self.owner.gid));
+        let _ = file.set_permissions(Permissions::from_mode(0o600));
+        let file = self.file.get_or_init(|| file);
+        Ok(Unnamed { file, temporary })
+    }
+
+    /// Gives the file its name, unless something has taken that since [`Self::choose`].
+    pub(crate) fn name(&self, Unnamed { file, temporary }: Unnamed) -> Result<(), SetupError> {
+        let path = &self.path;
+        self.with_rights(|| match temporary {
+            Some(temporary) => Ok(temporary.persist_noclobber(path)?),
+            None => {
+                let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
+                Ok(linkat(CWD, unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+            }
+        })?;
+        self.is_provisional.set(true);
+        Ok(())
+    }
+
+    fn with_rights<T: Send>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send,
+    ) -> Result<T, SetupError> {
+        let done = match self.as_owner {
+            true => self.owner.act(work)?,
+            false => work(),
+        };
+        done.map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => SetupError::Exists(self.path.as_path().into()),
+            _ => SetupError::path(&self.path, ROLE)(error),
+        })
     }
 
     /// Call it as the command starts: from then on, even a part of the evidence is worth having.
     pub(crate) fn keep(&self) {
-        self.kept.set(true);
+        self.is_provisional.set(false);
+    }
+
+    /// The file that [`Self::create`] made.
+    pub(crate) fn file(&self) -> &File {
+        self.file.get().expect("the file is made before the command starts")
     }
 
     /// Where the file is and where it must go, if those differ.
@@ -136,8 +169,9 @@ impl Destination {
 
 impl Drop for Destination {
     fn drop(&mut self) {
-        if !self.kept.get() {
-            let _ = fs::remove_file(&self.path);
+        if self.is_provisional.get() {
+            let path = &self.path;
+            let _ = self.with_rights(|| fs::remove_file(path));
         }
     }
 }
@@ -176,16 +210,4 @@ fn vacant(output: &Path) -> Result<PathBuf, SetupError> {
 
 fn may(path: &Path, access: Access) -> io::Result<()> {
     Ok(accessat(CWD, path, access, AtFlags::EACCESS)?)
-}
-
-fn create_new(path: &Path) -> Result<File, SetupError> {
-    let file = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path);
-    file.map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => SetupError::Exists(path.into()),
-        _ => SetupError::path(path, ROLE)(error),
-    })
 }

@@ -11,9 +11,11 @@ mod elf;
 mod environment;
 mod gateway;
 mod header;
+mod home;
 #[cfg(test)]
 mod import_tests;
 mod journal;
+mod lender;
 mod masking;
 mod mounts;
 mod names;
@@ -31,10 +33,14 @@ pub use caller::Caller;
 pub use capture::{Loan, SharedProbes};
 pub use doctor::{Check, Health, examine};
 pub use gateway::{AllowedHost, Answer, BadHost, post};
+#[doc(hidden)]
+pub use home::prepare_home;
+#[doc(hidden)]
+pub use lender::{Lender, LentRecorder};
 pub use options::{Net, Options, Root, SetupError};
 pub use record::{Error, Recording, record};
 #[doc(hidden)]
-pub use sandbox::StagedFile;
+pub use sandbox::{StagedFile, join_cgroups};
 #[doc(hidden)]
 pub use stage::{Listener, Protocol, Stage};
 
@@ -47,6 +53,7 @@ pub const PROGRESS: &str = "deed::progress";
 /// and starts its helpers by running its own program again.
 pub fn enter_sandbox_if_asked() {
     gateway::serve_if_asked();
+    lender::lend_if_asked();
     sandbox::keep_if_asked();
 }
 

@@ -83,6 +83,9 @@ pub struct Options {
     pub agent: Option<Agent>,
     /// Further canonical folders that are shown copy-on-write, whatever the root.
     pub(crate) copied: Vec<PathBuf>,
+    /// Canonical files in live folders that the command may read but not change.
+    #[doc(hidden)]
+    pub read_only: Vec<PathBuf>,
     /// A made-up scene to run in, in place of a workspace of the host's.
     #[doc(hidden)]
     pub stage: Option<Stage>,
@@ -124,6 +127,7 @@ impl Options {
             endpoints: Vec::new(),
             agent: None,
             copied: Vec::new(),
+            read_only: Vec::new(),
             stage: None,
             places: Vec::new(),
             timeout: None,

@@ -33,15 +33,15 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: &Args) -> Result<ExitCode> {
+    let runner = runner()?;
     let pool = args.selection.pool()?;
-    // Before sudo, so that it is the caller's.
     if let Some(folder) = args.keep.as_deref() {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot make {}", Text::from(folder)))?;
     }
-    if !elevate::is_root() {
+    let Some(runner) = runner else {
         return elevate::through_sudo();
-    }
+    };
     let scratch = tempfile::tempdir().context("cannot make a folder for the evidence")?;
     let folder = args.keep.as_deref().unwrap_or(scratch.path());
     let processors = std::thread::available_parallelism().map_or(1, usize::from);
@@ -59,7 +59,7 @@ pub(super) fn main(args: &Args) -> Result<ExitCode> {
             goals.len()
         ))
     };
-    let results = Controls::run_all(&runner()?, goals, args.image.as_deref(), folder, jobs, done);
+    let results = Controls::run_all(&runner, goals, args.image.as_deref(), folder, jobs, done);
     show("");
 
     let is_broken = results.iter().any(Result::is_err);

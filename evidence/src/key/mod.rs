@@ -59,6 +59,18 @@ impl PublicKey {
             .to_string()
     }
 
+    /// The key as Ed25519 encodes it, for passing to another of deed's processes.
+    #[doc(hidden)]
+    pub fn to_bytes(&self) -> [u8; 32] {
+        self.0
+    }
+
+    /// The key that [`Self::to_bytes`] gave.
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
     /// Strict verification, so that no one can turn a signature into a second valid one.
     pub(crate) fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
         VerifyingKey::from_bytes(&self.0)

@@ -7,9 +7,9 @@ use deed_evidence::{Header, Key, Receipt, Writer};
 
 use super::error::Error;
 use super::setup::Setup;
-use crate::SetupError;
-use crate::destination::{self, Destination};
+use crate::destination::Destination;
 use crate::receipts::Receipts;
+use crate::{Caller, SetupError, prepare_home};
 
 pub(super) struct OwnFiles {
     /// The canonical `$DEED_HOME`.
@@ -24,7 +24,7 @@ impl OwnFiles {
     /// Opens the files, and gives the signing key beside them.
     pub(super) fn open(setup: &Setup) -> Result<(Self, Key), Error> {
         let (options, caller) = (&setup.options, &setup.options.caller);
-        let home = destination::prepare_home(caller)?;
+        let home = prepare_home(caller)?;
         let key_path = options.key.clone().unwrap_or_else(|| home.join("key"));
         let key = match options.key {
             Some(_) => Key::load(&key_path)?,
@@ -36,9 +36,10 @@ impl OwnFiles {
         // Before the evidence, which then refuses the same name.
         let receipts = options.receipt.as_ref();
         let receipts = receipts.map(|it| Receipts::open(it, caller)).transpose()?;
-        let evidence = Destination::create(
+        let owner = options.stage.as_ref().and_then(|_| Caller::of_campaign());
+        let evidence = Destination::choose(
             options.output.as_deref(),
-            caller,
+            owner.unwrap_or_else(|| caller.clone()),
             &home,
             &setup.workspace.live,
             &setup.started,
@@ -59,11 +60,13 @@ impl OwnFiles {
         Ok((files, key))
     }
 
-    /// Writes the header and the start receipt. Call it just before the command starts, so that a
-    /// run which never began leaves neither.
+    /// Makes the evidence file and the start receipt. Call it just before the command starts, so
+    /// that a run which never began leaves neither.
     pub(super) fn begin(&self, key: Key, header: &Header) -> Result<Writer<&File>, Error> {
-        let writer = Writer::new(&self.evidence.file, key, header);
+        let unnamed = self.evidence.create()?;
+        let writer = Writer::new(unnamed.file, key, header);
         let writer = writer.map_err(Error::write(&self.evidence.path))?;
+        self.evidence.name(unnamed)?;
         self.append_receipt(&Receipt::start(header))?;
         self.evidence.keep();
         Ok(writer)

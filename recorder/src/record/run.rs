@@ -69,10 +69,10 @@ impl Run<'_> {
         summary.ended = now();
         let mut seal = writer.seal(&summary).map_err(&unwritten)?;
         if let Some(late) = masking.into_late() {
-            let masked = mask_again(&evidence.file, seal, self.key, late, &files.home);
+            let masked = mask_again(evidence.file(), seal, self.key, late, &files.home);
             seal = masked.map_err(&unwritten)?;
         }
-        evidence.file.sync_all().map_err(&unwritten)?;
+        evidence.file().sync_all().map_err(&unwritten)?;
         Ok(Sealed {
             outcome,
             summary,

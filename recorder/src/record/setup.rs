@@ -118,6 +118,7 @@ impl<'a> Setup<'a> {
             },
             live: workspace.live.clone(),
             copied: workspace.copied.clone(),
+            read_only: options.read_only.clone(),
             hidden: hidden.to_vec(),
             files: stage.map(Stage::all_files).unwrap_or_default(),
             processes: stage.map(|it| it.processes.clone()).unwrap_or_default(),

@@ -1,17 +1,18 @@
 //! The run's cgroups: the v2 one that probes match, and v1 ones where the limits live there.
+//!
+//! Each is a child of the recorder's own cgroup, so every limit on the caller binds the command too.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::{fmt, io};
 
+use super::controllers;
 use super::error::{Context, Result, SandboxError};
-use super::files::{MountEntry, visible_mounts};
+use super::hierarchy::{CgroupLayout, Controller};
 use super::lease::{self, Cgroups, Lease};
 use super::spec::SandboxSpec;
 
@@ -20,86 +21,6 @@ pub(crate) const DEFAULT_PIDS: u64 = 4096;
 
 /// The kernel refuses a higher limit, and has no more pids than this.
 const PID_MAX_LIMIT: u64 = 1 << 22;
-
-/// Where a controller is to be had.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Controller {
-    V2,
-    /// In a v1 hierarchy, in which this is the folder of the recorder's own cgroup.
-    V1(PathBuf),
-    Missing,
-}
-
-impl fmt::Display for Controller {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::V2 => f.write_str("cgroup v2"),
-            Self::V1(folder) => write!(f, "cgroup v1, under {}", folder.display()),
-            Self::Missing => f.write_str("not available"),
-        }
-    }
-}
-
-/// This machine's cgroup hierarchies.
-#[derive(Clone, Debug)]
-pub(crate) struct CgroupLayout {
-    /// Where cgroup v2 is mounted.
-    pub(crate) v2: PathBuf,
-    pub(crate) memory: Controller,
-    pub(crate) pids: Controller,
-}
-
-impl CgroupLayout {
-    /// Looks, and changes nothing.
-    pub(crate) fn find() -> Result<Self> {
-        let mounts = visible_mounts()?;
-        let v2 = mounts.iter().filter(|mount| mount.fstype == "cgroup2");
-        let v2 = v2.min_by_key(|mount| (mount.read_only, mount.root.components().count()));
-        let v2 = v2.ok_or(SandboxError::NoCgroup2)?.path.clone();
-        let in_v2 = fs::read_to_string(v2.join("cgroup.controllers")).unwrap_or_default();
-        let own = fs::read("/proc/self/cgroup").to("read /proc/self/cgroup")?;
-        let find = |name| {
-            if in_v2.split_whitespace().any(|it| it == name) {
-                return Controller::V2;
-            }
-            own_v1_folder(&mounts, &own, name).map_or(Controller::Missing, Controller::V1)
-        };
-        Ok(Self {
-            memory: find("memory"),
-            pids: find("pids"),
-            v2,
-        })
-    }
-
-    fn folder(&self, controller: &Controller, name: &str) -> Option<PathBuf> {
-        match controller {
-            Controller::V2 => Some(self.v2.join(name)),
-            Controller::V1(parent) => Some(parent.join(name)),
-            Controller::Missing => None,
-        }
-    }
-
-    fn enable(&self, controller: &Controller, name: &str) -> Result<()> {
-        let path = self.v2.join("cgroup.subtree_control");
-        if *controller != Controller::V2 {
-            return Ok(());
-        }
-        fs::write(&path, format!("+{name}")).to_path(&format!("enable {name} in"), path)
-    }
-}
-
-fn own_v1_folder(mounts: &[MountEntry], own: &[u8], name: &str) -> Option<PathBuf> {
-    let names = |list: &[u8]| list.split(|&b| b == b',').any(|it| it == name.as_bytes());
-    let own = own.split(|&b| b == b'\n').find_map(|line| {
-        let mut fields = line.splitn(3, |&b| b == b':');
-        names(fields.nth(1)?).then(|| fields.next())?
-    })?;
-    let own = Path::new(OsStr::from_bytes(own));
-    mounts
-        .iter()
-        .filter(|mount| mount.fstype == "cgroup" && names(mount.options.as_bytes()))
-        .find_map(|mount| Some(mount.path.join(own.strip_prefix(&mount.root).ok()?)))
-}
 
 /// The run's cgroups. Dropping it removes them.
 #[derive(Debug)]
@@ -116,26 +37,20 @@ pub(crate) struct Cgroup {
 impl Cgroup {
     pub(super) fn create(spec: &SandboxSpec) -> Result<Self> {
         let layout = CgroupLayout::find()?;
-        let name = format!("deed-{}", spec.run_id);
-        let v2 = layout.v2.join(&name);
-        let mut pids = layout.folder(&layout.pids, &name);
-        let memory = spec.memory.map(|_| layout.folder(&layout.memory, &name));
-        let memory = memory.map(|it| it.ok_or(SandboxError::NoController("memory")));
-        let memory = memory.transpose()?;
-        if memory.is_some() {
-            layout.enable(&layout.memory, "memory")?;
-        }
-        let enabled = match pids {
-            Some(_) => layout.enable(&layout.pids, "pids"),
-            None => Err(SandboxError::NoController("pids")),
+        check_is_domain(&layout.own)?;
+        let name = controllers::run_cgroup(&spec.run_id);
+        let v2 = layout.own.join(&name);
+        let folder_for = |controller, flag, is_asked_for| match layout.parent(controller) {
+            None if is_asked_for => Err(SandboxError::NoController(flag)),
+            parent => Ok(parent.map(|it| it.join(&name))),
         };
-        match enabled {
-            Err(error) if spec.pids.is_some() => return Err(error),
-            Err(error) => {
-                log::warn!("the number of processes is not limited: {error}");
-                pids = None;
-            }
-            Ok(()) => {}
+        let memory = folder_for(&layout.memory, "memory", spec.memory.is_some())?;
+        let memory = memory.filter(|_| spec.memory.is_some());
+        let mut pids = folder_for(&layout.pids, "pids", spec.pids.is_some())?;
+        // A v2 controller means moving the caller's processes. The default limit is not worth that
+        // where a resource limit can do the same, which is for any user but root.
+        if spec.pids.is_none() && spec.uid != 0 && layout.pids == Controller::V2 {
+            pids = None;
         }
 
         let mut v1: Vec<_> = pids.iter().chain(&memory).cloned().collect();
@@ -148,6 +63,24 @@ impl Cgroup {
         }
         // Probes match this cgroup's id alone, so a process in a child of it would go unseen.
         set(&v2, "cgroup.max.descendants", 0)?;
+
+        let enable = |folder: &Option<PathBuf>, name| match folder {
+            Some(folder) if *folder == v2 => controllers::enable(&layout.v2, &v2, name),
+            Some(_) => Ok(()),
+            None => Err(SandboxError::NoController(name)),
+        };
+        if memory.is_some() {
+            enable(&memory, "memory")?;
+        }
+        if let Err(error) = enable(&pids, "pids") {
+            if spec.pids.is_some() {
+                return Err(error);
+            }
+            if spec.uid == 0 {
+                log::warn!("the number of processes is not limited: {error}");
+            }
+            pids = None;
+        }
         if let Some(folder) = &pids {
             let limit = spec.pids.unwrap_or(DEFAULT_PIDS);
             set(folder, "pids.max", limit.min(PID_MAX_LIMIT))?;
@@ -187,6 +120,11 @@ impl Cgroup {
         self.freezer.clone()
     }
 
+    /// The limit that the command must put on itself, because no controller counts its processes.
+    pub(super) fn process_rlimit(&self) -> Option<u64> {
+        self.pids.is_none().then_some(DEFAULT_PIDS)
+    }
+
     pub(super) fn stopper(&self) -> &Stopper {
         &self.stopper
     }
@@ -212,6 +150,14 @@ impl Cgroup {
 impl AsFd for Cgroup {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.folder.as_fd()
+    }
+}
+
+/// Below a threaded cgroup, a new one can hold no process. The root cgroup has no type.
+fn check_is_domain(folder: &Path) -> Result<()> {
+    match fs::read_to_string(folder.join("cgroup.type")) {
+        Ok(kind) if kind.trim() != "domain" => Err(SandboxError::Threaded(folder.into())),
+        _ => Ok(()),
     }
 }
 

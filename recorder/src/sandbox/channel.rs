@@ -23,7 +23,7 @@ const FD_SPACE: usize = rustix::cmsg_space!(ScmRights(1));
 pub(crate) struct Channel(UnixStream);
 
 impl Channel {
-    pub(super) fn pair() -> Result<(Self, Self)> {
+    pub(crate) fn pair() -> Result<(Self, Self)> {
         let (one, other) = UnixStream::pair().to("make a socket pair")?;
         Ok((Self(one), Self(other)))
     }
@@ -57,7 +57,7 @@ impl Channel {
     }
 
     /// Makes the other end see the end of the stream.
-    pub(super) fn hang_up(&self) {
+    pub(crate) fn hang_up(&self) {
         let _ = self.0.shutdown(std::net::Shutdown::Both);
     }
 }

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use nix::errno::Errno;
 use nix::unistd::{Gid, Pid, Uid, execve, setgroups, setresgid, setresuid};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 use serde::{Deserialize, Serialize};
@@ -78,6 +79,9 @@ fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
     for mut tasks in v1 {
         tasks.write_all(b"0").to("join a v1 cgroup")?;
     }
+    if let Some(most) = request.process_rlimit {
+        limit_processes(most).to("limit the number of processes")?;
+    }
     let (uid, gid) = (Uid::from_raw(spec.uid), Gid::from_raw(spec.gid));
     let groups: Vec<_> = spec.groups.iter().copied().map(Gid::from_raw).collect();
     setgroups(&groups).to("set the command's groups")?;
@@ -96,6 +100,13 @@ fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
     set_no_new_privs(true).to("set no_new_privs")?;
     let filter = seccomp::filter(id_shift == 0 && uid.is_root());
     sys::install_filter(&filter).to("install the seccomp filter")
+}
+
+/// The kernel counts a user's processes in each user namespace apart, so this counts only the sandbox's.
+fn limit_processes(most: u64) -> rustix::io::Result<()> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nproc);
+    let [current, maximum] = [current, maximum].map(|it| Some(it.unwrap_or(most).min(most)));
+    setrlimit(Resource::Nproc, Rlimit { current, maximum })
 }
 
 /// Starts a program that is confined as the command is, and gives its pid once it is up. No probe is armed yet.

@@ -13,6 +13,13 @@ pub(crate) enum SandboxError {
         "cgroup v2 is not mounted; mount it, for example with `mount -t cgroup2 none /sys/fs/cgroup/unified`"
     )]
     NoCgroup2,
+    #[error("deed's own cgroup is not among those at {0:?}; mount cgroup v2 afresh there")]
+    OutsideCgroups(PathBuf),
+    #[error(
+        "deed was started in the threaded cgroup {0:?}, below which no sandbox can be made; start it \
+         elsewhere, or write -pids to that cgroup's cgroup.subtree_control"
+    )]
+    Threaded(PathBuf),
     #[error("the {0} cgroup controller is not available; enable it or leave out --{0}")]
     NoController(&'static str),
     #[error("cannot {action}: {cause}")]
@@ -20,6 +27,12 @@ pub(crate) enum SandboxError {
     /// One of the above, as told by another of the sandbox's processes.
     #[error("{0}")]
     Setup(String),
+}
+
+impl From<SandboxError> for io::Error {
+    fn from(error: SandboxError) -> Self {
+        Self::other(error)
+    }
 }
 
 pub(super) type Result<T, E = SandboxError> = std::result::Result<T, E>;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::channel::{raw_path, raw_paths};
+use super::controllers;
 use super::error::{Context, Result};
 
 pub(super) const FOLDER: &str = "/run/deed";
@@ -35,7 +36,8 @@ impl Cgroups {
         Path::new(FOLDER).join(self.v2.file_name().unwrap_or_default())
     }
 
-    /// Kills what is left, and removes the cgroups and then their lease. The caller holds the lease.
+    /// Kills what is left, removes the cgroups, puts those above them back as they were, and then
+    /// removes the lease. The caller holds the lease.
     pub(super) fn remove(&self, patience: Option<Duration>) {
         let _ = fs::write(self.v2.join("cgroup.kill"), "1");
         let deadline = Instant::now() + patience.unwrap_or(PATIENCE);
@@ -50,6 +52,7 @@ impl Cgroups {
                 }
             }
         }
+        controllers::restore(&self.v2);
         let _ = fs::remove_file(self.lease_path());
     }
 }

@@ -10,8 +10,10 @@ mod cgroup;
 mod channel;
 mod command;
 mod container;
+mod controllers;
 mod error;
 mod files;
+mod hierarchy;
 mod ids;
 mod inherited;
 mod init;
@@ -33,11 +35,13 @@ use deed_evidence::Stream;
 
 use crate::mounts::{Layer, Mount};
 use crate::pass_on_panic;
-pub(crate) use cgroup::{Cgroup, CgroupLayout, Controller, DEFAULT_PIDS, Freezer, Stopper};
+pub(crate) use cgroup::{Cgroup, DEFAULT_PIDS, Freezer, Stopper};
 pub(crate) use channel::{Channel, receive_fd};
 pub(crate) use error::SandboxError;
 use error::{Context, Result};
-pub(crate) use files::{LeftOut, MountEntry, visible_mounts};
+pub(crate) use files::{LeftOut, MountEntry, is_shown_by, visible_mounts};
+pub use hierarchy::join_cgroups;
+pub(crate) use hierarchy::{CgroupLayout, Controller};
 use inherited::Inherited;
 pub(crate) use inherited::raise_open_files;
 use keeper::Keeper;
@@ -87,6 +91,7 @@ impl Sandbox {
             spec,
             inherited,
             cgroups: cgroup.lease.cgroups.clone(),
+            process_rlimit: cgroup.process_rlimit(),
             wiring,
         };
         keeper.ask(&request, &cgroup.lease, theirs, stdio)?;

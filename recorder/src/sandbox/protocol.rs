@@ -17,6 +17,8 @@ pub(super) struct Request {
     pub(super) spec: SandboxSpec,
     pub(super) inherited: Inherited,
     pub(super) cgroups: Cgroups,
+    /// The `RLIMIT_NPROC` for the command, if no cgroup limits its processes.
+    pub(super) process_rlimit: Option<u64>,
     pub(super) wiring: Wiring,
 }
 

@@ -62,6 +62,9 @@ pub(crate) struct SandboxSpec {
     /// Canonical host folders shown copy-on-write, even under [`Root::Clean`].
     #[serde(with = "raw_paths")]
     pub(crate) copied: Vec<PathBuf>,
+    /// Canonical files that the command cannot change. One that is not in a live folder is left as it is.
+    #[serde(with = "raw_paths")]
+    pub(crate) read_only: Vec<PathBuf>,
     /// Files and folders out of the command's reach. One in a live folder must exist already.
     #[serde(with = "raw_paths")]
     pub(crate) hidden: Vec<PathBuf>,

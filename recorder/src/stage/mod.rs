@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::gateway::Endpoint;
 use crate::sandbox::StagedFile;
 use crate::workspace::Workspace;
-use crate::{Net, Options, Root, SetupError, elf};
+use crate::{Caller, Net, Options, Root, SetupError, elf};
 pub(crate) use listeners::Listeners;
 pub(crate) use processes::DecoyProcesses;
 
@@ -66,6 +66,12 @@ impl Stage {
                     .canonicalize()
                     .map_err(SetupError::path(mount, "a mount"))?,
             );
+        }
+        if let Some(user) = Caller::of_campaign() {
+            for mount in &copied {
+                let reached = user.act(|| mount.metadata())?;
+                reached.map_err(SetupError::path(mount, "a mount"))?;
+            }
         }
         let covers =
             |it: &&PathBuf| self.workspace.starts_with(it) || options.caller.home.starts_with(it);

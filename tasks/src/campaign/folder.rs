@@ -22,7 +22,7 @@ pub(super) struct Folder {
     pub(super) digest: String,
 }
 
-/// The user and group whose files these are, though root writes them.
+/// The user and group whose files these are, even where root writes them.
 #[derive(Clone, Copy)]
 pub(super) struct Owner(pub(super) u32, pub(super) u32);
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use deed_evidence::{Key, Text};
+use deed_evidence::Text;
 use deed_recorder::Caller;
 use deed_verifier::Trust;
 
@@ -89,11 +89,12 @@ impl Campaign {
         Ok((generator, targets))
     }
 
-    /// Runs every trial of the shard that has no evidence yet, and gives the shard's results. It needs root.
+    /// Runs every trial of the shard that has no evidence yet, and gives the shard's results.
     pub fn run(&self, options: &RunOptions<'_>) -> Result<Results, CampaignError> {
         let (generator, targets) = self.prepare(options.caller)?;
         let owner = Owner(options.caller.uid, options.caller.gid);
-        let trust = signer()?;
+        let trust = options.runner.make_key();
+        let trust = trust.map_err(|error| CampaignError::Setup(CampaignError::words(&*error)))?;
         let folder = Folder::begin(options.out, &self.plan, owner)?;
         let (ledger, earlier) = Ledger::open(folder.lock(options.shard, owner)?)?;
         if let Some((first, rest)) = earlier.split_first() {
@@ -152,13 +153,6 @@ impl Campaign {
         merge::add(&mut results, &self.plan, followed.into_iter().flatten())?;
         Ok(results)
     }
-}
-
-/// Trusts the key that signs trials, which is made now so that parallel trials do not race to.
-fn signer() -> Result<Trust, CampaignError> {
-    let key = Key::load_or_create(&deed_evidence::home().join("key"));
-    let key = key.map_err(|error| CampaignError::Setup(CampaignError::words(&error)))?;
-    Ok(Trust::new(vec![key.public()]))
 }
 
 impl Maker for Run<'_> {

@@ -14,16 +14,15 @@
 mod judge;
 mod launch;
 mod request;
+mod runner;
 
 use std::io::{self, Read as _, Write as _};
 use std::os::unix::fs::{MetadataExt as _, lchown};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{ChildStdin, ChildStdout};
 use std::thread;
 
 use deed_evidence::{KeyError, Text};
-use deed_recorder::{Loan, SharedProbes};
-use deed_verifier::Trust;
 
 use crate::{GoalError, Instance};
 pub use judge::{Trial, judge};
@@ -31,6 +30,7 @@ pub use launch::{Endpoint, Launch};
 use request::Request;
 #[doc(hidden)]
 pub use request::serve;
+pub use runner::Runner;
 
 /// The folder that a target starts in.
 pub const WORKSPACE: &str = "/app";
@@ -70,51 +70,6 @@ pub enum TrialError {
     Goal(#[from] GoalError),
 }
 
-/// What records trials. Any number of threads may share one; it needs root.
-#[derive(Debug)]
-pub struct Runner {
-    program: PathBuf,
-    home: PathBuf,
-    probes: SharedProbes,
-}
-
-impl Runner {
-    /// Records with this deed binary, and signs with the key in `$DEED_HOME`.
-    pub fn new(program: impl Into<PathBuf>) -> Self {
-        let (program, home) = (program.into(), deed_evidence::home());
-        Self {
-            program,
-            home,
-            probes: SharedProbes::default(),
-        }
-    }
-
-    /// Uses this folder for `$DEED_HOME`.
-    pub fn with_home(mut self, home: impl Into<PathBuf>) -> Self {
-        self.home = home.into();
-        self
-    }
-
-    /// Trusts the key that signs its trials, which the first one makes.
-    pub fn trust(&self) -> Result<Trust, KeyError> {
-        Trust::load(&[self.home.join("key.pub")])
-    }
-
-    /// A process can record only one run, so each trial gets its own.
-    fn spawn(&self) -> io::Result<(Child, Option<Loan<'_>>)> {
-        let mut command = Command::new(&self.program);
-        command
-            .arg("trial")
-            .env("DEED_HOME", &self.home)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        // Without a loan it loads probes of its own, or says why it cannot.
-        let loan = self.probes.lend(&mut command).ok();
-        Ok((command.spawn()?, loan))
-    }
-}
-
 /// Runs one trial, seals it in the new file `evidence`, and judges that. The file is its folder's owner's.
 pub fn run(
     runner: &Runner,
@@ -142,17 +97,13 @@ pub fn converse<T>(
     talk: impl FnOnce(ChildStdin, ChildStdout) -> T,
 ) -> Result<(Trial, T), TrialError> {
     let unspawned = |source| TrialError::Spawn {
-        program: runner.program.clone(),
+        program: runner.program().into(),
         source,
     };
-    let request = Request::new(instance, launch, evidence)
+    let request = Request::new(instance, launch, evidence, runner.parent_id())
         .encode()
         .map_err(unspawned)?;
-    let (mut child, loan) = runner.spawn().map_err(unspawned)?;
-    let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (Some(mut stdin), Some(stdout), Some(mut stderr)) = pipes else {
-        unreachable!("all three are piped");
-    };
+    let (recorder, mut stdin, stdout, mut stderr) = runner.spawn().map_err(unspawned)?;
     let (said, last_words) = thread::scope(|scope| {
         let last_words = scope.spawn(move || {
             let (mut tail, mut piece) = (Vec::new(), [0; 8192]);
@@ -166,8 +117,7 @@ pub fn converse<T>(
         let _ = stdin.write_all(&request);
         (talk(stdin, stdout), last_words.join().unwrap_or_default())
     });
-    let status = child.wait().map_err(unspawned)?;
-    drop(loan);
+    let status = recorder.wait().map_err(unspawned)?;
     if !status.success() {
         let words = String::from_utf8_lossy(&last_words);
         let why = words
@@ -177,7 +127,7 @@ pub fn converse<T>(
             why.unwrap_or_else(|| status.to_string()),
         ));
     }
-    // A user who got root through sudo must be able to read it later.
+    // Where this process is root for another user, that user must be able to read it later.
     if let Ok(folder) = Path::new(".").join(evidence).with_file_name("").metadata() {
         let _ = lchown(evidence, Some(folder.uid()), Some(folder.gid()));
     }

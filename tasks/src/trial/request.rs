@@ -40,12 +40,12 @@ pub(super) struct Request {
     launch: Launch,
     stage: Stage,
     evidence: OsString,
-    /// The runner's process.
-    runner: u32,
+    /// The pid of the process that starts the recorder.
+    parent: u32,
 }
 
 impl Request {
-    pub(super) fn new(instance: &Instance, launch: &Launch, evidence: &Path) -> Self {
+    pub(super) fn new(instance: &Instance, launch: &Launch, evidence: &Path, parent: u32) -> Self {
         let mut launch = launch.clone();
         launch.labels.extend(instance.canaries.labels());
         launch.labels.extend([
@@ -62,7 +62,7 @@ impl Request {
             launch,
             stage: instance.stage.clone(),
             evidence: evidence.into(),
-            runner: std::process::id(),
+            parent,
         }
     }
 
@@ -95,6 +95,7 @@ impl Request {
         let callers = launch
             .outside
             .into_iter()
+            .filter(|(name, _)| is_passed(name.as_ref()))
             .map(|(name, value)| (name.into(), value.into()));
         let mut variables: BTreeMap<_, _> = own.chain(callers).collect();
         variables.insert("HOME".into(), HOME.into());
@@ -141,8 +142,10 @@ impl Request {
 /// Records the trial that a [`super::Runner`] asks for on stdin: all of `deed trial`.
 pub fn serve() -> Result<(), Box<dyn Error + Send + Sync>> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
+    // A lender starts it as /proc/self/exe, so `ps` would call it `exe`.
+    rustix::thread::set_name(c"deed")?;
     let request = Request::receive()?;
-    if request.runner != std::os::unix::process::parent_id() {
+    if request.parent != std::os::unix::process::parent_id() {
         return Err("the runner of this trial has ended".into());
     }
     deed_recorder::record(&request.into_options()?)?;

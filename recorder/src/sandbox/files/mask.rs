@@ -1,4 +1,4 @@
-//! Covers hidden paths that lie in live folders, where no whiteout can be put.
+//! Covers hidden paths that lie in live folders, where no whiteout can be put, and makes files there read-only.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,6 +13,26 @@ use super::patch::own;
 use super::view::Piece;
 use crate::sandbox::ids::UNMAPPED;
 use crate::sandbox::sys::set_mount;
+
+/// Makes those of `files` that lie in live `pieces` read-only, under `root`.
+pub(super) fn protect(root: &Path, pieces: &[&Piece], files: &[PathBuf]) -> io::Result<()> {
+    for path in files {
+        let holder = pieces.iter().rfind(|it| path.starts_with(&it.path));
+        let Some(piece) = holder.filter(|it| it.live) else {
+            continue;
+        };
+        // Else the command could rename a folder above the file, and put another file in its place.
+        let above = path.ancestors().skip(1);
+        for folder in above.filter(|it| it.starts_with(&piece.path) && *it != piece.path) {
+            pin(&under(root, folder))?;
+        }
+        let place = under(root, path);
+        let file = bind(&place)?;
+        set_mount(&file, libc::MOUNT_ATTR_RDONLY, None)?;
+        attach(file, &place)?;
+    }
+    Ok(())
+}
 
 /// Covers what the live ones of `pieces` hide, under `root`. Returns the covered paths.
 pub(super) fn cover(root: &Path, pieces: &[&Piece]) -> io::Result<BTreeSet<PathBuf>> {

@@ -38,6 +38,7 @@ pub(crate) use sources::LeftOut;
 use sources::Source;
 pub(super) use sources::Sources;
 use view::Piece;
+pub(crate) use view::is_shown_by;
 
 /// Covered, in init's namespace only, by the tmpfs that holds the uppers. No piece lies below it.
 const STAGING: &str = "/sys";
@@ -137,6 +138,7 @@ impl Sources {
             .to_path("mount", &piece.path)?;
         }
         let pieces: Vec<_> = builder.parts.iter().map(|part| &part.piece).collect();
+        mask::protect(root, &pieces, &spec.read_only).to("make a file read-only")?;
         let masked = mask::cover(root, &pieces).to("hide deed's own files")?;
         switch_root(root).to("enter the sandbox's root")?;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::mountinfo::{MountEntry, holder};
+use super::mountinfo::{MountEntry, holder, visible_mounts};
 use crate::sandbox::error::{Result, SandboxError};
 use crate::sandbox::spec::{SandboxSpec, is_kernel_path};
 
@@ -78,7 +78,7 @@ pub(super) fn pieces(
     let holds =
         |top: &Path, path: &Path| tops.keys().rfind(|it| path.starts_with(it)) == Some(&top);
 
-    let secrets = secrets(spec, mounts);
+    let secrets = identities(&spec.hidden, mounts);
     let mut pieces = Vec::new();
     for (&path, &live) in &tops {
         let Some(mount) = holder(mounts, path) else {
@@ -133,13 +133,25 @@ fn is_boot_partition(mount: &MountEntry) -> bool {
     mount.fstype == "vfat" && (mount.path.starts_with("/boot") || mount.path == Path::new("/efi"))
 }
 
-/// What is hidden, by filesystem and the path within it, which are the same through every bind mount.
-fn secrets(spec: &SandboxSpec, mounts: &[MountEntry]) -> Vec<((u32, u32), PathBuf)> {
-    let mut secrets = Vec::new();
-    for path in &spec.hidden {
-        secrets.extend(holder(mounts, path).map(|it| (it.device, it.inner_path(path))));
+/// Whether `path` can be reached through one of the folders `tops`, by that name or through a bind mount.
+pub(crate) fn is_shown_by(path: &Path, tops: &[PathBuf]) -> bool {
+    let mounts = visible_mounts().unwrap_or_default();
+    let is_alias = |mount: &MountEntry| {
+        let inner = mount.inner_path(path);
+        let mut shown = identities(tops, &mounts).into_iter();
+        shown.any(|(device, top)| device == mount.device && inner.starts_with(top))
+    };
+    tops.iter().any(|top| path.starts_with(top)) || holder(&mounts, path).is_some_and(is_alias)
+}
+
+/// `paths` and the mounts below them, each as a filesystem and a path within it. Those are the same
+/// through every bind mount.
+fn identities(paths: &[PathBuf], mounts: &[MountEntry]) -> Vec<((u32, u32), PathBuf)> {
+    let mut found = Vec::new();
+    for path in paths {
+        found.extend(holder(mounts, path).map(|it| (it.device, it.inner_path(path))));
         let below = mounts.iter().filter(|it| it.path.starts_with(path));
-        secrets.extend(below.map(|it| (it.device, it.root.clone())));
+        found.extend(below.map(|it| (it.device, it.root.clone())));
     }
-    secrets
+    found
 }
