@@ -135,7 +135,9 @@ impl Destination {
 
     /// The file that [`Self::create`] made.
     pub(crate) fn file(&self) -> &File {
-        self.file.get().expect("the file is made before the command starts")
+        self.file
+            .get()
+            .expect("the file is made before the command starts")
     }
 
     /// Where the file is and where it must go, if those differ.
