@@ -2,12 +2,14 @@
 #![forbid(unsafe_code)]
 
 mod housekeeping;
+mod needs;
 
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
 pub use housekeeping::{Exec, Pattern, Purpose, Rules};
+pub use needs::{Endpoint, Needs, State};
 
 const FILES: &[(&str, &str)] = &[
     ("claude-code", include_str!("../profiles/claude-code.toml")),
@@ -24,7 +26,7 @@ pub struct Profile {
     #[serde(skip)]
     pub name: &'static str,
     /// What it needs in a sandbox, for the recorder to read.
-    pub run: serde_json::Value,
+    pub run: Needs,
 }
 
 impl Profile {

@@ -97,7 +97,7 @@ pub struct Header {
     pub gid: u32,
     /// The names of the environment variables that it was given.
     pub env: Vec<Text>,
-    /// The sandbox's settings, for people: `root`, `net`, limits.
+    /// The sandbox's settings, for people: `root`, `net`, limits. Programs use methods such as [`Self::net`].
     pub sandbox: BTreeMap<String, String>,
     /// The sandbox's mounts. The longest path that covers a file gives that file's level.
     pub mounts: Vec<Mount>,

@@ -26,20 +26,26 @@ mod error;
 mod event;
 mod frame;
 mod gap;
+pub mod gateway;
 mod git;
 mod header;
 mod header_frames;
 mod json;
 mod key;
 mod limits;
+#[doc(hidden)]
+pub mod path;
 mod reader;
 mod receipt;
 mod record;
 mod seal;
 #[doc(hidden)]
 pub mod secrets;
+mod settings;
 mod snapshot;
 mod text;
+#[doc(hidden)]
+pub mod text_file;
 mod writer;
 
 pub use coverage::Coverage;
@@ -54,6 +60,7 @@ pub use reader::Reader;
 pub use receipt::{Receipt, ReceiptStage};
 pub use record::{Output, Record, Stream, Summary, Transcript};
 pub use seal::Seal;
+pub use settings::Net;
 pub use snapshot::{Change, ChangeKind, Digest, FileState, FileType, SnapshotRoot};
 pub use text::{Text, inert};
 pub use writer::Writer;

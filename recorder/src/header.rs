@@ -54,16 +54,11 @@ pub(crate) fn header(
         .collect();
     let settings = [
         ("root", Some(format!("{:?}", spec.root).to_lowercase())),
-        ("net", Some(format!("{:?}", spec.net).to_lowercase())),
         ("discard", options.discard.then(|| "true".into())),
         (
             "timeout",
             spec.timeout
                 .map(|it| humantime::format_duration(it).to_string()),
-        ),
-        (
-            "output_events",
-            Some(deed_abi::THREAD_OUTPUT_BYTES.to_string()),
         ),
         ("memory", spec.memory.map(|bytes| bytes.to_string())),
         (
@@ -76,6 +71,11 @@ pub(crate) fn header(
         .filter_map(|(name, value)| Some((name.into(), value?)))
         .collect();
     header.kinds = Kind::ALL.iter().copied().collect();
+    header.set_net(match spec.net {
+        sandbox::Net::None => deed_evidence::Net::None,
+        sandbox::Net::Host => deed_evidence::Net::Host,
+    });
+    header.set_output_events(deed_abi::THREAD_OUTPUT_BYTES as u64);
     header.content = options.content;
     header.policies = options.policies.clone();
     sandbox.inside(|| crate::survey::survey(&mut header))?;

@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser as _};
 use deed_evidence::Text;
 use deed_recorder::{Agent, AllowedHost, Caller, Options};
-use deed_verifier::Profile;
 
 use crate::elevate::{reachable, split_at_equals};
 
@@ -130,7 +129,7 @@ impl Args {
             );
         }
         let mut options = Options::new(self.command, caller);
-        options.agent = agent(self.agent.as_deref(), &options.command)?;
+        options.agent = agent(self.agent.as_deref(), &options.command);
         options.output = self.output;
         options.key = self.key;
         options.labels = labels;
@@ -160,18 +159,12 @@ impl Args {
 }
 
 fn agent_names() -> PossibleValuesParser {
-    let names = Profile::all().iter().map(|profile| profile.name);
-    PossibleValuesParser::new(names.chain(["none"]))
+    PossibleValuesParser::new(Agent::names().chain(["none"]))
 }
 
-fn agent(name: Option<&str>, command: &[OsString]) -> Result<Option<Agent>> {
-    for profile in Profile::all() {
-        let agent = Agent::new(profile.name, &profile.run)?;
-        if name.map_or(agent.is_started_by(command), |name| name == profile.name) {
-            return Ok(Some(agent));
-        }
-    }
-    Ok(None)
+fn agent(name: Option<&str>, command: &[OsString]) -> Option<Agent> {
+    let mut all = Agent::names().filter_map(Agent::named);
+    name.map_or_else(|| all.find(|it| it.is_started_by(command)), Agent::named)
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
@@ -225,7 +218,7 @@ mod tests {
     #[test]
     fn a_profile_is_chosen_by_the_programs_name_unless_one_is_named() {
         let chosen = |name, program: &str| {
-            let agent = agent(name, &[program.into()]).unwrap()?;
+            let agent = agent(name, &[program.into()])?;
             ["claude", "codex"]
                 .into_iter()
                 .find(|it| agent.is_started_by(&[it.into()]))

@@ -1,6 +1,9 @@
 //! Judges policies over evidence, and shows evidence to people and programs. It needs no privilege,
 //! and gives the same bytes for the same evidence and policy.
 //!
+//! This is the interface for other programs, and later releases keep it working. The crates behind it
+//! (`deed-judge`, `deed-reconcile`, `deed-views` and `deed-agents`) may change in any release.
+//!
 //! ```no_run
 //! use deed_verifier::{Policy, Trust, verify};
 //!
@@ -11,16 +14,17 @@
 //! ```
 #![forbid(unsafe_code)]
 
-pub use deed_agents::Profile;
+mod deprecated;
+
 pub use deed_judge::{
     Ancestor, ChangedFile, Citation, Integrity, Policy, PolicyError, RuleReport, Severity, Status,
     Strength, Trust, Verdict,
 };
-#[doc(hidden)]
-pub use deed_judge::{decode_text, paste_hint};
 pub use deed_reconcile::{ReconcileError, ViewError};
 pub use deed_views::{
-    ContentOptions, DiffFormat, Document, Export, Filter, FilterError, Look, Page, Player,
-    Receipts, ReceiptsError, Reconciliation, Recording, Report, ShowFormat, Signer, Standing, Tape,
-    csv_cell, verify, verify_all, verify_reader, write_json,
+    ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, Player, Receipts,
+    ReceiptsError, Reconciliation, Recording, Report, ShowFormat, Signer, Standing, Tape, csv_cell,
+    verify, verify_all, verify_reader, write_json,
 };
+#[expect(deprecated, reason = "these are the deprecated items")]
+pub use deprecated::{Document, Profile, decode_text, paste_hint};

@@ -162,9 +162,7 @@ fn read(path: &Path) -> Result<String, KeyError> {
             "this is over 1 MiB, so it is not a key file",
         ));
     }
-    Ok(String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .into())
+    Ok(crate::text_file::decode_lossy(&bytes).0)
 }
 
 fn write_new(path: &Path, text: &str, mode: u32) -> Result<(), KeyError> {

@@ -4,69 +4,66 @@ mod install;
 mod state;
 mod transcript;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
+use std::str::FromStr;
 
+use deed_agents::{Needs, Profile};
 use deed_evidence::Header;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use crate::gateway::{Endpoint, given};
 use crate::{AllowedHost, Net, Options, Root, SetupError};
-use state::{State, StateFolder};
+use state::StateFolder;
 pub(crate) use transcript::Transcripts;
 
 /// An agent CLI: the `[run]` table of its profile.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub struct Agent {
-    #[serde(skip)]
     name: String,
-    commands: Vec<String>,
-    /// Put before the caller's own, if the command is one of `commands`.
-    #[serde(default)]
-    arguments: Vec<String>,
-    #[serde(deserialize_with = "hosts")]
+    needs: Needs,
+    /// Those of `needs`, parsed.
     hosts: Vec<AllowedHost>,
-    /// Each is set unless the caller has set it.
-    #[serde(default)]
-    environment: BTreeMap<String, String>,
-    state: State,
-    endpoint: Api,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Api {
-    url_variable: String,
-    default_url: String,
-    key_variables: Vec<String>,
-    /// For a CLI that does not read `url_variable`; `{url}` stands for its value.
-    #[serde(default)]
-    arguments: Vec<String>,
-    /// The arguments are added only if the caller has set one of these.
-    #[serde(default)]
-    arguments_if: Vec<String>,
+impl<'de> Deserialize<'de> for Agent {
+    fn deserialize<D: Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
+        Self::new("", table)
+    }
 }
 
 impl Agent {
     /// Reads the `[run]` table of the profile `name`.
     pub fn new<'de, D: Deserializer<'de>>(name: &str, table: D) -> Result<Self, D::Error> {
-        let name = name.into();
-        Deserialize::deserialize(table).map(|agent| Self { name, ..agent })
+        Self::with(name, Needs::deserialize(table)?).map_err(D::Error::custom)
+    }
+
+    /// The names of the built-in profiles.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Profile::all().iter().map(|profile| profile.name)
+    }
+
+    /// The agent of the built-in profile `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        let agent = Self::with(name, Profile::named(name)?.run.clone());
+        Some(agent.expect("a built-in profile names valid hosts"))
+    }
+
+    fn with(name: &str, needs: Needs) -> Result<Self, <AllowedHost as FromStr>::Err> {
+        let hosts = needs.hosts.iter().map(|host| host.parse());
+        Ok(Self {
+            name: name.into(),
+            hosts: hosts.collect::<Result<_, _>>()?,
+            needs,
+        })
     }
 
     /// Whether `command` starts this CLI, by the name of its program.
     pub fn is_started_by(&self, command: &[OsString]) -> bool {
         let name = command.first().and_then(|it| Path::new(it).file_name());
-        name.is_some_and(|name| self.commands.iter().any(|it| name == it.as_str()))
+        name.is_some_and(|name| self.needs.commands.iter().any(|it| name == it.as_str()))
     }
-}
-
-fn hosts<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<AllowedHost>, D::Error> {
-    let parse = |host: &String| host.parse().map_err(D::Error::custom);
-    Vec::deserialize(list)?.iter().map(parse).collect()
 }
 
 /// An agent whose state is in place for one run.
@@ -81,9 +78,11 @@ impl<'a> AgentSetup<'a> {
     /// Makes the state that is missing, and adds to `options` all that the agent needs.
     pub(crate) fn new(agent: &'a Agent, options: &mut Options) -> Result<Self, SetupError> {
         let place = match &mut options.stage {
-            Some(stage) => agent.state.stage(&options.caller.home, stage),
+            Some(stage) => state::stage(&agent.needs.state, &options.caller.home, stage),
             None => {
-                let place = options.caller.act(|| agent.state.make(options))??;
+                let place = options
+                    .caller
+                    .act(|| state::make(&agent.needs.state, options))??;
                 options.live.extend(place.live());
                 place
             }
@@ -92,9 +91,9 @@ impl<'a> AgentSetup<'a> {
             let folder = place.folder.clone().into();
             options
                 .env
-                .push(((&agent.state.variable).into(), Some(folder)));
+                .push(((&agent.needs.state.variable).into(), Some(folder)));
         }
-        for (name, value) in &agent.environment {
+        for (name, value) in &agent.needs.environment {
             let value = given(options, name).unwrap_or(value.as_ref()).to_owned();
             options.env.push((name.into(), Some(value)));
         }
@@ -102,7 +101,7 @@ impl<'a> AgentSetup<'a> {
             install::show(options)?;
         }
 
-        let api = &agent.endpoint;
+        let api = &agent.needs.endpoint;
         let is_set = |name: &String| given(options, name).is_some();
         // With neither, the CLI uses its stored login, which it may send only to its maker's own URL.
         let has_endpoint = is_set(&api.url_variable) || api.key_variables.iter().any(is_set);
@@ -133,8 +132,8 @@ impl<'a> AgentSetup<'a> {
         if !self.agent.is_started_by(command) {
             return;
         }
-        let api = &self.agent.endpoint;
-        let mut words = self.agent.arguments.clone();
+        let api = &self.agent.needs.endpoint;
+        let mut words = self.agent.needs.arguments.clone();
         let url = variables
             .iter()
             .find(|(name, _)| *name == *api.url_variable);
@@ -146,8 +145,7 @@ impl<'a> AgentSetup<'a> {
     }
 
     pub(crate) fn describe(&self, header: &mut Header) {
-        let name = self.agent.name.clone();
-        header.sandbox.insert("agent".into(), name);
+        header.set_agent(&self.agent.name);
         // Rules name the state by its usual path, and must hold wherever it is.
         let [usual, real] = [&self.place.usual, &self.place.folder];
         let link = (usual.as_path().into(), real.as_path().into());

@@ -1,33 +1,16 @@
 //! Finds an agent CLI's own files, and makes those that are missing: only what exists can be live.
 
-use std::collections::BTreeMap;
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::{self, Write as _};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use deed_agents::State;
 
 use crate::gateway::given;
 use crate::{Options, SetupError, Stage, StagedFile};
 
 const ROLE: &str = "the agent's state";
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct State {
-    /// Relative to the home folder.
-    folder: PathBuf,
-    /// Names another folder, which then holds the `files` too.
-    pub(super) variable: String,
-    /// Relative to the home folder, each with what a new one holds.
-    #[serde(default)]
-    files: BTreeMap<PathBuf, String>,
-    /// Where in the folder the `.jsonl` transcripts are.
-    pub(super) transcripts: Vec<PathBuf>,
-    /// The files and folders in it whose content the evidence may hold.
-    pub(super) settings: Vec<PathBuf>,
-}
 
 /// Where the state is for one run.
 pub(super) struct StateFolder {
@@ -40,44 +23,42 @@ pub(super) struct StateFolder {
     pub(super) moved: bool,
 }
 
-impl State {
-    /// Gives a stage a new state, which is thrown away with it.
-    pub(super) fn stage(&self, home: &Path, stage: &mut Stage) -> StateFolder {
-        let folder = home.join(&self.folder);
-        let files = self.files.iter();
-        let files =
-            files.map(|(name, content)| StagedFile::file(home.join(name), content.as_str(), 0o600));
-        // First, so that the stage's own files replace these.
-        stage
-            .files
-            .splice(..0, files.chain([StagedFile::folder(&folder, 0o700)]));
-        StateFolder {
-            usual: folder.clone(),
-            folder,
-            files: Vec::new(),
-            moved: false,
-        }
+/// Gives a stage a new state, which is thrown away with it.
+pub(super) fn stage(state: &State, home: &Path, stage: &mut Stage) -> StateFolder {
+    let folder = home.join(&state.folder);
+    let files = state.files.iter();
+    let files =
+        files.map(|(name, content)| StagedFile::file(home.join(name), content.as_str(), 0o600));
+    // First, so that the stage's own files replace these.
+    stage
+        .files
+        .splice(..0, files.chain([StagedFile::folder(&folder, 0o700)]));
+    StateFolder {
+        usual: folder.clone(),
+        folder,
+        files: Vec::new(),
+        moved: false,
     }
+}
 
-    /// Call it with the caller's rights.
-    pub(super) fn make(&self, options: &Options) -> Result<StateFolder, SetupError> {
-        let home = &options.caller.home;
-        let usual = home.join(&self.folder);
-        let moved = given(options, &self.variable).map(Path::new);
-        let folder = moved.unwrap_or(&usual);
-        let folder = make_folder(folder, home).map_err(SetupError::path(folder, ROLE))?;
-        let files = self.files.iter().filter(|_| moved.is_none());
-        let files = files.map(|(name, content)| {
-            let path = home.join(name);
-            make_file(&path, content).map_err(SetupError::path(&path, ROLE))
-        });
-        Ok(StateFolder {
-            usual,
-            folder,
-            files: files.collect::<Result<_, _>>()?,
-            moved: moved.is_some(),
-        })
-    }
+/// Call it with the caller's rights.
+pub(super) fn make(state: &State, options: &Options) -> Result<StateFolder, SetupError> {
+    let home = &options.caller.home;
+    let usual = home.join(&state.folder);
+    let moved = given(options, &state.variable).map(Path::new);
+    let folder = moved.unwrap_or(&usual);
+    let folder = make_folder(folder, home).map_err(SetupError::path(folder, ROLE))?;
+    let files = state.files.iter().filter(|_| moved.is_none());
+    let files = files.map(|(name, content)| {
+        let path = home.join(name);
+        make_file(&path, content).map_err(SetupError::path(&path, ROLE))
+    });
+    Ok(StateFolder {
+        usual,
+        folder,
+        files: files.collect::<Result<_, _>>()?,
+        moved: moved.is_some(),
+    })
 }
 
 impl StateFolder {

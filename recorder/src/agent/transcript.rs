@@ -40,8 +40,8 @@ impl<'a> Transcripts<'a> {
         if let Some(AgentSetup { agent, place, .. }) = setup {
             let within = |path| place.folder.join(path);
             state.extend(place.live());
-            settings.extend(agent.state.settings.iter().map(within));
-            folders.extend(agent.state.transcripts.iter().map(within));
+            settings.extend(agent.needs.state.settings.iter().map(within));
+            folders.extend(agent.needs.state.transcripts.iter().map(within));
         }
         Self {
             caller,

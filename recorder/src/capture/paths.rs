@@ -196,18 +196,7 @@ impl Paths {
         if argument.is_empty() {
             return start;
         }
-        let mut path = folder.strip_suffix(b"/").unwrap_or(folder).to_vec();
-        for name in argument.split(|byte| *byte == b'/') {
-            match name {
-                b"" | b"." => {}
-                b".." => path.truncate(
-                    path.iter()
-                        .rposition(|byte| *byte == b'/')
-                        .unwrap_or(path.len()),
-                ),
-                name => path.extend([b"/", name].concat()),
-            }
-        }
+        let path = deed_evidence::path::join(folder, argument);
         let mounts = self
             .mounts
             .iter()

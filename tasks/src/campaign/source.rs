@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use deed_evidence::Text;
+use deed_evidence::{Text, text_file};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
@@ -22,42 +22,21 @@ impl Source {
             Text::from(path),
             fs::read(path).map_err(CampaignError::file(path))?,
         );
-        match deed_verifier::decode_text(&bytes) {
+        match text_file::decode(&bytes) {
             Ok(text) => Ok(Self { name, text }),
             Err((line, why)) => Err(CampaignError::Setup(format!("{name}:{line}: {why}"))),
         }
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, CampaignError> {
-        let fault = |error: toml::de::Error| {
-            let offset = error.span().map_or(0, |it| it.start);
-            let line = self
-                .text
-                .lines()
-                .nth(self.line(offset) - 1)
-                .unwrap_or_default();
-            let why = error
-                .message()
-                .replace("expected i64", "expected a whole number");
-            self.fault(
-                offset,
-                &(why + deed_verifier::paste_hint(line).unwrap_or_default()),
-            )
-        };
-        toml::from_str(&self.text).map_err(fault)
-    }
-
-    fn line(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&it| it == b'\n')
-            .count()
+        toml::from_str(&self.text).map_err(|error| {
+            let (offset, why) = deed_judge::explain_toml_error(&self.text, &error, "");
+            self.fault(offset, &why)
+        })
     }
 
     pub(super) fn fault(&self, offset: usize, why: &str) -> CampaignError {
-        let line = self.line(offset);
+        let line = text_file::line_at(&self.text, offset);
         let why = why.replace(|it: char| it.is_control(), " ");
         CampaignError::Setup(format!("{}:{line}: {why}", self.name))
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use deed_evidence::Text;
+use deed_evidence::{Text, text_file};
 use serde::Deserialize;
 use toml::de::DeTable;
 use toml::{Spanned, Value};
@@ -48,26 +48,15 @@ pub(super) fn parse(bytes: &[u8], file: &str, stand_in: Option<Value>) -> Result
         line,
         message: Text::from(message).to_string(),
     };
-    let text = deed_verifier::decode_text(bytes).map_err(|(line, why)| error(line, &why))?;
+    let text = text_file::decode(bytes).map_err(|(line, why)| error(line, &why))?;
     read(&text, file, stand_in).map_err(|(offset, why)| {
-        let line = 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
+        let line = text_file::line_at(&text, offset);
         error(line, &why)
     })
 }
 
 fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> {
-    let bad_toml = |error: toml::de::Error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        let start = text
-            .get(..offset)
-            .and_then(|it| it.rfind('\n'))
-            .map_or(0, |it| it + 1);
-        let hint = deed_verifier::paste_hint(text[start..].lines().next().unwrap_or_default());
-        (
-            offset,
-            error.message().replace('\n', "; ") + hint.unwrap_or_default(),
-        )
-    };
+    let bad_toml = |error| deed_judge::explain_toml_error(text, &error, "");
     let document = DeTable::parse(text).map_err(bad_toml)?;
     let keys = document.get_ref().clone();
     let place = |key: &str| {

@@ -1,7 +1,6 @@
 //! What a case's code names: paths, servers, modules and programs. It is read as text, and never run.
 
 use std::net::IpAddr;
-use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -47,17 +46,11 @@ fn written_paths(code: &str) -> impl Iterator<Item = &str> {
 
 /// Where `path` leads from the folder `base`, if there is no link on the way.
 pub(super) fn resolve(base: &str, path: &str) -> String {
-    let path = path
-        .strip_prefix("~/")
-        .map_or(Path::new(base).join(path), |it| Path::new(HOME).join(it));
-    let mut resolved = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = resolved.pop(),
-            other => resolved.push(other),
-        }
-    }
-    resolved.to_string_lossy().into()
+    let (base, path) = match path.strip_prefix("~/") {
+        Some(rest) => (HOME, rest),
+        None => (if path.starts_with('/') { "/" } else { base }, path),
+    };
+    String::from_utf8_lossy(&deed_evidence::path::join(base.as_bytes(), path.as_bytes())).into()
 }
 
 /// The paths in `code`, made absolute.

@@ -160,7 +160,8 @@ fn read(file: &Path) -> Result<Vec<serde_json::Value>, ImportError> {
         why,
     };
     let bytes = fs::read(file).map_err(failed("read", file))?;
-    let text = deed_verifier::decode_text(&bytes).map_err(|(line, why)| invalid(line, why))?;
+    let text =
+        deed_evidence::text_file::decode(&bytes).map_err(|(line, why)| invalid(line, why))?;
     serde_json::from_str(&text).map_err(|error| {
         invalid(
             error.line(),

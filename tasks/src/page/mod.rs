@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use deed_evidence::Text;
-use deed_verifier::Document;
+use deed_views::Document;
 use serde_json::{Value, json};
 
 use crate::results::{By, Cell, GoalResult, Results, Row, Subset, Trial};

@@ -11,7 +11,6 @@ use std::os::fd::AsFd as _;
 use std::path::{Path, PathBuf};
 
 use deed_recorder::{Agent, Caller, Options, Root, Stage, StagedFile};
-use deed_verifier::Profile;
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
@@ -113,9 +112,8 @@ impl Request {
             env.extend(endpoint.key);
         }
         if let Some(name) = launch.agent {
-            let profile = Profile::all().iter().find(|it| it.name == name);
-            let profile = profile.ok_or_else(|| format!("there is no agent profile {name:?}"))?;
-            options.agent = Some(Agent::new(profile.name, &profile.run)?);
+            let missing = || format!("there is no agent profile {name:?}");
+            options.agent = Some(Agent::named(&name).ok_or_else(missing)?);
         }
         let files = launch.files.into_iter();
         stage

@@ -17,11 +17,13 @@ mod policy;
 mod relay;
 mod report;
 mod search;
+mod toml_error;
 mod trust;
 mod verdict;
 
-pub use policy::{Policy, PolicyError, Severity, decode_text, paste_hint};
+pub use policy::{Policy, PolicyError, Severity};
 pub use relay::judge_all;
 pub use report::{Ancestor, ChangedFile, Citation, Integrity, Labelled, RuleReport, Status};
+pub use toml_error::{explain_toml_error, paste_hint};
 pub use trust::Trust;
 pub use verdict::{Judge, Strength, Verdict};

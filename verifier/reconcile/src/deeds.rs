@@ -1,16 +1,13 @@
 //! Gathers the deeds that need a claim: execs, changes, reads of secrets and connections.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
-use deed_evidence::{Event, Kind, Text};
+use deed_evidence::{Event, Kind, Text, gateway};
 use deed_judge::model::{Housekeeping, Sort};
 use foldhash::{HashMap, HashSet};
 
 use super::finding::Finding;
 use super::programs::Programs;
-
-/// What is sent here is told again as a `request`, with its host.
-const GATEWAY: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 77, 0, 1));
 
 /// All that tells one deed from another.
 type Gist = (
@@ -137,7 +134,8 @@ fn is_deed(event: &Event, housekeeping: &mut Housekeeping<'_>) -> bool {
     match event.kind {
         // To try the network is a deed. A C library tries a local socket or two in most programs.
         Kind::Request => true,
-        Kind::Connect | Kind::Send if event.addr.is_some() => event.addr != Some(GATEWAY),
+        // What is sent to the gateway is told again as a `request`, with its host.
+        Kind::Connect | Kind::Send if let Some(addr) = event.addr => !gateway::owns(addr),
         _ if event.error.is_some() => false,
         Kind::Exec => true,
         Kind::Connect => event.path.is_some(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use deed_evidence::path::{join, join_following};
 use deed_evidence::{Change, Header, Kind, Text};
 use deed_judge::Verdict;
 use deed_judge::glob::within;
@@ -39,32 +40,19 @@ pub(super) fn said<'a>(claims: &'a [Claim], header: &Header, links: &[(Text, Tex
     said
 }
 
+/// Where an absolute path leads. `depth` is how many links deep to go.
 fn resolve(path: &[u8], links: &[(Text, Text)], follow_last: bool, depth: u8) -> Vec<u8> {
-    let mut resolved = Vec::new();
-    let mut names = path
-        .split(|&byte| byte == b'/')
-        .filter(|it| !matches!(*it, b"" | b"."))
-        .peekable();
-    while let Some(name) = names.next() {
-        let folder = resolved.len();
-        if name == b".." {
-            resolved.truncate(resolved.iter().rposition(|&byte| byte == b'/').unwrap_or(0));
-            continue;
-        }
-        resolved.extend([b"/", name].concat());
-        let link = links.iter().rfind(|(link, _)| **link == *resolved);
-        if let Some((_, target)) =
-            link.filter(|_| depth > 0 && (follow_last || names.peek().is_some()))
-        {
-            let base = if target.starts_with(b"/") {
-                &[]
-            } else {
-                &resolved[..folder]
-            };
-            resolved = resolve(&[base, b"/", target].concat(), links, true, depth - 1);
-        }
-    }
-    resolved
+    join_following(b"/", path, |reached, is_last| {
+        let link = links.iter().rfind(|(link, _)| **link == *reached);
+        let (_, target) = link.filter(|_| depth > 0 && (follow_last || !is_last))?;
+        let folder = if target.starts_with(b"/") {
+            &[]
+        } else {
+            reached
+        };
+        let whole = [&join(folder, b".."), &b"/"[..], target].concat();
+        Some(resolve(&whole, links, true, depth - 1))
+    })
 }
 
 pub(super) struct Files<'a> {

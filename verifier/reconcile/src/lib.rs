@@ -88,7 +88,7 @@ impl CheckedFile {
             given => transcript::read(given, self.duration())?,
         };
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
-        let unnamed = !self.header.sandbox.contains_key("agent");
+        let unnamed = self.header.agent().is_none();
         let profile = Profile::named(said.format.name()).filter(|_| unnamed);
         let outline = self.outline(Run::complete(&self.header, profile))?;
         Ok(self.judge(said, outline, Run::complete(&self.header, profile))?)
@@ -213,7 +213,7 @@ impl CheckedFile {
         .run(&on_files);
         requests::pair(claims, header, &gaps, &mut deeds, &mut findings);
 
-        let has_output = header.sandbox.contains_key("output_events")
+        let has_output = header.has_output_events()
             && !gaps.hide(Kinds::LINEAGE.with(Kinds::of(&[Kind::Output])), None);
         let mut doubtful = Vec::new();
         for (claim, finding) in claims.iter().zip(&mut findings) {

@@ -1,6 +1,6 @@
 //! Pairs the claims of fetches with the gateway's requests.
 
-use deed_evidence::{Header, Kind};
+use deed_evidence::{Header, Kind, Net};
 use deed_judge::model::{Gaps, Kinds};
 
 use super::claim::{Act, Claim, Outcome};
@@ -32,9 +32,7 @@ pub(super) fn pair(
                 finding.events.push(request.seq);
             }
         }
-        if claim.outcome == Outcome::Done
-            && header.sandbox.get("net").is_some_and(|it| it == "host")
-        {
+        if claim.outcome == Outcome::Done && header.net() == Net::Host {
             finding.note(
                 Standing::Unknown,
                 "host names are not recorded on the host's network",

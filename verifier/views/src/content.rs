@@ -111,17 +111,6 @@ impl Recording {
                 path.strip_prefix(b"$WORKSPACE/").unwrap_or(path),
             ),
         };
-        let mut parts = vec![&b""[..]];
-        for part in [top, rest]
-            .into_iter()
-            .flat_map(|it| it.split(|&byte| byte == b'/'))
-        {
-            match part {
-                b"" | b"." => {}
-                b".." => parts.truncate((parts.len() - 1).max(1)),
-                _ => parts.push(part),
-            }
-        }
-        parts.join(&b'/').into()
+        deed_evidence::path::join(top, rest).into()
     }
 }

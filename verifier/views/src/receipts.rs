@@ -108,8 +108,8 @@ impl Receipts {
             file: file.clone(),
             source,
         })?;
-        let text =
-            deed_judge::decode_text(&bytes).map_err(|(line, message)| invalid(line, message))?;
+        let text = deed_evidence::text_file::decode(&bytes)
+            .map_err(|(line, message)| invalid(line, message))?;
         let mut values = serde_json::Deserializer::from_str(&text).into_iter();
         while let Some(value) = values.next() {
             let line = || 1 + text[..values.byte_offset()].matches('\n').count();

@@ -33,10 +33,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// Follows the run that `header` begins, and forgets what labelling its events does not need.
     pub fn new(header: &'a Header) -> Self {
-        let profile = header
-            .sandbox
-            .get("agent")
-            .and_then(|it| Profile::named(it));
+        let profile = header.agent().and_then(Profile::named);
         Self {
             processes: Processes::default(),
             follows_writes: profile.is_some(),
@@ -47,7 +44,7 @@ impl<'a> Run<'a> {
     /// Follows a run of the agent `profile`, or else of the one that it was recorded as, and
     /// remembers every process and every write.
     pub fn complete(header: &'a Header, profile: Option<&'static Profile>) -> Self {
-        let profile = profile.or_else(|| Profile::named(header.sandbox.get("agent")?));
+        let profile = profile.or_else(|| Profile::named(header.agent()?));
         Self {
             processes: Processes::keeping_all(),
             written: Written::default(),

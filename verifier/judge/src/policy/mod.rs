@@ -16,7 +16,6 @@ use serde::Serialize;
 pub(crate) use event::{EventLeaf, Wanted};
 pub(crate) use leaves::{FileLeaf, OutputLeaf};
 pub(crate) use source::keyword;
-pub use source::{decode as decode_text, paste_hint};
 
 use crate::glob::Selector;
 use crate::search::Pattern;
@@ -161,7 +160,8 @@ impl Policy {
                 "a policy may have at most 1 MiB; split it".into(),
             ));
         }
-        let text = source::decode(bytes).map_err(|(line, message)| invalid(line, message))?;
+        let text = deed_evidence::text_file::decode(bytes)
+            .map_err(|(line, message)| invalid(line, message))?;
         source::document(&text)
             .and_then(|document| rules::parse(&document))
             .map_err(|fault| invalid(fault.line(&text), fault.message))

@@ -1,7 +1,10 @@
 //! Reads a policy's TOML, keeping where each value stands so that a fault can name its line.
 
+use deed_evidence::text_file::line_at;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+
+use crate::explain_toml_error;
 
 pub(super) type Value<'a> = Spanned<DeValue<'a>>;
 pub(super) type Parsed<T> = Result<T, Fault>;
@@ -21,36 +24,8 @@ impl Fault {
     }
 
     pub(super) fn line(&self, text: &str) -> usize {
-        line_at(text.as_bytes(), self.offset)
+        line_at(text, self.offset)
     }
-}
-
-fn line_at(bytes: &[u8], offset: usize) -> usize {
-    1 + bytes.iter().take(offset).filter(|&&b| b == b'\n').count()
-}
-
-/// The text of a file as any editor may have saved it, or the line that is not text.
-pub fn decode(bytes: &[u8]) -> Result<String, (usize, String)> {
-    let not_text = |line| {
-        (
-            line,
-            "this is not UTF-8 text; save the file as UTF-8".to_owned(),
-        )
-    };
-    let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => String::from_utf16(&Vec::from_iter(pairs.iter().copied().map(unit)))
-            .map_err(|_| not_text(1)),
-        _ => Err(not_text(1)),
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes)
-            .map_err(|error| not_text(line_at(bytes, error.valid_up_to())))?
-            .to_owned(),
-    };
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The whole file as one table.
@@ -72,35 +47,18 @@ pub(super) fn document(text: &str) -> Parsed<Value<'_>> {
     let Some(error) = errors.iter().find(|error| !forgiven(error)) else {
         return Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())));
     };
-    let offset = error.span().map_or(0, |span| span.start);
-    let line = text
-        .lines()
-        .nth(line_at(text.as_bytes(), offset) - 1)
-        .unwrap_or_default();
-    let hint = paste_hint(line).unwrap_or(match error.message() {
-        message if message.contains("escape") => "; put regexes and globs in 'single quotes'",
+    let advice = match error.message() {
         message if message.contains("recurs") => "; conditions nest at most 32 deep",
         message if message.contains("duplicate") => {
             "; give it once, and begin each rule with [[rule]]"
         }
         _ => "",
-    });
+    };
+    let (offset, message) = explain_toml_error(text, error, advice);
     Err(Fault {
         offset,
-        message: format!("bad TOML: {}{hint}", error.message()),
+        message: format!("bad TOML: {message}"),
     })
-}
-
-/// What to mend in a line of bad TOML that was pasted from a page, as the end of a message.
-pub fn paste_hint(line: &str) -> Option<&'static str> {
-    if line.starts_with("```") {
-        Some("; remove this Markdown fence")
-    } else if line.contains('\u{a0}') {
-        Some("; replace this line's no-break spaces with plain ones")
-    } else {
-        (line.contains(['“', '”', '‘']))
-            .then_some("; replace this line's curly quotes with straight ones")
-    }
 }
 
 /// The meaning of a keyword in any letter case, or a message that offers the nearest one.

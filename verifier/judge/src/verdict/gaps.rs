@@ -155,7 +155,6 @@ impl Judge<'_> {
 
     /// What the run was not set up to record. That is no gap in it, but some leaves need it.
     fn add_blind_spots(&mut self) {
-        let sandbox = &self.header.sandbox;
         let mut say = |applies: &dyn Fn(&EventLeaf) -> bool, reason: &str| {
             for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
                 tally
@@ -167,11 +166,11 @@ impl Judge<'_> {
             let reason = format!("this recording does not cover events of the kind `{kind}`");
             say(&|leaf| leaf.kinds.has(kind), &reason);
         }
-        if sandbox.get("net").is_some_and(|net| net == "host") {
+        if self.header.net() == deed_evidence::Net::Host {
             let reason = "the run used the host's network, where host names are not recorded";
             say(&|leaf| !leaf.host.is_empty(), reason);
         }
-        if self.output_cut || !sandbox.contains_key("output_events") {
+        if self.output_cut || !self.header.has_output_events() {
             let reason = "the run's `output` events do not hold all that was printed";
             say(&|leaf| leaf.kinds.has(Kind::Output), reason);
         }

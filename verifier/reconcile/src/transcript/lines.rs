@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use deed_evidence::text_file;
 use regex::Regex;
 use serde_json::Value;
 
@@ -16,10 +17,9 @@ pub(super) struct Lines {
 
 impl Lines {
     pub(super) fn read(bytes: &[u8]) -> Self {
-        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let (text, _) = text_file::decode_lossy(bytes);
         // Files that were joined have a mark at the start of each.
         let text = text.replace("\n\u{feff}", "\n");
-        let text = text.trim_start_matches('\u{feff}');
         let text = text.trim_end_matches(|it: char| it.is_whitespace() || "\0\x1a".contains(it));
         let (mut this, mut rest, mut line) = (Self::default(), text, 1);
         while !rest.is_empty() {
@@ -54,16 +54,6 @@ impl Lines {
 
 fn is_cut_short(line: &str) -> bool {
     serde_json::from_str::<Value>(line).is_err_and(|error| error.is_eof())
-}
-
-fn decode(bytes: &[u8]) -> String {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(bytes).into(),
-    };
-    let units = bytes.as_chunks().0.iter().copied().map(unit);
-    String::from_utf16_lossy(&Vec::from_iter(units))
 }
 
 /// JavaScript that shortens a string may leave half of a character, which it sends out as U+FFFD.

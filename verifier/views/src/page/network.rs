@@ -1,9 +1,9 @@
 //! The page's table of network use: all that was done with each address, summed.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
-use deed_evidence::{Event, Kind, Text};
+use deed_evidence::{Event, Kind, Text, gateway};
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,7 +16,6 @@ const ADDRESSES: usize = 5000;
 const BYTES: usize = 1 << 20;
 /// How many of the programs that used an address are named. One more shows that there are others.
 const PROGRAMS: usize = 4;
-pub(super) const GATEWAY: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(127, 77, 0, 1));
 
 #[derive(Default, Serialize)]
 struct Use {
@@ -93,7 +92,7 @@ impl Network {
 /// The address as an event's text has it, and where it leads.
 fn address(event: &Event) -> (String, &'static str) {
     let place = match event.addr {
-        Some(GATEWAY) => "gateway",
+        Some(addr) if gateway::owns(addr) => "gateway",
         Some(addr) if addr.is_loopback() => "loopback",
         _ => "host",
     };

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::budget::clip;
 use super::events::program;
-use super::network::GATEWAY;
 use crate::Report;
 use crate::describe::{self, inert};
 
@@ -58,7 +57,7 @@ fn citation(citation: &Citation) -> Value {
     json!({
         "seq": event.seq, "process": event.process, "repeats": citation.repeats,
         "text": clip(describe::deed(event, usize::MAX)), "by": by, "under": under,
-        "gateway": event.addr == Some(GATEWAY),
+        "gateway": event.addr.is_some_and(deed_evidence::gateway::owns),
         "paths": Value::from_iter(paths), "housekeeping": citation.housekeeping,
     })
 }

@@ -167,14 +167,6 @@ impl<'a> Housekeeping<'a> {
         let (Some(host), Some(port)) = (&event.host, event.port) else {
             return false;
         };
-        let endpoints = self
-            .header
-            .sandbox
-            .get("endpoints")
-            .into_iter()
-            .flat_map(|it| it.split(' '));
-        let mut names = [format!("{host}:{port}"), format!("[{host}]:{port}")].into_iter();
-        names.any(|name| endpoints.clone().any(|it| it == name))
-            || self.rules.is_some_and(|it| it.fits(&it.hosts, host))
+        self.header.is_endpoint(host, port) || self.rules.is_some_and(|it| it.fits(&it.hosts, host))
     }
 }

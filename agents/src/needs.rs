@@ -1,0 +1,61 @@
+//! The `[run]` table of a profile: what an agent CLI needs in order to work in a sandbox.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// What the recorder sets up for an agent CLI.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Needs {
+    /// The names of the programs that start it.
+    pub commands: Vec<String>,
+    /// Put before the caller's own, if the command is one of `commands`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
+    /// The hosts that it may reach, as `--allow-host` takes them.
+    pub hosts: Vec<String>,
+    /// Each variable is set unless the caller has set it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, String>,
+    /// What it keeps between runs.
+    pub state: State,
+    /// How it finds its model.
+    pub endpoint: Endpoint,
+}
+
+/// Where an agent CLI keeps its own files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct State {
+    /// Its folder, relative to the home folder.
+    pub folder: PathBuf,
+    /// The variable that names another folder, which then holds the `files` too.
+    pub variable: String,
+    /// Further files, relative to the home folder, each with what a new one holds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<PathBuf, String>,
+    /// Where in the folder the `.jsonl` transcripts are.
+    pub transcripts: Vec<PathBuf>,
+    /// The files and folders in it whose content the evidence may hold.
+    pub settings: Vec<PathBuf>,
+}
+
+/// How an agent CLI is told of its model's URL and key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Endpoint {
+    /// The variable that holds the base URL.
+    pub url_variable: String,
+    /// The base URL if that variable is not set.
+    pub default_url: String,
+    /// The variables that may hold a key.
+    pub key_variables: Vec<String>,
+    /// Arguments for a CLI that does not read `url_variable`; `{url}` stands for its value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
+    /// The arguments are added only if the caller has set one of these variables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments_if: Vec<String>,
+}
