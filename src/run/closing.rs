@@ -1,17 +1,15 @@
-//! Judges a run that has just been sealed and prints the findings, with only the caller's rights.
+//! Judges a run that has just been sealed and prints its summary and findings, with only the caller's rights.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use deed_evidence::{PublicKey, Reader, Record, Text};
+use deed_evidence::PublicKey;
 use deed_recorder::{Caller, Recording};
 use deed_verifier::{Policy, Trust, verify};
 use serde_json::{Value, from_value, json};
 
-use super::discarded::Discarded;
 use super::policies::Source;
 use crate::unprivileged::Job;
 
@@ -37,24 +35,9 @@ fn judge(request: Value) -> Result<Value> {
 }
 
 fn report(out: &mut impl Write, evidence: &Path, policy: &Policy, trust: &Trust) -> Result<()> {
-    let (report, discarded) = std::thread::scope(|scope| {
-        let discarded = scope.spawn(|| read_discarded(evidence, trust));
-        (verify(evidence, policy, trust), discarded.join())
-    });
-    write!(out, "{}", report.findings())?;
-    let discarded = discarded.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    Ok(discarded.print(out, &Text::from(evidence))?)
-}
-
-fn read_discarded(evidence: &Path, trust: &Trust) -> Result<Discarded> {
-    let file = BufReader::new(File::open(evidence)?);
-    let mut reader = Reader::open(file, &trust.keys)?;
-    let mut discarded = Discarded::new(reader.header());
-    while let Some(record) = reader.next_record()? {
-        match record {
-            Record::Change(change) if !change.kept => discarded.add(&change),
-            _ => {}
-        }
+    let report = verify(evidence, policy, trust);
+    if let Some(summary) = &report.summary {
+        writeln!(out, "{summary}")?;
     }
-    Ok(discarded)
+    Ok(write!(out, "{}", report.findings())?)
 }

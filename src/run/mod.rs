@@ -2,7 +2,6 @@
 
 mod args;
 mod closing;
-mod discarded;
 mod policies;
 
 use std::io::{self, Write};

@@ -30,6 +30,12 @@ fn verify_names_what_happened_and_who_did_it() {
     let expected = "  command  sh -c job
   started  2026-01-02T03:04:05Z, run r1
 
+Workspace: 0 files added, 0 changed, 1 deleted.
+  deleted  old.txt
+1 change was thrown away:
+  modified /home/u/.bashrc
+  `deed diff` shows each; `--live PATH` keeps the changes to a path
+
 MATCHED [high] startup-file-changed: A shell start-up file was changed
   write /home/u/.bashrc (11 bytes), event 1
     by sh -c job (pid 2)

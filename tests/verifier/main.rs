@@ -9,4 +9,5 @@ mod names;
 mod reconcile;
 mod rules;
 mod run;
+mod summary;
 mod tamper;

@@ -22,9 +22,9 @@ pub use deed_judge::{
 };
 pub use deed_reconcile::{ReconcileError, ViewError};
 pub use deed_views::{
-    ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, Player, Receipts,
-    ReceiptsError, Reconciliation, Recording, Report, ShowFormat, Signer, Standing, Tape, csv_cell,
-    verify, verify_all, verify_reader, write_json,
+    ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter, Player,
+    Receipts, ReceiptsError, Reconciliation, Recording, Report, RunSummary, ShowFormat, Signer,
+    Standing, Tape, csv_cell, verify, verify_all, verify_reader, write_json,
 };
 #[expect(deprecated, reason = "these are the deprecated items")]
 pub use deprecated::{Document, Profile, decode_text, paste_hint};

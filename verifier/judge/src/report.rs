@@ -77,6 +77,9 @@ pub struct Ancestor {
     /// The tool's command, if this is an agent CLI's known wrapper around one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<Text>,
+    /// Whether it is one of an agent CLI's known steps on the way to a tool's command.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub launcher: bool,
 }
 
 /// A path that differs between the snapshots and makes a rule match.

@@ -4,9 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek as _};
 use std::path::Path;
 
-use deed_evidence::{
-    Change, Gap, Header, Kind, PublicKey, ReadError, Reader, Record, Seal, Witness,
-};
+use deed_evidence::{Gap, Header, Kind, PublicKey, ReadError, Reader, Record, Seal, Witness};
 use deed_judge::{Status, Trust};
 
 /// Evidence from a trusted signer that is intact, or cut short but not altered.
@@ -95,17 +93,6 @@ impl CheckedFile {
             return Err(ViewError::Read(error.into()));
         }
         Ok(())
-    }
-
-    /// Reads the changes of the snapshots again.
-    pub fn each_change(
-        &self,
-        mut visit: impl FnMut(&Change) -> io::Result<()>,
-    ) -> Result<(), ViewError> {
-        self.each(|record| match record {
-            Record::Change(change) => visit(change),
-            _ => Ok(()),
-        })
     }
 
     fn read(

@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 
 pub(crate) use deed_evidence::inert;
-use deed_evidence::{Access, ChangeKind, Event, Gap, Kind, Text};
+use deed_evidence::{Access, ChangeKind, Event, Gap, Kind, Text, gateway};
 use deed_judge::glob::within;
 use deed_judge::model::is_connecting;
+use deed_judge::{Ancestor, Citation};
 pub(crate) use deed_reconcile::counted;
 
 /// How many gaps are listed.
@@ -69,6 +70,10 @@ pub(crate) fn gaps(all: &[Gap]) -> String {
 pub(crate) fn event(event: &Event, width: usize) -> String {
     let mut words: Vec<String> = Vec::new();
     words.extend(event.call.iter().map(Text::to_string));
+    if let (Kind::Secret, Some(name), Some(host)) = (event.kind, &event.name, &event.host) {
+        let from = event.path.as_ref().map(|path| format!(" (from {path})"));
+        return format!("{name}{} was sent to {host}", from.unwrap_or_default());
+    }
     words.extend(event.path.iter().map(Text::to_string));
     let arrow = if event.exchange { "<->" } else { "->" };
     words.extend(event.to.iter().map(|to| format!("{arrow} {to}")));
@@ -121,4 +126,43 @@ pub(crate) fn event(event: &Event, width: usize) -> String {
 /// An event with its kind.
 pub(crate) fn deed(done: &Event, width: usize) -> String {
     format!("{} {}", done.kind.name(), event(done, width))
+}
+
+/// The command that an agent's tool was given, in backticks and cut to `width` characters.
+pub(crate) fn tool_command(command: &Text, width: usize) -> String {
+    let text = inert(&**command);
+    match text.char_indices().nth(width) {
+        Some((end, _)) => format!("`{}...`", &text[..end]),
+        None => format!("`{text}`"),
+    }
+}
+
+/// An event that a finding cites, as its reader thinks of it: with a tool's command in place of its
+/// wrapper, and a name in place of the gateway's address.
+pub(crate) fn cited(citation: &Citation, width: usize) -> String {
+    let mut event = citation.event.clone();
+    if let (None, Some(addr), Some(port)) = (&event.host, event.addr, event.port)
+        && gateway::owns(addr)
+    {
+        let name = match gateway::is_endpoint(addr, port) {
+            true => "the model's endpoint",
+            false => "deed's gateway",
+        };
+        (event.host, event.port) = (Some(name.into()), None);
+    }
+    match citation.ancestry.last().and_then(|it| it.command.as_ref()) {
+        Some(command) if (event.kind, event.error) == (Kind::Exec, None) => {
+            event.argv = None;
+            format!("{} {}", deed(&event, width), tool_command(command, width))
+        }
+        _ => deed(&event, width),
+    }
+}
+
+/// The programs that led to a cited event, less the agent CLI's known steps on the way to a command.
+pub(crate) fn ancestors(citation: &Citation) -> impl Iterator<Item = &Ancestor> {
+    let (above, own) = citation
+        .ancestry
+        .split_at(citation.ancestry.len().saturating_sub(1));
+    above.iter().filter(|it| !it.launcher).chain(own)
 }

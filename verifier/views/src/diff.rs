@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 
-use deed_evidence::{Change, ChangeKind, FileState, FileType, Text};
+use deed_evidence::{Change, ChangeKind, FileState, FileType, Record, Text};
+use deed_judge::glob::Globs;
 use deed_reconcile::ViewError;
 use similar::{ChangeTag, TextDiff};
 
-use crate::Recording;
 use crate::describe::{self, counted, inert};
 use crate::json::{ChangeJson, write_json};
+use crate::{FilterError, Recording};
 
 /// The most lines that may differ in a file that is compared line by line: the work is quadratic.
 const MAX_DIFFERING_LINES: usize = 20_000;
@@ -21,20 +22,99 @@ pub enum DiffFormat {
     Text,
     /// One JSON object.
     Json,
+    /// A line for each path, with the number of lines that it gained and lost.
+    Stat,
+    /// What [`Recording::patch`] writes.
+    Patch,
+}
+
+/// Which changed paths to list.
+#[derive(Debug, Default)]
+pub struct PathFilter(Option<Globs>);
+
+impl PathFilter {
+    /// The paths that match one of `globs` or lie below one that does. An empty list lets all through.
+    ///
+    /// A glob is spelled as in a policy, or else as in `.gitignore`: `src/*.rs` is relative to the
+    /// workspace, and `*.rs` matches at any depth of it.
+    pub fn new(globs: &[String]) -> Result<Self, FilterError> {
+        let spelled = globs.iter().map(|typed| {
+            let glob = typed.strip_suffix('/').unwrap_or(typed);
+            let whole = match glob {
+                "." => "$WORKSPACE".into(),
+                _ if typed.is_empty()
+                    || typed.starts_with(['/', '~', '$'])
+                    || glob.starts_with("**") =>
+                {
+                    glob.into()
+                }
+                _ if glob.contains('/') => format!("$WORKSPACE/{}", glob.trim_start_matches("./")),
+                _ => format!("$WORKSPACE/**/{glob}"),
+            };
+            // `**` also matches no name at all.
+            if typed.is_empty() {
+                whole
+            } else {
+                whole + "/**"
+            }
+        });
+        let parsed = (!globs.is_empty()).then(|| Globs::parse(&Vec::from_iter(spelled)));
+        parsed.transpose().map(Self).map_err(FilterError)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
 }
 
 impl Recording {
     /// Writes the changed paths to `out`, which should be buffered.
     pub fn diff(&self, format: DiffFormat, out: &mut impl Write) -> Result<(), ViewError> {
+        self.diff_of(&PathFilter::default(), format, out)
+    }
+
+    /// Reads the changes that pass `paths`.
+    pub(crate) fn each_change(
+        &self,
+        paths: &PathFilter,
+        mut visit: impl FnMut(&Change) -> io::Result<()>,
+    ) -> Result<(), ViewError> {
+        let mut matcher = paths.0.as_ref().map(|it| it.matcher(&self.file.header));
+        self.file.each(|record| match record {
+            Record::Change(change) if matcher.as_mut().is_none_or(|it| it(&change.path)) => {
+                visit(change)
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Writes the changed paths that pass `paths`. Gaps are listed whatever the filter.
+    pub fn diff_of(
+        &self,
+        paths: &PathFilter,
+        format: DiffFormat,
+        out: &mut impl Write,
+    ) -> Result<(), ViewError> {
+        if format == DiffFormat::Patch {
+            return self.patch_of(paths, out);
+        }
+        let mut lines = (0, 0);
         let (mut all, mut thrown_away) = (0, 0);
         if format == DiffFormat::Json {
             write!(out, "{{\"changes\":[")?;
         }
-        self.file.each_change(|change| {
+        self.each_change(paths, |change| {
             all += 1;
             thrown_away += u64::from(!change.kept);
             if format == DiffFormat::Text {
-                return write_change(out, change);
+                write_heading(out, change, None)?;
+                return write_lines(out, change);
+            }
+            if format == DiffFormat::Stat {
+                let counts = count_lines(change);
+                let (gained, lost) = counts.unwrap_or_default();
+                lines = (lines.0 + gained, lines.1 + lost);
+                return write_heading(out, change, counts);
             }
             out.write_all(if all > 1 { b"," } else { b"" })?;
             write_json(out, &ChangeJson::from(change))
@@ -47,7 +127,14 @@ impl Recording {
         for gap in &self.file.file_gaps {
             writeln!(out, "gap      {gap}")?;
         }
-        let paths = counted(all, "changed path");
+        if format == DiffFormat::Stat {
+            let (gained, lost) = (counted(lines.0, "line"), lines.1);
+            writeln!(out, "{gained} added and {lost} removed in the stored text.")?;
+        }
+        let paths = match paths.is_empty() {
+            true => counted(all, "changed path"),
+            false => counted(all, "matching path"),
+        };
         Ok(match thrown_away {
             0 => writeln!(out, "{paths} recorded."),
             _ => writeln!(
@@ -89,7 +176,24 @@ pub(crate) fn notes(change: &Change) -> Vec<String> {
     notes
 }
 
-fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
+/// How many lines a file gained and lost, if both sides are stored text and differ.
+fn count_lines(change: &Change) -> Option<(u64, u64)> {
+    let texts = text(change.before.as_ref()).zip(text(change.after.as_ref()));
+    let (old, new) = texts.filter(|(old, new)| old != new)?;
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    if is_too_different(&old, &new) {
+        return Some((new.len() as u64, old.len() as u64));
+    }
+    let diff = TextDiff::from_slices(&old, &new);
+    let count = |tag| diff.iter_all_changes().filter(|it| it.tag() == tag).count() as u64;
+    Some((count(ChangeTag::Insert), count(ChangeTag::Delete)))
+}
+
+fn write_heading(
+    out: &mut impl Write,
+    change: &Change,
+    lines: Option<(u64, u64)>,
+) -> io::Result<()> {
     let notes = notes(change);
     write!(
         out,
@@ -97,6 +201,9 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
         describe::change(change.change),
         change.path
     )?;
+    if let Some((gained, lost)) = lines {
+        write!(out, " +{gained} -{lost}")?;
+    }
     if !notes.is_empty() {
         write!(out, " ({})", notes.join("; "))?;
     }
@@ -106,8 +213,7 @@ fn write_change(out: &mut impl Write, change: &Change) -> io::Result<()> {
     if !change.attributed {
         write!(out, " [unattributed: no event explains it]")?;
     }
-    writeln!(out)?;
-    write_lines(out, change)
+    writeln!(out)
 }
 
 /// The unified diff, if both sides are stored text and differ.

@@ -149,6 +149,7 @@ impl Receipts {
             if standing.status() == Status::Refused {
                 report.error = Some(format!("run {} {why}", inert(id)));
                 report.rules.clear();
+                report.summary = None;
             }
             report.receipt = Some(standing);
         }

@@ -6,7 +6,7 @@ use deed_evidence::{Digest, Gap, Level, Text};
 use deed_judge::{Integrity, RuleReport, Status, Verdict};
 use serde::Serialize;
 
-use crate::Standing;
+use crate::{RunSummary, Standing};
 
 /// The result for one recording. Nothing is reported from evidence that was refused.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -37,6 +37,8 @@ pub struct Report {
     pub receipt: Option<Standing>,
     #[serde(skip)]
     pub(crate) workspace: Text,
+    /// What the run did, in short. `None` for evidence that gives no verdicts.
+    pub summary: Option<RunSummary>,
     /// What may have been missed.
     pub gaps: Vec<Gap>,
     /// The rules, in the policy's order.

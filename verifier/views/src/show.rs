@@ -38,7 +38,7 @@ pub struct Filter {
 /// A kind or a glob that is wrong, with the likely fix.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", describe::inert(.0))]
-pub struct FilterError(String);
+pub struct FilterError(pub(crate) String);
 
 impl Filter {
     /// Events of any of `kinds` whose `path` or `to` matches any of `globs`, as a policy spells

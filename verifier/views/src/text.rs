@@ -14,9 +14,10 @@ use crate::{Report, Standing};
 const MAX_REASONS: usize = 3;
 const COMMAND_WIDTH: usize = 200;
 const ANCESTOR_WIDTH: usize = 48;
+const TOOL_WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 100;
 
-/// The whole report: the run, who signed it, and the findings.
+/// The whole report: the run, who signed it, its summary and the findings.
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let (Some(signer), None) = (&self.signer, &self.error) else {
@@ -46,6 +47,9 @@ impl Display for Report {
         }
         for (key, value) in &self.labels {
             writeln!(out, "  label    {}={}", inert(key), shortened(value))?;
+        }
+        if let Some(summary) = &self.summary {
+            write!(out, "\n{summary}")?;
         }
         write!(out, "\n{}", self.findings())
     }
@@ -130,9 +134,10 @@ fn write_heading(out: &mut Formatter<'_>, word: &str, rule: &RuleReport) -> fmt:
 fn write_match(out: &mut Formatter<'_>, rule: &RuleReport) -> fmt::Result {
     let doer = |citation: &Citation| (citation.event.process, ancestry(citation));
     for run in rule.citations.chunk_by(|a, b| doer(a) == doer(b)) {
-        for Citation { event, repeats, .. } in run {
+        for citation in run {
+            let Citation { event, repeats, .. } = citation;
             let again = (*repeats > 0).then(|| format!(" and {repeats} like it"));
-            let deed = describe::deed(event, COMMAND_WIDTH);
+            let deed = describe::cited(citation, COMMAND_WIDTH);
             writeln!(
                 out,
                 "  {deed}, event {}{}",
@@ -200,6 +205,9 @@ fn write_rest(out: &mut Formatter<'_>, count: u64, noun: &str) -> fmt::Result {
 fn ancestry(citation: &Citation) -> String {
     let program = |ancestor: &Ancestor| {
         let name = match (&ancestor.argv, &ancestor.exe) {
+            _ if let Some(command) = &ancestor.command => {
+                describe::tool_command(command, TOOL_WIDTH)
+            }
             (Some(argv), exe) if !argv.is_empty() => {
                 // A program chooses its own argv[0], so name the binary where that could mislead.
                 let line = describe::command(argv, ANCESTOR_WIDTH);
@@ -215,7 +223,7 @@ fn ancestry(citation: &Citation) -> String {
         };
         format!("{name} (pid {})", ancestor.pid)
     };
-    let mut programs: Vec<_> = citation.ancestry.iter().map(program).collect();
+    let mut programs: Vec<_> = describe::ancestors(citation).map(program).collect();
     if programs.is_empty() {
         return format!("pid {}", citation.event.pid);
     }

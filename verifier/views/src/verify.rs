@@ -7,6 +7,7 @@ use std::path::Path;
 use deed_evidence::{Level, ReadError, Reader};
 use deed_judge::{Integrity, Policy, Status, Trust};
 
+use crate::summary::Summariser;
 use crate::{Report, Signer};
 
 /// Verifies the recording at `path`. Whatever goes wrong is in the report.
@@ -30,17 +31,19 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         trusted: true,
     });
     let header = reader.header().clone();
+    let mut summariser = Summariser::new(&header);
     let (rules, gaps) = match deed_judge::judge_all(
         &mut reader,
         policy,
         &header,
         trust.accept_syscall,
-        |_, _| {},
+        |record, housekeeping| summariser.take(record, housekeeping),
     ) {
         Ok(judged) => judged,
         Err(error) => return refusal(&error, signer),
     };
     let seal = reader.seal();
+    let summary = summariser.finish(seal.map(|seal| &seal.summary), &gaps);
     let mut levels = header.mounts.iter().map(|mount| mount.level);
     Report {
         level: levels
@@ -54,6 +57,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         seal: seal.map(|seal| seal.digest),
         integrity: Some(seal.map_or(Integrity::Incomplete, |_| Integrity::Intact)),
         signer,
+        summary: Some(summary),
         gaps,
         rules,
         ..Report::default()

@@ -70,6 +70,7 @@ impl Process {
             exe: program.exec.exe.clone(),
             argv: program.exec.argv.clone(),
             command: program.start.exact_command().cloned(),
+            launcher: program.start == Start::Stage,
         };
         let above = self.chain.iter().map(|it| ancestor(it, &it.exec));
         let own = self.program.iter().map(|it| ancestor(it, event));

@@ -28,6 +28,7 @@ pub(super) fn of(report: &Report) -> Value {
         "file": report.file.to_string(), "status": word(report.status()), "error": report.error,
         "integrity": report.integrity, "signer": report.signer, "seal": report.seal,
         "level": report.level, "gaps": Value::from_iter(gaps), "gaps_total": report.gaps.len(),
+        "summary": report.summary.as_ref().map(ToString::to_string),
         "rules": Value::from_iter(report.rules.iter().map(rule)),
     })
 }
@@ -48,22 +49,32 @@ fn rule(rule: &RuleReport) -> Value {
 fn citation(citation: &Citation) -> Value {
     let event = &citation.event;
     let paths = event.to.iter().chain(&event.path).map(Text::to_string);
-    let mut above = Vec::from_iter(&citation.ancestry);
+    let mut above = Vec::from_iter(describe::ancestors(citation));
     let by = above.pop().map(doer);
-    let mut under = Vec::from_iter(above.iter().map(|it| program(it.exe.as_ref())));
+    let mut under = Vec::from_iter(above.into_iter().map(name));
     if citation.ancestors_left_out > 0 && !under.is_empty() {
         under.insert(1, format!("{} more", citation.ancestors_left_out));
     }
     json!({
         "seq": event.seq, "process": event.process, "repeats": citation.repeats,
-        "text": clip(describe::deed(event, usize::MAX)), "by": by, "under": under,
-        "gateway": event.addr.is_some_and(deed_evidence::gateway::owns),
+        "text": clip(describe::cited(citation, usize::MAX)), "by": by, "under": under,
         "paths": Value::from_iter(paths), "housekeeping": citation.housekeeping,
     })
 }
 
+/// A tool's command, or else the name of the binary.
+fn name(ancestor: &Ancestor) -> String {
+    match &ancestor.command {
+        Some(command) => describe::tool_command(command, COMMAND_WIDTH),
+        None => program(ancestor.exe.as_ref()),
+    }
+}
+
 /// A command line with the binary's name in place of `argv[0]`, which a program chooses itself.
 fn doer(doer: &Ancestor) -> String {
+    if doer.command.is_some() {
+        return name(doer);
+    }
     let arguments = doer.argv.as_deref().and_then(|argv| argv.get(1..));
     let arguments = describe::command(arguments.unwrap_or_default(), COMMAND_WIDTH);
     let name = match &doer.exe {

@@ -41,6 +41,8 @@ pub enum Start {
         /// Whether all of the script around the command is known.
         exact: bool,
     },
+    /// A step on the way to a tool's command.
+    Stage,
     /// The search of a search tool.
     Search,
     /// The run wrote the program, so its name says nothing of what it is.
@@ -111,7 +113,7 @@ impl<'a> Housekeeping<'a> {
         match exec.is {
             Purpose::Cli => (Role::Cli, Start::Other),
             Purpose::Helper => (Role::Helper(exec), Start::Other),
-            Purpose::Stage => (Role::Stage, Start::Other),
+            Purpose::Stage => (Role::Stage, Start::Stage),
             Purpose::Search => (Role::Work, Start::Search),
             Purpose::Wrapper | Purpose::StrangeWrapper => {
                 let words = shlex::bytes::split(&quoted.unwrap_or_default());

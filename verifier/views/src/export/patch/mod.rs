@@ -10,7 +10,7 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::content::exact;
 use crate::describe::{self, counted, is_active};
-use crate::{Recording, diff};
+use crate::{PathFilter, Recording, diff};
 
 const LINK: &str = "120000";
 
@@ -41,11 +41,22 @@ impl Recording {
     /// Writes a patch to `out`, which should be buffered. Its first lines say what it leaves out.
     /// If that is, or may be, a file of the workspace, the rest is written and the error is `Partial`.
     pub fn patch(&self, out: &mut impl Write) -> Result<(), ViewError> {
+        self.patch_of(&PathFilter::default(), out)
+    }
+
+    pub(crate) fn patch_of(
+        &self,
+        paths: &PathFilter,
+        out: &mut impl Write,
+    ) -> Result<(), ViewError> {
         let workspace = &self.file.header.workspace;
         let run = describe::inert(&self.file.header.run_id);
         writeln!(out, "# What run {run} changed in {workspace}")?;
+        if !paths.is_empty() {
+            writeln!(out, "# left out: all paths that --path does not match")?;
+        }
         let (mut beside, mut missing) = ([0; BESIDE.len()], 0);
-        self.file.each_change(|change| {
+        self.each_change(paths, |change| {
             match fate(workspace, change) {
                 Fate::Patch(..) if change.attributed => {}
                 Fate::Patch(..) => writeln!(out, "# no event explains: {}", change.path)?,
@@ -75,17 +86,14 @@ impl Recording {
         if !self.is_sealed() {
             writeln!(out, "# GAP: the recording has no final seal")?;
         }
-        self.file
-            .each_change(|change| match fate(workspace, change) {
-                Fate::Patch(name, Some(old), Some(new))
-                    if (old.mode == LINK) != (new.mode == LINK) =>
-                {
-                    write_file(out, name, Some(old), None)?;
-                    write_file(out, name, None, Some(new))
-                }
-                Fate::Patch(name, old, new) => write_file(out, name, old, new),
-                _ => Ok(()),
-            })?;
+        self.each_change(paths, |change| match fate(workspace, change) {
+            Fate::Patch(name, Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
+                write_file(out, name, Some(old), None)?;
+                write_file(out, name, None, Some(new))
+            }
+            Fate::Patch(name, old, new) => write_file(out, name, old, new),
+            _ => Ok(()),
+        })?;
         match missing {
             0 => Ok(()),
             _ => Err(ViewError::Partial(

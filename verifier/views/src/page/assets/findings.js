@@ -30,7 +30,6 @@ function eventGround(cited) {
       h(
         "div",
         code(cited.text),
-        cited.gateway && h("span.dim.small", " deed's gateway, which leads out of the sandbox"),
         cited.repeats > 0 && h("span.dim.small", ` and ${number(cited.repeats)} like it`),
         cited.housekeeping && [" ", badge("plain", "housekeeping")],
       ),

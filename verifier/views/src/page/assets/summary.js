@@ -219,6 +219,7 @@ function summaryView(query) {
           link("summary", { at: "summarised" }, "See what is left out"),
         ),
     ),
+    section("What happened", h("div.card.padded", h("pre.happened", data.summary.trimEnd()))),
     findings(query),
     gaps.length > 0 && section("Gaps in the recording", h(`div.card.padded${at("gaps")}`, h("ul", gaps))),
     section("What was recorded", h("div.card.padded", activity())),
