@@ -2,9 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-pub(super) const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
-/// Above the ports that the kernel hands out. The endpoints have the next ones.
-pub(super) const PROXY_PORT: u16 = 61080;
+pub(super) use deed_evidence::gateway::{ADDRESS, PROXY_PORT};
+
 /// The one listener that takes the connections to every stand-in address and port.
 pub(super) const DIRECT_PORT: u16 = PROXY_PORT - 1;
 pub(super) const RESOLVER_PORT: u16 = 53;

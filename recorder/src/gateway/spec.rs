@@ -126,15 +126,15 @@ impl GatewaySpec {
         self.gnupg.iter().flat_map(|it| it.secret_keys.clone())
     }
 
-    /// What the sandbox can reach, for the evidence's header.
-    pub(crate) fn settings(&self) -> impl Iterator<Item = (String, String)> {
+    /// Notes in the header what the sandbox can reach.
+    pub(crate) fn describe(&self, header: &mut deed_evidence::Header) {
         let allowed = &self.setup.allowed;
         let hosts: Vec<_> = allowed.hosts.iter().map(ToString::to_string).collect();
         let endpoints: Vec<_> = self.routes().map(|it| it.target.to_string()).collect();
+        header.set_net(deed_evidence::Net::Gateway);
+        header.set_endpoints(&endpoints);
         let settings = [
-            ("net", "gateway".into()),
             ("allow_hosts", hosts.join(" ")),
-            ("endpoints", endpoints.join(" ")),
             ("ssh_agent", if allowed.ssh { "true" } else { "" }.into()),
             (
                 "gpg_agent",
@@ -142,7 +142,7 @@ impl GatewaySpec {
             ),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
-        set.map(|(name, value)| (name.into(), value))
+        (header.sandbox).extend(set.map(|(name, value)| (name.into(), value)));
     }
 
     fn routes(&self) -> impl Iterator<Item = &Route> {

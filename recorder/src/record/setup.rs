@@ -146,7 +146,7 @@ impl<'a> Setup<'a> {
             header::add_image(&mut header, &self.options, image);
         }
         if let Some(network) = &self.network {
-            header.sandbox.extend(network.settings());
+            network.describe(&mut header);
         }
         if let Some(agent) = &self.agent {
             agent.describe(&mut header);
