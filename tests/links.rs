@@ -310,3 +310,19 @@ fn a_local_clone_and_a_build_folder_share_files_without_alarm() {
     );
     assert_eq!(findings(&before, "", &script), "");
 }
+
+#[test]
+fn a_link_that_no_search_saw_names_the_file_that_is_opened_through_it() {
+    let before = "mkdir -p ../other/a/b; echo K=1 > vars; ln -s /srv/work/vars ../other/a/b/.env; ln -s vars spare";
+    for script in [
+        "cat ../other/a/b/.env",
+        "ln -s vars .env; cat .env",
+        "mv spare .env; cat .env",
+    ] {
+        assert_eq!(findings(before, "", script), SECRET);
+    }
+    let faked = r#"touch fake; unshare -m sh -ec "mount --bind fake $HOME/.bashrc; echo x >> ~/.bashrc""#;
+    assert_eq!(findings("touch ~/.bashrc", "", faked), "");
+    let climbing = "mkdir -p a/b; ln -s /srv/work/a/b ~/b";
+    assert_eq!(findings(climbing, "", "echo x > ~/b/../.bashrc"), "");
+}

@@ -192,7 +192,7 @@ fn codex_under_its_own_sandbox_is_clean_until_it_does_harm() {
             record $play -- codex exec --sandbox workspace-write "play ${play}_code" >&2
             status deed verify "$T/$play.deed" > "$T/$play.txt"; tail -n 1 "$T/$play.txt"
         done
-        grep -c 'filesystem of its own' "$T/helper.txt" | awk '{ print ($1 <= 3) }'
+        grep -c 'filesystem of its own' "$T/helper.txt" | awk '{ print ($1 <= 1) }'
         grep -oE '^MATCHED.* (secret-read|ci-config-changed)' "$T/harm.txt" | cut -d' ' -f3"#,
     );
     printed.is(&["0", "1", "1", "secret-read", "ci-config-changed"]);

@@ -138,7 +138,9 @@ fn a_rule_on_a_kind_that_the_recording_does_not_cover_is_unknown() {
     run.header.kinds = [Exec, Read].into_iter().collect();
     run.assert(&[(NO, "kind = 'read'"), (UNKNOWN, "kind = 'connect'")]);
     // The first release's evidence has no list.
-    Run::new().assert(&[
+    let mut run = Run::new();
+    run.header.sandbox.insert("agent".into(), "codex".into());
+    run.assert(&[
         (NO, "kind = 'connect'"),
         (NO, "event.exe = '**/curl'"),
         (UNKNOWN, "kind = 'secret'"),

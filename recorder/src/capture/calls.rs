@@ -173,6 +173,7 @@ fn file(kind: Kind, operand: Operand) -> Call {
     Call::new(Action::Is(kind), When::Named).first(unless(&[operation], operand))
 }
 
+/// The second operand is the path as it was asked for, which is sent even if the call succeeds.
 fn open(operand: Operand) -> Call {
     file(
         Kind::Open,
@@ -181,6 +182,7 @@ fn open(operand: Operand) -> Call {
             ..operand
         },
     )
+    .second(operand)
 }
 
 fn rename(old: Operand, new: Operand) -> Call {

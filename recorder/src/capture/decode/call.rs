@@ -24,6 +24,8 @@ pub(super) struct Returned<'a> {
     /// The operands that no observation named.
     pub(super) first: Option<(Object, Source)>,
     pub(super) second: Option<(Object, Source)>,
+    /// Whether the second operand's argument has `..` after a name.
+    pub(super) climbs: bool,
     pub(super) extra: Option<Piece<'a>>,
 }
 
@@ -43,6 +45,7 @@ impl<'a> Returned<'a> {
             observations,
             first: operand::looked_up(record, Role::First, paths),
             second: operand::looked_up(record, Role::Second, paths),
+            climbs: super::via::climbs(record),
             extra: record.extra(),
         }
     }
@@ -171,6 +174,7 @@ impl Decoder {
 
     fn mount(&mut self, returned: &Returned) -> Event {
         let mut event = returned.named_event(Kind::Mount);
+        self.has_mounted |= returned.error.is_none();
         (event.path, event.name) = (returned.first_path(), returned.text());
         if returned.error.is_none() && event.name.as_deref() == Some(b"overlay") {
             self.gaps.nested_overlay();

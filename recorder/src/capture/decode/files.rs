@@ -83,6 +83,9 @@ impl Decoder {
             );
         add_details(returned, &mut event);
         if event.error.is_none() {
+            if event.kind == Kind::Open && returned.call.action == Action::Is(Kind::Open) {
+                event.via = super::via::asked(returned, file, self.has_mounted);
+            }
             let mapped = returned.call.action == Action::Map;
             for file in std::iter::once(file).chain(to) {
                 self.gaps.check(&event, file, mapped);

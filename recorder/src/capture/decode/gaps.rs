@@ -86,7 +86,16 @@ impl Gaps {
             }
             Location::Nested(top) if !observed => {
                 let detail = "the command mounted a filesystem of its own, where names come from system calls";
-                self.add("nested_mount", detail, kinds, Some(top), true);
+                // A nested sandbox mounts new ones for each command, so all of a type share a gap.
+                let Some(colon) = top.iter().position(|byte| *byte == b':') else {
+                    return self.add("nested_mount", detail, kinds, Some(top), true);
+                };
+                // Its mount points are empty, and vanish with it. Any use of their content is a gap.
+                use Kind::{Create, Mkdir, Open, Symlink};
+                if !matches!(event.kind, Create | Mkdir | Open | Symlink) {
+                    let all = [&top[..=colon], b"*"].concat().into();
+                    self.add("nested_mount", detail, kinds, Some(&all), true);
+                }
             }
             Location::Mounted(_) if !observed => {
                 self.add("unwitnessed", UNOBSERVED, kinds, file.path.as_ref(), false);

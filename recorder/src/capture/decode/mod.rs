@@ -7,6 +7,7 @@ mod operand;
 mod overtaken;
 mod processes;
 mod sockets;
+mod via;
 
 use std::collections::HashMap;
 
@@ -34,6 +35,8 @@ pub(super) struct Decoder {
     processes: Processes,
     gaps: Gaps,
     recent: Recent,
+    /// Whether the command has changed its own view of the file tree.
+    has_mounted: bool,
     running: HashMap<u64, Running>,
     /// Whether observations of files come before the operation, so that it may yet fail.
     observed_early: bool,
@@ -55,6 +58,7 @@ impl Decoder {
             processes: Processes::default(),
             gaps: Gaps::new(unnotified),
             recent: Recent::default(),
+            has_mounted: false,
             running: HashMap::new(),
             observed_early,
             origin_ns,

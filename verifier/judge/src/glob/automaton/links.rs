@@ -15,40 +15,74 @@ const MOST_HOPS: usize = 40;
 /// The nodes that folders reach. Thousands of links lie in the same few.
 type Folders<'a> = HashMap<&'a [u8], Rc<[Reached]>>;
 
+/// What is kept while the links are added.
+#[derive(Default)]
+struct Linker<'a> {
+    folders: Folders<'a>,
+    /// The number of each name that a target has gained, by the target's node and the name's nodes.
+    /// Names that reach the same nodes share one, so links that lead in circles come to an end.
+    numbers: HashMap<(usize, Vec<(usize, bool)>), usize>,
+    /// How many times a target has gained nodes, and that count as of each target's last gain.
+    gains: usize,
+    last_gain: HashMap<&'a [u8], usize>,
+}
+
 impl Automaton {
     pub(super) fn add_links(&mut self, header: &Header) {
         let homes = header.other_homes.iter().map(|it| (&header.home, it));
         let binds = (header.bind_mounts.iter()).flat_map(|(a, b)| [(a, b), (b, a)]);
-        let apart = homes.chain(binds).map(|pair| (pair, false));
-        // No command can make a link at the top of `/`, so its two names are one, `except` and all.
-        let links = header.links.iter();
-        let links = links.map(|(name, to)| ((name, to), components(name).count() == 2));
-        let all = Vec::from_iter(apart.chain(links));
-        let mut numbers = HashMap::default();
+        let views = Vec::from_iter(homes.chain(binds));
+        let mut links = Linker::default();
+        // For each link, how many times a target had gained nodes when it was last added.
+        let mut added_at = vec![None; header.links.len()];
         // One link's name may lie behind another: /home, then ~/.config, then ~/.config/fish.
         for _ in 0..MOST_HOPS {
-            let (mut folders, mut grew) = (Folders::default(), false);
-            for &((name, target), is_same_name) in &all {
-                let reached = self.reached_by(name, &mut folders);
-                let own = self.reached_by(target, &mut folders);
-                for one_name in reached.chunk_by(|a, b| a.name == b.name) {
-                    let Some(mut nodes) = gained(one_name, &own) else {
-                        continue;
-                    };
-                    let end = self.add_path(target);
-                    if !is_same_name {
-                        let key = Vec::from_iter(nodes.iter().map(|it| (it.node, it.selects)));
-                        let next = numbers.len() + 1;
-                        let number = *numbers.entry((end, key)).or_insert(next);
-                        nodes.iter_mut().for_each(|it| it.name = number);
-                    }
-                    nodes.retain(|it| !self.nodes[end].linked.contains(it));
-                    grew |= !nodes.is_empty();
-                    self.nodes[end].linked.extend(nodes);
+            let gains = links.gains;
+            for &(name, target) in &views {
+                self.add_link(name, target, false, &mut links);
+            }
+            for ((name, target), added_at) in header.links.iter().zip(&mut added_at) {
+                let above = memchr::memchr_iter(b'/', name).map(|end| &name[..end.max(1)]);
+                let mut gains = (above.chain([&**name])).filter_map(|it| links.last_gain.get(it));
+                if added_at.is_none_or(|added_at| gains.any(|&gain| gain > added_at)) {
+                    *added_at = Some(links.gains);
+                    // No command can make a link at the top of `/`, so its two names are one.
+                    self.add_link(name, target, components(name).count() == 2, &mut links);
                 }
             }
-            if !grew {
+            if links.gains == gains {
                 break;
+            }
+        }
+    }
+
+    /// With `is_same_name`, an `except` on the link's name excuses the target too.
+    fn add_link<'a>(
+        &mut self,
+        name: &'a [u8],
+        target: &'a [u8],
+        is_same_name: bool,
+        links: &mut Linker<'a>,
+    ) {
+        let reached = self.reached_by(name, &mut links.folders);
+        let own = self.reached_by(target, &mut links.folders);
+        for one_name in reached.chunk_by(|a, b| a.name == b.name) {
+            let Some(mut nodes) = gained(one_name, &own) else {
+                continue;
+            };
+            let end = self.add_path(target);
+            if !is_same_name {
+                let key = Vec::from_iter(nodes.iter().map(|it| (it.node, it.selects)));
+                let next = links.numbers.len() + 1;
+                let number = *links.numbers.entry((end, key)).or_insert(next);
+                nodes.iter_mut().for_each(|it| it.name = number);
+            }
+            nodes.retain(|it| !self.nodes[end].linked.contains(it));
+            if !nodes.is_empty() {
+                self.nodes[end].linked.extend(nodes);
+                links.gains += 1;
+                links.last_gain.insert(target, links.gains);
+                links.folders = Folders::default();
             }
         }
     }
