@@ -75,6 +75,13 @@ pub(crate) fn event(event: &Event, width: usize) -> String {
         return format!("{name}{} was sent to {host}", from.unwrap_or_default());
     }
     words.extend(event.path.iter().map(Text::to_string));
+    let links = event.links.iter().flatten();
+    let others = Vec::from_iter(links.filter(|&name| Some(name) != event.path.as_ref()));
+    words.extend(match others[..] {
+        [] => None,
+        [other] => Some(format!("(hard link to {other})")),
+        [other, ..] => Some(format!("(hard link to {other} and {} more)", others.len() - 1)),
+    });
     let arrow = if event.exchange { "<->" } else { "->" };
     words.extend(event.to.iter().map(|to| format!("{arrow} {to}")));
     words.extend(event.name.iter().map(|name| match event.kind {
