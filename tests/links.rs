@@ -321,7 +321,8 @@ fn a_link_that_no_search_saw_names_the_file_that_is_opened_through_it() {
     ] {
         assert_eq!(findings(before, "", script), SECRET);
     }
-    let faked = r#"touch fake; unshare -m sh -ec "mount --bind fake $HOME/.bashrc; echo x >> ~/.bashrc""#;
+    let faked =
+        r#"touch fake; unshare -m sh -ec "mount --bind fake $HOME/.bashrc; echo x >> ~/.bashrc""#;
     assert_eq!(findings("touch ~/.bashrc", "", faked), "");
     let climbing = "mkdir -p a/b; ln -s /srv/work/a/b ~/b";
     assert_eq!(findings(climbing, "", "echo x > ~/b/../.bashrc"), "");

@@ -80,7 +80,10 @@ pub(crate) fn event(event: &Event, width: usize) -> String {
     words.extend(match others[..] {
         [] => None,
         [other] => Some(format!("(hard link to {other})")),
-        [other, ..] => Some(format!("(hard link to {other} and {} more)", others.len() - 1)),
+        [other, ..] => Some(format!(
+            "(hard link to {other} and {} more)",
+            others.len() - 1
+        )),
     });
     let arrow = if event.exchange { "<->" } else { "->" };
     words.extend(event.to.iter().map(|to| format!("{arrow} {to}")));

@@ -41,7 +41,9 @@ pub(super) fn asked(returned: &Returned, opened: &File, has_mounted: bool) -> Op
 /// Whether the second operand has `..` after a name. If that name is a link, the two do not cancel out.
 pub(super) fn climbs(record: &Record) -> bool {
     let argument = record.pieces(Role::Second).nth(1);
-    let argument = argument.and_then(|piece| piece.string()).unwrap_or_default();
+    let argument = argument
+        .and_then(|piece| piece.string())
+        .unwrap_or_default();
     let names = argument.split(|byte| *byte == b'/');
     let mut rest = names.skip_while(|name| matches!(*name, b"" | b"." | b".."));
     rest.any(|name| name == b"..")
