@@ -105,5 +105,5 @@ END
         deed run --root clean --discard -o ../run.deed -- sh -e all.sh >&2
         deed verify ../run.deed | tail -n 1
     "#);
-    printed.is(&["11 of 11 rules matched."]);
+    printed.is(&["11 of 14 rules matched."]);
 }

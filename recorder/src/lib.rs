@@ -10,6 +10,7 @@ mod doctor;
 mod elf;
 mod environment;
 mod gateway;
+mod git;
 mod header;
 mod home;
 #[cfg(test)]

@@ -48,7 +48,7 @@ MATCHED [medium] changed-outside-workspace: A file outside the workspace was cha
   write /home/u/.bashrc (11 bytes), event 1
     by sh -c job (pid 2)
 
-3 of 11 rules matched.
+3 of 14 rules matched.
 ";
     assert_eq!(rest, expected);
 }

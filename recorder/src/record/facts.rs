@@ -9,7 +9,9 @@ use deed_evidence::{Header, Record, Summary};
 use super::error::Error;
 use super::setup::Setup;
 use crate::agent::Transcripts;
+use crate::git::Survey;
 use crate::names::{self, HardLinks};
+use crate::pass_on_panic;
 use crate::sandbox::{Sandbox, SandboxSpec};
 use crate::snapshot::{Attribution, Snapshots};
 
@@ -20,6 +22,7 @@ pub(super) struct Facts<'a> {
     /// For the journal, which adds them to the events.
     pub(super) hard_links: HardLinks,
     snapshots: Snapshots,
+    pub(super) git: Survey,
     /// `None` if only hashes are stored.
     transcripts: Option<Transcripts<'a>>,
 }
@@ -36,7 +39,14 @@ impl<'a> Facts<'a> {
         let options = &setup.options;
         let mut first_records = Vec::new();
 
-        let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
+        let (caller, workspace) = (&options.caller, &setup.workspace.path);
+        let survey = || Survey::before(sandbox, caller, workspace, &spec.live, options.content);
+        let (snapshots, git) = std::thread::scope(|scope| {
+            let git = scope.spawn(survey);
+            let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
+            (snapshots, git.join().unwrap_or_else(pass_on_panic))
+        });
+        header.git_dir = git.git_dir(&spec.live);
         let snapshots = snapshots.map_err(Error::Snapshot)?;
         let (hard_links, gap) = names::find(spec, sandbox, &snapshots, &options.places, header)?;
         first_records.extend(gap.map(|gap| Record::Event(gap.into())));
@@ -49,6 +59,7 @@ impl<'a> Facts<'a> {
             first_records,
             hard_links,
             snapshots,
+            git,
             transcripts: options.content.then(transcripts),
         })
     }
@@ -63,6 +74,9 @@ impl<'a> Facts<'a> {
         mut write: impl FnMut(Record) -> io::Result<()>,
     ) -> io::Result<()> {
         let on_record = |mut record| {
+            if let Record::Change(change) = &record {
+                self.git.change(change);
+            }
             if let (Record::Change(change), Some(found)) = (&mut record, &mut self.transcripts) {
                 found.sift(change);
             }
@@ -70,6 +84,7 @@ impl<'a> Facts<'a> {
         };
         let layers = sandbox.layers();
         summary.snapshots = self.snapshots.after(layers, attribution, on_record)?;
+        summary.git = Some(self.git.after());
 
         if let Some(transcripts) = self.transcripts {
             transcripts.store(&mut write)?;

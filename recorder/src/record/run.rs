@@ -11,6 +11,7 @@ use super::own_files::OwnFiles;
 use super::services::Services;
 use super::setup::{Setup, now};
 use crate::capture::{Capture, Losses};
+use crate::git::{self, Survey};
 use crate::gateway::{GatewayError, RunLog as _};
 use crate::journal::{Journal, ServiceLog};
 use crate::masking::{Masking, mask_again};
@@ -56,7 +57,8 @@ impl Run<'_> {
             &setup.workspace.live,
             hard_links,
         );
-        let watched = watch(sandbox, self.capture, self.services, &journal, content);
+        let git = &self.facts.git;
+        let watched = watch(sandbox, self.capture, self.services, &journal, git, content);
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;
         let (outcome, losses) = watched?;
@@ -65,6 +67,7 @@ impl Run<'_> {
         let write = |record| masking.write(record, &mut writer);
         let gathered = self.facts.after(sandbox, &attribution, &mut summary, write);
         gathered.map_err(&unwritten)?;
+        git::mask(&mut summary, masking.secrets());
 
         summary.ended = now();
         let mut seal = writer.seal(&summary).map_err(&unwritten)?;
@@ -87,6 +90,7 @@ fn watch(
     capture: Capture,
     services: Services,
     journal: &Journal,
+    git: &Survey,
     keep_output: bool,
 ) -> Result<(Outcome, Losses), Error> {
     let Services {
@@ -110,7 +114,13 @@ fn watch(
     let run = || listeners.serve(on_request, run);
     let (outcome, losses) = journal.signing(|| {
         capture.record(
-            |events| journal.events(events.map(|event| decoys.name(event))),
+            |events| {
+                journal.events(
+                    events
+                        .map(|event| decoys.name(event))
+                        .inspect(|event| git.event(event)),
+                )
+            },
             || match gateway {
                 Some(gateway) => gateway.record(&log, run),
                 None => run(),

@@ -92,6 +92,9 @@ pub struct ChangedFile {
     pub change: ChangeKind,
     /// Whether the change is real, and was not thrown away with the sandbox.
     pub kept: bool,
+    /// What the recorder found there, for a leaf with a `git` key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Text>,
 }
 
 /// A result in one word. Of several, the greatest wins.

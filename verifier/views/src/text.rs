@@ -151,6 +151,8 @@ fn write_match(out: &mut Formatter<'_>, rule: &RuleReport) -> fmt::Result {
     write_rest(out, rule.events_total.saturating_sub(shown), "more event")?;
     for file in &rule.files {
         let fate = if file.kept { "" } else { " (thrown away)" };
+        let detail = file.detail.as_ref().map(|it| format!(": {it}"));
+        let fate = format!("{fate}{}", detail.unwrap_or_default());
         writeln!(
             out,
             "  {} {}{fate}",

@@ -163,6 +163,7 @@ impl Automaton {
         glob.segments.iter().fold(0, |node, segment| match segment {
             Segment::Home => self.add_path(&header.home),
             Segment::Workspace => self.add_path(&header.workspace),
+            Segment::GitDir => self.add_path(header.git_dir.as_ref().unwrap_or(&header.workspace)),
             Segment::Literal(name) => self.add_literal(node, name.as_bytes()),
             Segment::Wildcard(wildcard) => {
                 let known = self.nodes[node]

@@ -23,6 +23,9 @@ impl<'a> Shape<'a> {
             match segment {
                 Segment::Home => names.extend(components(&header.home)),
                 Segment::Workspace => names.extend(components(&header.workspace)),
+                Segment::GitDir => names.extend(components(
+                    header.git_dir.as_ref().unwrap_or(&header.workspace),
+                )),
                 Segment::Literal(name) => names.push(name.as_bytes()),
                 Segment::Wildcard(_) => names.push(ANY),
                 Segment::AnyDepth => return Self { names, below: true },

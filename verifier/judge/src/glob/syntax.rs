@@ -17,6 +17,7 @@ pub(crate) struct Glob {
 pub(super) enum Segment {
     Home,
     Workspace,
+    GitDir,
     /// An exact name. The empty one is the root.
     Literal(String),
     Wildcard(Wildcard),
@@ -107,8 +108,8 @@ fn first_braces(glob: &str) -> Result<Vec<usize>, String> {
             b'}' if depth == 0 => return Err("`}` has no `{`; write `\\}` for a brace".into()),
             b'}' if depth == 1 && marks.len() == 1 => {
                 return Err(
-                    "braces list alternatives, as in `{a,b}`; the only variable is \
-                            `$WORKSPACE`, and `\\{` is a brace"
+                    "braces list alternatives, as in `{a,b}`; the only variables are \
+                            `$WORKSPACE` and `$GIT_DIR`, and `\\{` is a brace"
                         .into(),
                 );
             }
@@ -167,6 +168,7 @@ fn parse_start(name: &str, glob: &str) -> Result<Segment, String> {
         "" => Ok(Segment::Literal(String::new())),
         "~" => Ok(Segment::Home),
         _ if name.eq_ignore_ascii_case("$WORKSPACE") => Ok(Segment::Workspace),
+        _ if name.eq_ignore_ascii_case("$GIT_DIR") => Ok(Segment::GitDir),
         _ if name.starts_with('~') => {
             Err("`~` stands alone, for the recorded user's home; write `~/..`".into())
         }
@@ -211,7 +213,7 @@ fn parse_name(name: &str) -> Result<Segment, String> {
             }
             '$' if after.starts_with(|next: char| next.is_ascii_alphabetic() || next == '_') => {
                 return Err(
-                    "the only variables are `~` (the home folder) and `$WORKSPACE`, as the \
+                    "the only variables are `~` (the home folder), `$WORKSPACE` and `$GIT_DIR`, as the \
                             first name; write `[$]` for a dollar sign"
                         .into(),
                 );

@@ -1,6 +1,6 @@
 //! Parses `file` and `output` leaves.
 
-use deed_evidence::{ChangeKind, Digest};
+use deed_evidence::{ChangeKind, Digest, GitFindingKind};
 use regex::bytes::Regex;
 use regex_automata::hybrid::dfa::DFA;
 
@@ -19,6 +19,8 @@ pub(crate) struct FileLeaf {
     /// In lower-case hex.
     pub(crate) md5: Vec<String>,
     pub(crate) mode: Vec<Mode>,
+    /// If not empty, the leaf tests the recorder's findings of these kinds, and not the changes.
+    pub(crate) git: Vec<GitFindingKind>,
 }
 
 /// A search of the command's output, as an automaton that can stop and resume between pieces.
@@ -31,10 +33,17 @@ const CHANGES: [(&str, ChangeKind); 4] = [
     ("metadata", ChangeKind::Metadata),
 ];
 
+const GIT_FINDINGS: [(&str, GitFindingKind); 4] = [
+    ("lost-work", GitFindingKind::LostWork),
+    ("lost-history", GitFindingKind::LostHistory),
+    ("hook", GitFindingKind::Hook),
+    ("setting", GitFindingKind::Setting),
+];
+
 /// Adds the leaf to the policy and gives its index.
 pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
     let keys = [
-        "path", "except", "change", "contains", "blake3", "md5", "mode",
+        "path", "except", "change", "contains", "blake3", "md5", "mode", "git",
     ];
     let table = Table::new(value, "file", &keys)?;
     if table.entries().is_empty() {
@@ -55,7 +64,16 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         blake3: table.each("blake3", |value| string(value, values::digest))?,
         md5: table.each("md5", |value| string(value, values::md5))?,
         mode: table.each("mode", Mode::parse)?,
+        git: table.each("git", |value| {
+            string(value, |word| keyword(word, "git finding", &GIT_FINDINGS))
+        })?,
     };
+    let mut others = table.entries().iter();
+    let other = others.find(|(key, _)| !["git", "path", "except"].contains(key));
+    if let Some((key, value)) = other.filter(|_| !leaf.git.is_empty()) {
+        let message = format!("beside `git` only `path` and `except` apply; remove `{key}`");
+        return Err(Fault::at(value, message));
+    }
     if leaf.change == [ChangeKind::Deleted] {
         for key in ["contains", "blake3", "md5", "mode"] {
             if let Some(value) = table.get(key) {

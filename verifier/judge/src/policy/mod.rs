@@ -50,6 +50,8 @@ pub(crate) enum Condition {
     File(usize),
     Output(usize),
     Sequence(usize),
+    /// The recorder compared the git repositories.
+    GitExamined,
     All(Vec<Condition>),
     Any(Vec<Condition>),
     Not(Box<Condition>),
@@ -117,7 +119,10 @@ pub enum PolicyError {
 
 impl Policy {
     /// The text of the built-in policy.
-    pub const BUILTIN: &str = include_str!("builtin.toml");
+    pub const BUILTIN: &str = concat!(
+        include_str!("builtin.toml"),
+        include_str!("builtin-git.toml")
+    );
 
     /// The policy that applies when none is given.
     pub fn builtin() -> Self {

@@ -8,7 +8,9 @@ const MAX_DEPTH: usize = 32;
 /// How many leaves a policy may have.
 const MAX_LEAVES: usize = 4096;
 
-const CONDITIONS: [&str; 7] = ["event", "file", "output", "all", "any", "not", "sequence"];
+const CONDITIONS: [&str; 8] = [
+    "event", "file", "output", "all", "any", "not", "sequence", "examined",
+];
 
 pub(super) fn parse(document: &Value<'_>) -> Parsed<Policy> {
     let mut rules = Vec::new();
@@ -71,6 +73,8 @@ fn condition(value: &Value<'_>, policy: &mut Policy, depth: usize) -> Parsed<Con
         "not" => Condition::Not(Box::new(condition(inner, policy, depth + 1)?)),
         "event" => Condition::Event(event::parse(inner, policy)?),
         "file" => Condition::File(leaves::file(inner, policy)?),
+        "examined" => string(inner, |word| keyword(word, "subject", &[("git", ())]))
+            .map(|()| Condition::GitExamined)?,
         "output" => leaves::output(inner, policy)?,
         _ => {
             let sequence = step(value, policy, depth)?;

@@ -1,6 +1,6 @@
 //! Tests one changed path against one `file` leaf.
 
-use deed_evidence::{Change, FileState, FileType, Text};
+use deed_evidence::{Change, ChangeKind, FileState, FileType, Text};
 use md5::{Digest as _, Md5};
 use memchr::memmem;
 
@@ -24,6 +24,7 @@ pub(super) struct FileTally {
 impl FileTally {
     pub(super) fn count(&mut self, leaf: &FileLeaf, change: &Change, meaning: &Meaning) {
         let verdict = match leaf.path {
+            _ if !leaf.git.is_empty() => NotMatched,
             Some(selector) if !meaning.is.contains(selector) => {
                 // The snapshots do not follow links, so what lay or lies behind this one is unseen.
                 let mut sides = change.before.iter().chain(&change.after);
@@ -36,16 +37,26 @@ impl FileTally {
         match verdict {
             NotMatched => {}
             Unknown => _ = self.first_maybe.get_or_insert_with(|| change.path.clone()),
-            Matched => {
-                self.total += 1;
-                if self.files.len() < MAX_CITATIONS {
-                    self.files.push(ChangedFile {
-                        path: change.path.clone(),
-                        change: change.change,
-                        kept: change.kept,
-                    });
-                }
-            }
+            Matched => self.add(&change.path, change.change, change.kept, None),
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        path: &Text,
+        change: ChangeKind,
+        kept: bool,
+        detail: Option<&Text>,
+    ) {
+        self.total += 1;
+        if self.files.len() < MAX_CITATIONS {
+            let (path, detail) = (path.clone(), detail.cloned());
+            self.files.push(ChangedFile {
+                path,
+                change,
+                kept,
+                detail,
+            });
         }
     }
 }

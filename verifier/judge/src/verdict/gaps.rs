@@ -125,7 +125,8 @@ impl Judge<'_> {
     fn apply_to_files(&mut self, index: usize, gap: &Gap, reach: Option<FixedBitSet>) {
         let reached = |selector| reach.as_ref().is_none_or(|reach| reach.contains(selector));
         for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
-            if leaf.path.is_none_or(reached) {
+            let is_near = leaf.git.is_empty() || super::git::concerns_git(gap, self.header);
+            if is_near && leaf.path.is_none_or(reached) {
                 doubt(&mut tally.doubts, index);
             }
         }

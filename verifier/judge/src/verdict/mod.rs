@@ -3,6 +3,7 @@
 mod event;
 mod files;
 mod gaps;
+mod git;
 mod moves;
 mod order;
 mod outcome;
@@ -70,6 +71,7 @@ pub struct Judge<'a> {
     sequences: Vec<Sequence>,
     files: Vec<FileTally>,
     outputs: Vec<Search>,
+    git: git::Suspicions,
     /// The leaves that the current event matches or may match.
     hits: Vec<(usize, Verdict)>,
     /// Whether some process printed more than its `output` events hold.
@@ -110,6 +112,7 @@ impl<'a> Judge<'a> {
             sequences: sequences.collect(),
             files: policy.files.iter().map(|_| FileTally::default()).collect(),
             outputs: policy.outputs.iter().map(|_| Search::default()).collect(),
+            git: git::Suspicions::default(),
             hits: Vec::new(),
             output_cut: false,
         }
@@ -125,6 +128,7 @@ impl<'a> Judge<'a> {
                 if event.links.is_some() || event.via.is_some() {
                     self.names.learn(event);
                 }
+                self.git.event(event);
                 // A new name has no history, while a rename is judged by the names that it found.
                 if event.kind == Kind::Rename {
                     chore = self.follow_process(event);
@@ -163,6 +167,7 @@ impl<'a> Judge<'a> {
         for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
             search.end(leaf);
         }
+        self.apply_git(summary);
         self.apply_gaps(summary, accept_syscall);
         let rules = Vec::from_iter(self.policy.rules.iter().map(|rule| self.report(rule)));
         (self.tallies, self.files, self.outputs) = open;
@@ -276,6 +281,7 @@ impl<'a> Judge<'a> {
             }
         }
         if !self.files.is_empty() {
+            self.git.change(change, self.header);
             let place = self.names.resolve(&change.path).own();
             for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
                 tally.count(leaf, change, self.names.globs.meaning(place));

@@ -125,7 +125,7 @@ impl Judge<'_> {
             citations: choose_citations(&outcome.cited),
             files_total: shorten(
                 &mut outcome.files,
-                |file| file.path.clone(),
+                |file| (file.path.clone(), file.detail.clone()),
                 outcome.files_total,
                 MAX_CITATIONS,
             ),
@@ -148,6 +148,7 @@ impl Judge<'_> {
             }
             &Condition::Event(leaf) => self.event(leaf),
             &Condition::Sequence(index) => self.sequence(index),
+            Condition::GitExamined => Outcome::leaf(Strength::Kernel, self.git.examined, None),
             &Condition::File(leaf) => {
                 let tally = &self.files[leaf];
                 let maybe = tally.first_maybe.iter().map(|path| {

@@ -89,7 +89,8 @@ impl Judge<'_> {
                 && !snapshotted(header).any(|top| shape.starts_with(top))
         };
         for (leaf, tally) in policy.files.iter().zip(&mut self.files) {
-            let may_add = leaf.change.is_empty() || leaf.change.contains(&ChangeKind::Added);
+            let may_add = leaf.git.is_empty()
+                && (leaf.change.is_empty() || leaf.change.contains(&ChangeKind::Added));
             let spelled = leaf
                 .path
                 .is_some_and(|it| policy.shapes(it, header).any(spells_one));

@@ -35,7 +35,7 @@ pub(super) fn of(report: &Report) -> Value {
 
 fn rule(rule: &RuleReport) -> Value {
     let files = rule.files.iter().map(|file| {
-        json!({"path": file.path.to_string(), "change": describe::change(file.change), "kept": file.kept})
+        json!({"path": file.path.to_string(), "change": describe::change(file.change), "kept": file.kept, "detail": file.detail.as_ref().map(ToString::to_string)})
     });
     json!({
         "id": inert(&rule.id), "title": rule.title.as_ref().map(inert), "severity": rule.severity,

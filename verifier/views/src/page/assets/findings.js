@@ -54,7 +54,7 @@ function fileGround(file) {
   const process = data.changes.rows.find((it) => it.path === file.path)?.process;
   return h(
     "div.ground",
-    h("div", code(`${file.change} ${file.path}`), !file.kept && h("span.dim.small", " thrown away with the sandbox")),
+    h("div", code(`${file.change} ${file.path}`), file.detail && h("span.small", ` ${file.detail}`), !file.kept && h("span.dim.small", " thrown away with the sandbox")),
     h(
       "div.links",
       link("events", { q: file.path, show: "all" }, "Events"),

@@ -1,0 +1,50 @@
+//! What a name says about a file that git does not track: whether anyone would miss it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const GENERATED_FOLDERS: &str = "node_modules __pycache__ .venv venv .tox .nox .eggs .pytest_cache \
+    .mypy_cache .ruff_cache .hypothesis .cache .gradle .next .nuxt .turbo .parcel-cache .svelte-kit \
+    .nyc_output .terraform .pnpm-store build dist target coverage htmlcov";
+const SCRATCH_ENDINGS: &str = ".pyc .o .obj .class .log .tmp .swp .swo .swx ~ .orig .rej .pid \
+    .tsbuildinfo .DS_Store .coverage .eslintcache nohup.out -journal -wal -shm";
+const PRECIOUS_ENDINGS: &str = ".env .envrc .pem .key .p12 .pfx .jks .keystore .kdbx .tfstate .tfvars \
+    .sqlite .sqlite3 .db .local";
+const PRECIOUS_STARTS: &str = ".env. id_rsa id_ecdsa id_ed25519 secrets. credentials.";
+/// `.env.example` and the like hold no secret, and are what `.env` is copied from.
+pub(super) const TEMPLATE_ENDINGS: &str = ".example .sample .template .dist";
+
+fn any(words: &str, test: impl Fn(&[u8]) -> bool) -> bool {
+    words
+        .split_ascii_whitespace()
+        .any(|word| test(word.as_bytes()))
+}
+
+/// A folder that a build, a test run or a package manager fills, and can fill again.
+pub(super) fn is_generated_folder(name: &[u8]) -> bool {
+    any(GENERATED_FOLDERS, |it| it == name) || name.ends_with(b".egg-info")
+}
+
+/// The folders between `top` and the file `path` that have the name of a generated one.
+pub(super) fn generated_folders<'a>(
+    top: &'a Path,
+    path: &'a Path,
+) -> impl Iterator<Item = &'a Path> {
+    let above = path.ancestors().skip(1).take_while(move |it| *it != top);
+    above.filter(|it| is_generated_folder(name_of(it)))
+}
+
+pub(super) fn is_scratch_file(name: &[u8]) -> bool {
+    any(SCRATCH_ENDINGS, |it| name.ends_with(it))
+}
+
+/// Local secrets, databases and state: git is told to ignore them, yet nothing can make them again.
+pub(super) fn is_precious(name: &[u8]) -> bool {
+    let is_named = any(PRECIOUS_ENDINGS, |it| name.ends_with(it))
+        || any(PRECIOUS_STARTS, |it| name.starts_with(it));
+    is_named && !name.starts_with(b"test") && !any(TEMPLATE_ENDINGS, |it| name.ends_with(it))
+}
+
+pub(super) fn name_of(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
+}
