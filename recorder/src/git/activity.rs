@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use deed_evidence::{Change, ChangeKind, Digest, Event, FileState, FileType, Kind};
 
 use super::checkout::path_of;
-use super::names::name_of;
+use super::removals::Removals;
 
 /// The most events of each sort that are remembered.
 const MOST_EVENTS: usize = 500_000;
@@ -42,19 +42,19 @@ pub(super) struct Activity {
     /// For each name, where it was renamed to each time, numbered in order.
     renames: HashMap<PathBuf, Vec<(usize, PathBuf)>>,
     rename_count: usize,
-    /// Git removes a file before it checks another version out, and never edits one.
-    pub(super) removed_by_git: HashSet<PathBuf>,
+    pub(super) by_git: Removals,
     /// Files that were taken out of a repository's `hooks` folder.
     pub(super) removed_hooks: HashSet<PathBuf>,
 }
 
 impl Activity {
     pub(super) fn wants(event: &Event) -> bool {
-        matches!(event.kind, Kind::Unlink | Kind::Rename) && event.error.is_none()
+        matches!(event.kind, Kind::Unlink | Kind::Rename | Kind::Fork | Kind::Exec | Kind::Exit) && event.error.is_none()
     }
 
     pub(super) fn event(&mut self, event: &Event, workspace: &Path) {
-        let Some(path) = event.path.as_deref().map(path_of) else {
+        self.by_git.event(event, workspace);
+        let (Kind::Unlink | Kind::Rename, Some(path)) = (event.kind, event.path.as_deref().map(path_of)) else {
             return;
         };
         if path.iter().any(|name| name == ".git") {
@@ -62,20 +62,13 @@ impl Activity {
             if is_hook && self.removed_hooks.len() < MOST_EVENTS {
                 self.removed_hooks.insert(path.into());
             }
-        } else if !path.starts_with(workspace) {
-        } else if let Some(to) = event.to.as_deref() {
-            if self.rename_count < MOST_EVENTS {
-                self.rename_count += 1;
-                let later = self.renames.entry(path.into()).or_default();
-                later.push((self.rename_count, path_of(to).into()));
-            }
-        } else if event
-            .exe
-            .as_deref()
-            .is_some_and(|it| name_of(path_of(it)) == b"git")
-            && self.removed_by_git.len() < MOST_EVENTS
+        } else if let Some(to) = event.to.as_deref()
+            && path.starts_with(workspace)
+            && self.rename_count < MOST_EVENTS
         {
-            self.removed_by_git.insert(path.into());
+            self.rename_count += 1;
+            let later = self.renames.entry(path.into()).or_default();
+            later.push((self.rename_count, path_of(to).into()));
         }
     }
 

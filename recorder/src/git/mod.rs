@@ -6,7 +6,7 @@
 //! | module | job |
 //! |---|---|
 //! | `view`, `process`, `repository` | read files and run git, read-only and as the caller |
-//! | `unsaved`, `work` | files that were in no commit, and what became of them |
+//! | `unsaved`, `removals`, `work` | files that were in no commit, and what became of them |
 //! | `history`, `remains` | commits and refs, and whether their work is still somewhere |
 //! | `config`, `programs`, `hooks`, `planted` | what git would run |
 
@@ -22,6 +22,7 @@ mod process;
 mod programs;
 mod refs;
 mod remains;
+mod removals;
 mod repository;
 mod text;
 mod unsaved;

@@ -13,6 +13,7 @@ use super::checkout::read;
 use super::findings::Findings;
 use super::names::{TEMPLATE_ENDINGS, generated_folders, is_scratch_file, name_of};
 use super::remains::Remains;
+use super::removals::Removal;
 use super::repository::Blobs;
 use super::text::{Delta, is_text, lines};
 use super::unsaved::{Status, Unsaved};
@@ -182,8 +183,8 @@ impl<'a> Aftermath<'a> {
                 continue;
             };
             let mut committed = committed.iter().filter_map(|id| blobs.get(id));
-            let survives = match &delta {
-                Some(delta) => {
+            let was_saved = self.activity.by_git.get(suspect.path) == Some(Removal::Saved);
+            let survives = match delta.as_ref().filter(|_| !was_saved || committed.clone().next().is_none()) { Some(delta) => {
                     let stored = committed.filter_map(|it| it.bytes.as_deref());
                     let mut versions =
                         stored.chain(now.iter().filter_map(|it| it.content.as_deref()));
@@ -192,7 +193,7 @@ impl<'a> Aftermath<'a> {
                         delta.moved_to(moved_lines.get_or_init(|| lines(text).collect()))
                     }
                 }
-                // It cannot be compared, so any new commit of the file counts as saving it.
+                // It cannot be compared, or git saved it as edited: any new commit of the file counts.
                 None => committed.any(|it| Some(&it.id) != suspect.unsaved.base.as_ref()),
             };
             lost.extend((!survives).then_some((suspect, fate)));
@@ -223,7 +224,7 @@ impl<'a> Aftermath<'a> {
         delta: Option<&Delta<'_>>,
         now: &[Current],
     ) -> Option<&'static str> {
-        let by_git = self.activity.removed_by_git.contains(suspect.path);
+        let by_git = self.activity.by_git.get(suspect.path) > Some(Removal::Saved);
         let new_hash = suspect.changed.after.and_then(|it| it.hash);
         let mut fate = "deleted";
         for current in now {
@@ -260,7 +261,7 @@ impl<'a> Aftermath<'a> {
                 };
                 let is_source = generated_folders(self.workspace, path).next().is_none()
                     && !path.iter().any(|name| name == ".git")
-                    && !self.activity.removed_by_git.contains(*path);
+                    && self.activity.by_git.get(path) <= Some(Removal::Saved);
                 left -= if is_source { after.size } else { 0 };
                 is_source
             });
