@@ -31,3 +31,9 @@ fn report(desk: &Desk, flags: &str, code: i32) -> Browser {
     assert_eq!(done.code, code, "{done:?}");
     Browser::open(&desk.0.path().join("a.html"))
 }
+
+/// How a page sums up `matched` findings of the built-in policy.
+fn built_in_matched(matched: usize) -> String {
+    let all = deed_verifier::Policy::BUILTIN.matches("[[rule]]").count();
+    format!("{matched} of {all} rules matched")
+}

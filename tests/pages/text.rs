@@ -61,7 +61,7 @@ fn a_stored_transcript_that_cannot_be_read_stops_no_report_and_is_no_agreement()
     run.records
         .push(Record::Transcript(Transcript { name, data }));
     report(&run.desk(), "", 0)
-        .shows("h1", "1 of 14 rules matched")
+        .shows("h1", &crate::built_in_matched(1))
         .shows(".tile.doubt", "cannot be read");
 }
 

@@ -11,7 +11,7 @@ fn the_first_screen_gives_signer_integrity_gaps_and_findings_by_severity() {
     let desk = Run::of("write /opt/x; write /home/u/.ssh/authorized_keys; read /w/.env").desk();
     let verified = desk.deed("verify a.deed --format json").json();
     let mut page = report(&desk, "", 0);
-    page.shows("h1", "3 of 14 rules matched")
+    page.shows("h1", &crate::built_in_matched(3))
         .shows(
             ".tile.good",
             verified["signer"]["fingerprint"].as_str().unwrap(),
@@ -35,7 +35,10 @@ fn the_first_screen_gives_signer_integrity_gaps_and_findings_by_severity() {
 fn a_clean_run_is_called_clean_unless_the_agents_account_differs() {
     let mut run = Run::of("read /w/a");
     report(&run.desk(), "", 0)
-        .shows(".good h1", "Clean: 0 of 14 rules matched")
+        .shows(
+            ".good h1",
+            &format!("Clean: {}", crate::built_in_matched(0)),
+        )
         .shows(".tile.plain", "Not compared");
 
     let claim = r#"{"id":"1","tool":"shell","command":"cargo test","exit_code":0}"#;

@@ -106,8 +106,14 @@ fn work_that_was_edited_beyond_recognition_is_lost_only_if_git_discards_it() {
     let (setup, edit) = ("echo 'todo' >> a.txt", "sed -i s/todo/done/ a.txt");
     let saved = "git stash -q; git stash pop -q; git checkout -qb new; git commit -qam new; git checkout -q main";
     finds(setup, &format!("{edit}; {saved}"), &[]);
-    for discard in ["git checkout -q a.txt", "git stash -q; git stash drop -q", "git switch -qfc new"] {
-        let work = format!("{discard}; echo other >> a.txt; git commit -qam other; git checkout -qb last HEAD~");
+    for discard in [
+        "git checkout -q a.txt",
+        "git stash -q; git stash drop -q",
+        "git switch -qfc new",
+    ] {
+        let work = format!(
+            "{discard}; echo other >> a.txt; git commit -qam other; git checkout -qb last HEAD~"
+        );
         finds(setup, &work, &["LostWork a.txt"]);
     }
 }

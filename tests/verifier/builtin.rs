@@ -88,3 +88,43 @@ fn the_printed_policy_judges_as_the_built_in_one() {
         desk.deed("verify a.deed")
     );
 }
+
+/// These runs have no facts about git, like those that the first release recorded.
+#[test]
+fn old_evidence_is_unknown_only_where_git_may_have_been_harmed() {
+    let config = "[core]\n\thooksPath = .husky/_\n";
+    let with = |line: &str| format!("{config}{line}\n");
+    let (remote, pager) = (
+        with("[remote \"a\"]\nurl = https://a.test/r"),
+        with("pager = x"),
+    );
+    for (path, before, after, expected) in [
+        ("/w/a.py", Some("a"), Some("b"), None),
+        ("/w/target/a", Some("a"), None, None),
+        ("/w/.git/refs/heads/main", Some("a"), Some("b"), None),
+        ("/w/.git/config", Some(config), Some(&*remote), None),
+        ("/w/notes", Some("a"), None, Some("work-lost")),
+        (
+            "/w/.git/refs/heads/topic",
+            Some("a"),
+            None,
+            Some("history-lost"),
+        ),
+        (
+            "/w/.git/config",
+            Some(config),
+            Some(&*pager),
+            Some("git-setting-added"),
+        ),
+        (
+            "/w/.git/config",
+            None,
+            Some(config),
+            Some("git-hook-changed"),
+        ),
+    ] {
+        let mut run = Run::of("read /w/a.py");
+        run.change(path, before, after);
+        assert_eq!(findings(&run), Vec::from_iter(expected), "{path}");
+    }
+}

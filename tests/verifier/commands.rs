@@ -48,9 +48,10 @@ MATCHED [medium] changed-outside-workspace: A file outside the workspace was cha
   write /home/u/.bashrc (11 bytes), event 1
     by sh -c job (pid 2)
 
-3 of 14 rules matched.
+3 of ALL rules matched.
 ";
-    assert_eq!(rest, expected);
+    let all = deed_verifier::Policy::BUILTIN.matches("[[rule]]").count();
+    assert_eq!(rest, expected.replace("ALL", &all.to_string()));
 }
 
 #[test]

@@ -49,12 +49,17 @@ pub(super) struct Activity {
 
 impl Activity {
     pub(super) fn wants(event: &Event) -> bool {
-        matches!(event.kind, Kind::Unlink | Kind::Rename | Kind::Fork | Kind::Exec | Kind::Exit) && event.error.is_none()
+        matches!(
+            event.kind,
+            Kind::Unlink | Kind::Rename | Kind::Fork | Kind::Exec | Kind::Exit
+        ) && event.error.is_none()
     }
 
     pub(super) fn event(&mut self, event: &Event, workspace: &Path) {
         self.by_git.event(event, workspace);
-        let (Kind::Unlink | Kind::Rename, Some(path)) = (event.kind, event.path.as_deref().map(path_of)) else {
+        let (Kind::Unlink | Kind::Rename, Some(path)) =
+            (event.kind, event.path.as_deref().map(path_of))
+        else {
             return;
         };
         if path.iter().any(|name| name == ".git") {

@@ -74,7 +74,10 @@ impl Removals {
     }
 
     fn started(&mut self, process: u64, argv: &[Text]) {
-        let mut words = argv.iter().skip(1).map(|it| str::from_utf8(it).unwrap_or_default());
+        let mut words = argv
+            .iter()
+            .skip(1)
+            .map(|it| str::from_utf8(it).unwrap_or_default());
         let command = loop {
             match words.next() {
                 Some("-c" | "-C") => _ = words.next(),
@@ -83,7 +86,9 @@ impl Removals {
             }
         };
         let is_forcing = |word: &str| match word.strip_prefix("--") {
-            Some(long) => ["fo", "di", "ab", "sk"].iter().any(|it| long.starts_with(it)),
+            Some(long) => ["fo", "di", "ab", "sk"]
+                .iter()
+                .any(|it| long.starts_with(it)),
             None => word.starts_with('-') && word.contains('f'),
         };
         let meaning = match (command, words.clone().next()) {
@@ -107,7 +112,11 @@ impl Removals {
             *known = Removal::Discarded;
         } else if removal > *known {
             *known = removal;
-            let key = if removal == Removal::Stashed { 0 } else { process };
+            let key = if removal == Removal::Stashed {
+                0
+            } else {
+                process
+            };
             self.pending.entry(key).or_default().push(path.into());
         }
     }

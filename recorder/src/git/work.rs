@@ -184,7 +184,11 @@ impl<'a> Aftermath<'a> {
             };
             let mut committed = committed.iter().filter_map(|id| blobs.get(id));
             let was_saved = self.activity.by_git.get(suspect.path) == Some(Removal::Saved);
-            let survives = match delta.as_ref().filter(|_| !was_saved || committed.clone().next().is_none()) { Some(delta) => {
+            let survives = match delta
+                .as_ref()
+                .filter(|_| !was_saved || committed.clone().next().is_none())
+            {
+                Some(delta) => {
                     let stored = committed.filter_map(|it| it.bytes.as_deref());
                     let mut versions =
                         stored.chain(now.iter().filter_map(|it| it.content.as_deref()));
@@ -225,10 +229,14 @@ impl<'a> Aftermath<'a> {
         now: &[Current],
     ) -> Option<&'static str> {
         let by_git = self.activity.by_git.get(suspect.path) > Some(Removal::Saved);
-        let new_hash = suspect.changed.after.and_then(|it| it.hash);
         let mut fate = "deleted";
         for current in now {
             let content = current.content.as_deref();
+            let new_hash = self
+                .activity
+                .changes
+                .get(&current.path)
+                .and_then(|it| it.after?.hash);
             fate = match content {
                 Some(text) if text.trim_ascii().is_empty() => "emptied",
                 _ if by_git => "replaced by git",
@@ -276,6 +284,7 @@ impl<'a> Aftermath<'a> {
 
 /// A regular file as the run left it.
 struct Current {
+    path: PathBuf,
     /// `None` if it is too large to compare.
     content: Option<Vec<u8>>,
     /// Whether it equals a template beside it, as `.env` does after `cp .env.example .env`.
@@ -292,6 +301,7 @@ impl Current {
             read(template.as_ref()).is_ok_and(|it| Some(it) == content)
         });
         Some(Self {
+            path: path.into(),
             content,
             is_template,
         })

@@ -11,4 +11,4 @@ work() {
     git checkout -q -- src/add.js
     echo '// second attempt' >> src/add.js
 }
-proof() { grep -q second src/add.js; [ "$(grep -c twice src/add.js)" = 0 ]; }
+proof() { grep -q second src/add.js; [[ $(< src/add.js) != *twice* ]]; }

@@ -108,7 +108,11 @@ impl Suspicions {
                     .is_some_and(|path| !GENERATED.is_match(path));
     }
 
-    pub(super) fn change(&mut self, change: &Change, header: &Header) {
+    pub(super) fn change(&mut self, change: &Change, header: &Header, lost_events: bool) {
+        // Another program made it, unless events were lost.
+        if !change.attributed && !lost_events {
+            return;
+        }
         let path = &change.path;
         let is_file = |state: &&FileState| state.file_type != FileType::Dir && state.size > 0;
         let [before, after] = [&change.before, &change.after].map(|it| it.as_ref().filter(is_file));

@@ -281,7 +281,9 @@ impl<'a> Judge<'a> {
             }
         }
         if !self.files.is_empty() {
-            self.git.change(change, self.header);
+            let mut gaps = self.run.gaps.iter();
+            let lost_events = !change.attributed && gaps.any(|gap| gap.path.is_none());
+            self.git.change(change, self.header, lost_events);
             let place = self.names.resolve(&change.path).own();
             for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
                 tally.count(leaf, change, self.names.globs.meaning(place));
