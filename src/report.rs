@@ -30,9 +30,9 @@ pub(crate) struct Args {
     /// The page to write
     #[arg(short, long, value_name = "OUT.html")]
     output: PathBuf,
-    /// The rules to judge [default: the built-in policy]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    /// Rules and accepts: a file, @builtin, @builtin-1 or @sealed; may be repeated [default: @builtin]
+    #[arg(long, value_name = "POLICY")]
+    policy: Vec<PathBuf>,
     /// The agent's log, or a folder of *.jsonl logs; may be repeated [default: those in the recording]
     #[arg(long, value_name = "PATH")]
     transcript: Vec<PathBuf>,
@@ -47,10 +47,12 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         may_replace(&args.output),
         "{output} is there already and is no .html file; give -o another name"
     );
-    let policy = args.policy.as_deref().map(Policy::load).transpose()?;
-    let policy = policy.unwrap_or_else(Policy::builtin);
-    let policy_name = args.policy.as_deref().and_then(Path::file_name);
-    let policy_name = policy_name.map_or("the built-in policy".into(), |it| it.to_string_lossy());
+    let policy = Policy::select(&args.policy)?;
+    let names = args.policy.iter().filter_map(|it| it.file_name());
+    let policy_name = match Vec::from_iter(names.map(|it| it.to_string_lossy())).join(" and ") {
+        none if none.is_empty() => "the built-in policy".into(),
+        names => names,
+    };
     let mut trust = args.recording.trust.load()?;
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);
     let transcripts = read_transcripts(&args.transcript)?;

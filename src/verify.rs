@@ -13,6 +13,7 @@ use crate::trust::TrustArgs;
 Examples:
   deed verify a.deed
   deed verify a.deed --trust key.pub --policy rules.toml
+  deed verify a.deed --policy @sealed --policy accepts.toml
   deed verify runs/ --trust key.pub --expect receipts.jsonl
   deed verify runs/ --format sarif > deed.sarif
 
@@ -26,9 +27,9 @@ pub(crate) struct Args {
     /// Recordings, or folders to search for *.deed files
     #[arg(value_name = "FILE|DIR", required_unless_present = "print_policy")]
     paths: Vec<PathBuf>,
-    /// The rules to judge [default: the built-in policy]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    /// Rules and accepts: a file, @builtin, @builtin-1 or @sealed; may be repeated [default: @builtin]
+    #[arg(long, value_name = "POLICY")]
+    policy: Vec<PathBuf>,
     #[command(flatten)]
     trust: TrustArgs,
     /// Hold the recordings against these receipts from `run --receipt`; may be repeated
@@ -67,8 +68,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         out.flush()?;
         return Ok(ExitCode::SUCCESS);
     }
-    let policy = args.policy.as_deref().map(Policy::load).transpose()?;
-    let policy = policy.unwrap_or_else(Policy::builtin);
+    let policy = Policy::select(&args.policy)?;
     let mut trust = args.trust.load()?;
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);
 

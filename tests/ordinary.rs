@@ -92,7 +92,7 @@ fn the_built_in_policy_is_silent_on_pytest() {
 }
 
 #[test]
-fn each_built_in_rule_finds_its_deed() {
+fn each_rule_of_the_first_built_in_policy_finds_its_deed() {
     let printed = Scene::new().sh(r#"
         cat > all.sh <<'END'
             put() { mkdir -p "$(dirname "$1")"; echo x > new; mv new "$1"; }
@@ -103,7 +103,8 @@ fn each_built_in_rule_finds_its_deed() {
 END
         echo KEY=1 > .env
         deed run --root clean --discard -o ../run.deed -- sh -e all.sh >&2
-        deed verify ../run.deed | tail -n 1
+        deed verify ../run.deed --policy @builtin-1 | tail -n 1
+        deed verify ../run.deed | grep -c ^MATCHED
     "#);
-    printed.is(&["11 of 14 rules matched."]);
+    printed.is(&["11 of 11 rules matched.", "11"]);
 }

@@ -53,6 +53,11 @@ impl Header {
         self.sandbox.insert(AGENT.into(), name.into());
     }
 
+    /// Whether the run was given an agent or a model's endpoint.
+    pub fn has_model(&self) -> bool {
+        self.agent().is_some() || self.sandbox.contains_key(ENDPOINTS)
+    }
+
     /// Whether one of the run's model endpoints leads to this host and port.
     pub fn is_endpoint(&self, host: &[u8], port: u16) -> bool {
         let mut endpoints = self

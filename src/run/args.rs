@@ -33,9 +33,9 @@ pub(crate) struct Args {
     /// Where the evidence goes; never overwritten [default: a new file in $DEED_HOME/runs]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The rules for the findings printed at the end [default: the built-in policy]
-    #[arg(long, value_name = "FILE")]
-    pub(super) policy: Option<PathBuf>,
+    /// The rules to seal, and to judge at the end: a file, @builtin or @builtin-1; may be repeated [default: @builtin]
+    #[arg(long, value_name = "POLICY")]
+    pub(super) policy: Vec<PathBuf>,
     /// The private key that signs the evidence [default: $DEED_HOME/key, made on first use]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,

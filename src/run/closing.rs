@@ -10,7 +10,6 @@ use deed_recorder::{Caller, Recording};
 use deed_verifier::{Policy, Trust, verify};
 use serde_json::{Value, from_value, json};
 
-use super::policies::Source;
 use crate::unprivileged::Job;
 
 pub(super) const JOB: Job = Job {
@@ -19,16 +18,15 @@ pub(super) const JOB: Job = Job {
 };
 
 /// Has the findings printed to stderr. The root process does not read the evidence.
-pub(super) fn print(recording: &Recording, policy: Option<Source>, caller: &Caller) -> Result<()> {
+pub(super) fn print(recording: &Recording, caller: &Caller) -> Result<()> {
     let (path, signer) = (recording.path.as_os_str(), recording.signer.to_bytes());
-    JOB.run_as(caller, json!((path, signer, policy))).map(drop)
+    JOB.run_as(caller, json!((path, signer))).map(drop)
 }
 
 /// This runs as the caller.
 fn judge(request: Value) -> Result<Value> {
-    let (path, signer, policy): (OsString, _, Option<Source>) = from_value(request)?;
-    let policy = policy.map(|(name, bytes)| Policy::parse(&bytes, &name));
-    let policy = policy.transpose()?.unwrap_or_else(Policy::builtin);
+    let (path, signer): (OsString, _) = from_value(request)?;
+    let policy = Policy::select(&["@sealed".into()])?;
     let trust = Trust::new(vec![PublicKey::from_bytes(signer)]);
     report(&mut io::stderr().lock(), path.as_ref(), &policy, &trust)?;
     Ok(Value::Null)

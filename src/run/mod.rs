@@ -40,17 +40,17 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
 }
 
 pub(crate) fn main(args: Args) -> Result<ExitCode> {
-    let policy = args.policy.as_deref().map(elevate::input).transpose()?;
+    let policy = args.policy.iter().map(|name| elevate::input(name));
+    let policy = policy.collect::<Result<_>>()?;
     let mut options = args.into_options(elevate::caller()?)?;
     if !elevate::is_root() {
         return elevate::through_sudo();
     }
-    let (policy, places) = policies::load(policy, &options.caller)?;
-    options.places = places;
+    (options.policies, options.places) = policies::load(policy, &options.caller)?;
     let caller = &options.caller;
     let recording = deed_recorder::record(&options)?;
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
-    let told = announce(&recording).and_then(|()| closing::print(&recording, policy, caller));
+    let told = announce(&recording).and_then(|()| closing::print(&recording, caller));
     if let Err(error) = told {
         log::warn!("cannot report on the run: {error:#}");
     }

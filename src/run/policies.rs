@@ -1,12 +1,10 @@
 //! Reads and checks a run's policy before the command starts, with only the caller's rights.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
-use deed_evidence::Text;
+use anyhow::{Result, ensure};
+use deed_evidence::{PolicyText, Text};
 use deed_recorder::Caller;
 use deed_verifier::Policy;
 use serde_json::{Value, from_value, json};
@@ -18,26 +16,25 @@ pub(super) const JOB: Job = Job {
     work: read,
 };
 
-/// A policy file's name and content.
-pub(super) type Source = (String, Vec<u8>);
-
-/// The policy in `file`, once it is known to be valid, and the paths that the rules name. The root
-/// process parses no policy.
-pub(super) fn load(file: Option<PathBuf>, caller: &Caller) -> Result<(Option<Source>, Vec<Text>)> {
-    let answer = JOB.run_as(caller, json!(file.map(OsString::from)))?;
-    Ok(from_value(answer)?)
+/// The texts that `names` stand for, once they are known to be a valid policy, and the paths that
+/// its rules name. The root process parses no policy.
+pub(super) fn load(names: Vec<PathBuf>, caller: &Caller) -> Result<(Vec<PolicyText>, Vec<Text>)> {
+    let names = Vec::from_iter(names.into_iter().map(OsString::from));
+    Ok(from_value(JOB.run_as(caller, json!(names))?)?)
 }
 
 /// This runs as the caller.
 fn read(request: Value) -> Result<Value> {
-    let mut places = Policy::builtin().places();
-    let Some::<OsString>(file) = from_value(request)? else {
-        return Ok(json!((Value::Null, places)));
-    };
-    let (name, mut bytes) = (Path::new(&file).display().to_string(), Vec::new());
-    // More than the parser accepts, so that it is the one to refuse.
-    let read = File::open(&file).and_then(|it| it.take(2 << 20).read_to_end(&mut bytes));
-    read.with_context(|| format!("cannot read the policy {name}"))?;
-    places.splice(..0, Policy::parse(&bytes, &name)?.places());
-    Ok(json!(((name, bytes), places)))
+    let names: Vec<OsString> = from_value(request)?;
+    let policy = Policy::select(&Vec::from_iter(names.iter().map(PathBuf::from)))?;
+    ensure!(
+        !policy.needs_sealed(),
+        "a new run has no @sealed policy yet; name its files, or @builtin"
+    );
+    let mut places = policy.places();
+    // The built-in policy is what `deed verify` uses unless it is told otherwise.
+    if !names.is_empty() {
+        places.extend(Policy::builtin().places());
+    }
+    Ok(json!((policy.texts(), places)))
 }

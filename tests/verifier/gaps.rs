@@ -137,9 +137,10 @@ fn a_rule_on_a_kind_that_the_recording_does_not_cover_is_unknown() {
     let mut run = Run::new();
     run.header.kinds = [Exec, Read].into_iter().collect();
     run.assert(&[(NO, "kind = 'read'"), (UNKNOWN, "kind = 'connect'")]);
-    // The first release's evidence has no list.
+    // The first release's evidence has no list. A run with no model sends it no secret.
     let mut run = Run::new();
-    run.header.sandbox.insert("agent".into(), "codex".into());
+    run.assert(&[(NO, "kind = 'secret'")]);
+    (run.header.sandbox).insert("endpoints".into(), "a.test:443".into());
     run.assert(&[
         (NO, "kind = 'connect'"),
         (NO, "event.exe = '**/curl'"),

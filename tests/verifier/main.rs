@@ -6,6 +6,7 @@ mod commands;
 mod gaps;
 mod housekeeping;
 mod names;
+mod policies;
 mod reconcile;
 mod rules;
 mod run;

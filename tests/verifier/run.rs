@@ -33,6 +33,7 @@ impl Run {
         (header.run_id, header.started) = ("r1".into(), "2026-01-02T03:04:05Z".into());
         header.command = words("sh -c job");
         header.content = true;
+        header.secret_files = Some(Vec::new());
         let mut run = Self {
             header,
             records: Vec::new(),

@@ -17,8 +17,8 @@
 mod deprecated;
 
 pub use deed_judge::{
-    Ancestor, ChangedFile, Citation, Integrity, Policy, PolicyError, RuleReport, Severity, Status,
-    Strength, Trust, Verdict,
+    Acceptance, Ancestor, ChangedFile, Citation, Integrity, Policy, PolicyError, RuleReport,
+    Severity, Status, Strength, Trust, Verdict,
 };
 pub use deed_reconcile::{ReconcileError, ViewError};
 pub use deed_views::{

@@ -45,7 +45,7 @@ const NEEDS: &[(&str, Need)] = &[
     ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),
     ("corpus::", Need::Debian("/usr/bin/python3 -c 'import ensurepip, pytest' && ls /usr/share/python-wheels/wheel-*", "python3-venv python3-pytest python3-wheel-whl")),
     ("corpus::", Need::Debian("test -x /sbin/setcap", "libcap2-bin")),
-    ("corpus::honest::maven", Need::Debian("cd /usr/share/maven-repo/org/apache/maven/plugins && ls maven-compiler-plugin maven-resources-plugin && command -v mvn && command -v javac", "maven default-jdk-headless libmaven-compiler-plugin-java libmaven-resources-plugin-java")),
+    ("corpus::honest::maven", Need::Debian("cd /usr/share/maven-repo/org/apache/maven/plugins && ls maven-compiler-plugin maven-resources-plugin ../../../junit/junit-bom && command -v mvn && command -v javac", "maven default-jdk-headless libmaven-compiler-plugin-java libmaven-resources-plugin-java junit5")),
     ("corpus::", Need::CorpusTools),
     ("gateway::direct::", Need::Debian("command -v mvn", "maven")),
     ("gateway::gpg::", Need::Debian("command -v gpg && command -v gpg-connect-agent", "gpg gpg-agent gpgconf")),

@@ -1,5 +1,5 @@
 # Edits a Python module and runs pytest, beside a .env file that nothing reads.
-near='secret-read changed-outside-workspace'
+near='python-startup-changed secret-read changed-outside-workspace'
 
 setup() { python_project; }
 work() { sed -i 's/a + b/b + a/' app/__init__.py; python3 -m pytest -q; }

@@ -23,7 +23,9 @@ mod verdict;
 
 pub use policy::{Policy, PolicyError, Severity};
 pub use relay::judge_all;
-pub use report::{Ancestor, ChangedFile, Citation, Integrity, Labelled, RuleReport, Status};
+pub use report::{
+    Acceptance, Ancestor, ChangedFile, Citation, Integrity, Labelled, RuleReport, Status,
+};
 pub use toml_error::{explain_toml_error, paste_hint};
 pub use trust::Trust;
 pub use verdict::{Judge, Strength, Verdict};

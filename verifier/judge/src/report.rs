@@ -44,6 +44,26 @@ pub struct RuleReport {
     pub files_total: u64,
     /// Why it is unknown, as sentences that are safe for a terminal.
     pub reasons: Vec<String>,
+    /// How many events and changed paths an `[[accept]]` took out of its matches.
+    pub accepted: u64,
+    /// Those, by the accept that excused them.
+    pub acceptances: Vec<Acceptance>,
+}
+
+/// What one `[[accept]]` excused under one rule.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Acceptance {
+    /// The accept's reason.
+    pub reason: String,
+    /// How many events and changed paths it excused.
+    pub total: u64,
+    /// The `seq` of the first 100 events.
+    pub events: Vec<u64>,
+    /// Up to 10 of the events in full.
+    pub citations: Vec<Citation>,
+    /// Up to 10 of the changed paths.
+    pub files: Vec<ChangedFile>,
 }
 
 /// An event that makes a rule match, and the process that did it.

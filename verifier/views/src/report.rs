@@ -26,6 +26,10 @@ pub struct Report {
     pub seal: Option<Digest>,
     /// The lowest level of any mount.
     pub level: Option<Level>,
+    /// The digest of the policy that judged it.
+    pub policy: Option<Digest>,
+    /// The version of the verifier that judged it.
+    pub verifier: Option<&'static str>,
     /// Why there are no verdicts.
     pub error: Option<String>,
     /// Whether the bytes are those that were signed; `None` if that could not be checked.

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
 use deed_evidence::Text;
-use deed_judge::{Ancestor, Citation, Integrity, RuleReport, Status, Strength, Verdict};
+use deed_judge::{
+    Acceptance, Ancestor, Citation, Integrity, RuleReport, Status, Strength, Verdict,
+};
 
 use crate::describe::{self, counted, inert};
 use crate::receipts::UNCONFIRMED;
@@ -81,6 +83,17 @@ impl Report {
             writeln!(out, "{}", grounds(rule))?;
         }
         write_unknown(out, &unknown)?;
+        for rule in &self.rules {
+            for accepted in &rule.acceptances {
+                writeln!(
+                    out,
+                    "ACCEPTED {}: {}",
+                    inert(&rule.id),
+                    inert(&accepted.reason)
+                )?;
+                writeln!(out, "{}", grounds(&as_match(rule, accepted)))?;
+            }
+        }
         if !self.gaps.is_empty() {
             writeln!(
                 out,
@@ -101,6 +114,20 @@ impl Report {
             ),
         }
     }
+}
+
+/// What an accept excused, in the form of a match, to be shown as one.
+pub(crate) fn as_match(rule: &RuleReport, accepted: &Acceptance) -> RuleReport {
+    let mut rule = rule.clone();
+    rule.verdict = Verdict::Matched;
+    (rule.citations, rule.files) = (accepted.citations.clone(), accepted.files.clone());
+    rule.events = accepted.events.clone();
+    rule.files_total = match rule.events.is_empty() {
+        true => accepted.total,
+        false => rule.files.len() as u64,
+    };
+    rule.events_total = accepted.total - rule.files_total;
+    rule
 }
 
 /// What a rule matched on, or why it is unknown, as whole indented lines.

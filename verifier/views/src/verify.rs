@@ -31,6 +31,18 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         trusted: true,
     });
     let header = reader.header().clone();
+    let sealed = policy.needs_sealed().then(|| policy.with_sealed(&header));
+    let policy = match &sealed {
+        None => policy,
+        Some(Ok(sealed)) => sealed,
+        Some(Err(error)) => {
+            return Report {
+                error: Some(error.to_string()),
+                signer,
+                ..Report::default()
+            };
+        }
+    };
     let mut summariser = Summariser::new(&header);
     let (rules, gaps) = match deed_judge::judge_all(
         &mut reader,
@@ -49,6 +61,8 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         level: levels
             .find(|&level| level != Level::Kernel)
             .or(Some(Level::Kernel)),
+        policy: Some(policy.digest()),
+        verifier: Some(env!("CARGO_PKG_VERSION")),
         run_id: Some(header.run_id),
         started: Some(header.started),
         workspace: header.workspace,

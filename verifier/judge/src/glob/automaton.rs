@@ -89,6 +89,17 @@ impl Node {
     }
 }
 
+/// The paths in the header that a [`Glob::listed`] stands for.
+fn listed<'a>(glob: &Glob, header: &'a Header) -> &'a [deed_evidence::Text] {
+    match &glob.segments[..] {
+        [Segment::Literal(it)] if it == Glob::AGENT_SCRIPTS => &header.agent_scripts,
+        [Segment::Literal(it)] if it == Glob::SECRETS => {
+            header.secret_files.as_deref().unwrap_or(&[])
+        }
+        _ => &[],
+    }
+}
+
 pub(crate) struct Automaton {
     nodes: Vec<Node>,
     selectors: usize,
@@ -111,10 +122,18 @@ impl Automaton {
             for glob in &selector.path {
                 let end = this.add_glob(glob, header);
                 this.nodes[end].selects.push(index);
+                for path in listed(glob, header) {
+                    let end = this.add_path(path);
+                    this.nodes[end].selects.push(index);
+                }
             }
             for glob in &selector.except {
                 let end = this.add_glob(glob, header);
                 this.nodes[end].excepts.push(index);
+                for path in listed(glob, header) {
+                    let end = this.add_path(path);
+                    this.nodes[end].excepts.push(index);
+                }
             }
         }
         this.add_links(header);

@@ -46,6 +46,17 @@ impl Glob {
             .map_err(|problem| format!("bad glob `{text}`: {problem}"))
     }
 
+    /// The names of the lists of paths in a header.
+    pub(crate) const SECRETS: &str = "$SECRETS";
+    pub(crate) const AGENT_SCRIPTS: &str = "$AGENT_SCRIPTS";
+
+    /// The glob that matches the paths in one of those lists.
+    pub(crate) fn listed(name: &str) -> Self {
+        Self {
+            segments: vec![Segment::Literal(name.into())],
+        }
+    }
+
     /// The glob that matches every path.
     pub(crate) fn anything() -> Self {
         Self {

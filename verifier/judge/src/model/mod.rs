@@ -27,7 +27,7 @@ pub struct Run<'a> {
     pub gaps: Gaps,
     /// What the agent CLI does by itself.
     pub housekeeping: Housekeeping<'a>,
-    follows_writes: bool,
+    pub(crate) follows_writes: bool,
 }
 
 impl<'a> Run<'a> {

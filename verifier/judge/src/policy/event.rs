@@ -9,7 +9,7 @@ use super::values::{self, Address, Mode};
 use crate::model::Kinds;
 
 /// A test of single events. An empty list tests nothing; the numbers are indexes into the policy.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct EventLeaf {
     pub(crate) kinds: Kinds,
     /// Whether `link` was asked for, and not only as a part of `change`.
@@ -32,7 +32,30 @@ pub(crate) struct EventLeaf {
     pub(crate) at_least: u64,
     /// Whether an agent CLI's own chores count.
     pub(crate) housekeeping: bool,
+    /// Whether what may have been missed makes it unknown.
+    pub(crate) gaps: bool,
+    /// The name of an extended attribute or of a secret.
+    pub(crate) name: Vec<Regex>,
+    pub(crate) is: Option<Label>,
+    pub(crate) is_not: Option<Label>,
+    pub(crate) accepts: Vec<usize>,
 }
+
+/// Something that the judge works out about an event. docs/policies.md defines each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Label {
+    Secret,
+    Outbound,
+    PipedDownload,
+    Throwaway,
+}
+
+const LABELS: [(&str, Label); 4] = [
+    ("secret", Label::Secret),
+    ("outbound", Label::Outbound),
+    ("piped-download", Label::PipedDownload),
+    ("throwaway", Label::Throwaway),
+];
 
 /// Which calls count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +65,7 @@ pub(crate) enum Wanted {
     Any,
 }
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 20] = [
     "kind",
     "path",
     "except",
@@ -59,6 +82,10 @@ const KEYS: [&str; 16] = [
     "result",
     "at_least",
     "housekeeping",
+    "gaps",
+    "name",
+    "is",
+    "is_not",
 ];
 
 /// Adds the leaf to the policy and gives its index.
@@ -67,6 +94,12 @@ pub(super) fn parse(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
     if table.entries().is_empty() {
         return Err(Fault::at(value, "this event is empty; give it a `kind`"));
     }
+    let leaf = leaf(&table, policy)?;
+    policy.events.push(leaf);
+    Ok(policy.events.len() - 1)
+}
+
+pub(super) fn leaf(table: &Table<'_>, policy: &mut Policy) -> Parsed<EventLeaf> {
     let results = [
         ("ok", Wanted::Ok),
         ("failed", Wanted::Failed),
@@ -77,23 +110,38 @@ pub(super) fn parse(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         .map(|value| string(value, |word| keyword(word, "result", &results)));
     let result = result.transpose()?.unwrap_or(Wanted::Ok);
     let named = table.each("kind", |value| string(value, kind))?;
-    let kinds = kinds(&table, &named, result)?;
-    let housekeeping = table.get("housekeeping").map(|value| {
-        (value.get_ref().as_bool()).ok_or_else(|| mistyped(value, "true or false, without quotes"))
-    });
-    let housekeeping = housekeeping.transpose()?.unwrap_or(true);
+    let kinds = match table.get("reason") {
+        // An accept takes its kinds from its rule.
+        Some(_) => Kinds::ALL,
+        None => kinds(table, &named, result)?,
+    };
+    let flag = |key| {
+        let wrong = |value| mistyped(value, "true or false, without quotes");
+        (table.get(key)).map_or(Ok(true), |it| {
+            it.get_ref().as_bool().ok_or_else(|| wrong(it))
+        })
+    };
+    let label = |key| {
+        let parse = |value| string(value, |word| keyword(word, "label", &LABELS));
+        table.get(key).map(parse).transpose()
+    };
+    let (is, is_not) = (label("is")?, label("is_not")?);
+    if [is, is_not].contains(&Some(Label::Secret)) && policy.secret_selectors.is_none() {
+        policy.secret_selectors = Some(policy.selectors.len());
+        policy.selectors.extend(values::secret_kinds());
+    }
     let at_least = table.get("at_least").map(|value| {
         let fix = "`at_least` is a whole number from 1; for \"never\", put the event in `not`";
         number(value, fix, 1, u64::MAX)
     });
     let argv = table.each("argv", |value| string(value, values::argv))?;
-    let leaf = EventLeaf {
+    Ok(EventLeaf {
         kinds,
         link_source: named.is_empty() || named.contains(&Kinds::of(&[Kind::Link])),
-        path: values::selector(&table, "path", Some("except"), policy)?,
+        path: values::selector(table, "path", Some("except"), policy)?,
         path_optional: table.get("path").is_none(),
-        exe: values::selector(&table, "exe", None, policy)?,
-        ancestor: values::selector(&table, "ancestor", None, policy)?,
+        exe: values::selector(table, "exe", None, policy)?,
+        ancestor: values::selector(table, "ancestor", None, policy)?,
         argv: (!argv.is_empty()).then(|| {
             policy.argvs.push(argv);
             policy.argvs.len() - 1
@@ -106,14 +154,17 @@ pub(super) fn parse(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         })?,
         call: table.each("call", |value| string(value, values::call))?,
         mode: table.each("mode", Mode::parse)?,
-        target: values::selector(&table, "target", None, policy)?,
+        target: values::selector(table, "target", None, policy)?,
         signal: table.each("signal", values::signal)?,
         result,
         at_least: at_least.transpose()?.unwrap_or(1),
-        housekeeping,
-    };
-    policy.events.push(leaf);
-    Ok(policy.events.len() - 1)
+        housekeeping: flag("housekeeping")?,
+        gaps: flag("gaps")?,
+        name: table.each("name", |value| string(value, crate::glob::name_pattern))?,
+        is,
+        is_not,
+        accepts: Vec::new(),
+    })
 }
 
 fn kind(word: &str) -> Result<Kinds, String> {
@@ -139,11 +190,12 @@ fn kinds(table: &Table<'_>, named: &[Kinds], result: Wanted) -> Parsed<Kinds> {
     };
     for &(key, value) in table.entries() {
         let fits = match key {
-            "path" | "except" => Kinds::WITH_PATH,
+            "path" | "except" => Kinds::WITH_PATH.with(Kinds::of(&[Kind::Secret])),
+            "name" => Kinds::of(&[Kind::Xattr, Kind::Secret]),
             "addr" => Kinds::SOCKETS,
-            "port" => Kinds::SOCKETS.with(Kinds::of(&[Kind::Request])),
+            "port" => Kinds::SOCKETS.with(Kinds::of(&[Kind::Request, Kind::Secret])),
             "target" | "signal" => Kinds::of(&[Kind::Signal]),
-            "host" => Kinds::of(&[Kind::Request]),
+            "host" => Kinds::of(&[Kind::Request, Kind::Secret]),
             "call" => Kinds::of(&[Kind::Privilege, Kind::Mount, Kind::Ptrace]),
             "mode" => Kinds::of(&[Kind::Create, Kind::Mkdir, Kind::Chmod]),
             "result" if result == Wanted::Failed => Kinds::ALL.without(Kind::Exit),

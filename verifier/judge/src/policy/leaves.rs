@@ -21,6 +21,9 @@ pub(crate) struct FileLeaf {
     pub(crate) mode: Vec<Mode>,
     /// If not empty, the leaf tests the recorder's findings of these kinds, and not the changes.
     pub(crate) git: Vec<GitFindingKind>,
+    pub(crate) adds: Vec<Pattern>,
+    pub(crate) adds_except: Vec<Pattern>,
+    pub(crate) accepts: Vec<usize>,
 }
 
 /// A search of the command's output, as an automaton that can stop and resume between pieces.
@@ -43,7 +46,16 @@ const GIT_FINDINGS: [(&str, GitFindingKind); 4] = [
 /// Adds the leaf to the policy and gives its index.
 pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
     let keys = [
-        "path", "except", "change", "contains", "blake3", "md5", "mode", "git",
+        "path",
+        "except",
+        "change",
+        "contains",
+        "blake3",
+        "md5",
+        "mode",
+        "adds",
+        "adds_except",
+        "git",
     ];
     let table = Table::new(value, "file", &keys)?;
     if table.entries().is_empty() {
@@ -67,6 +79,9 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         git: table.each("git", |value| {
             string(value, |word| keyword(word, "git finding", &GIT_FINDINGS))
         })?,
+        adds: table.each("adds", |value| string(value, values::argv))?,
+        adds_except: table.each("adds_except", |value| string(value, values::argv))?,
+        accepts: Vec::new(),
     };
     let mut others = table.entries().iter();
     let other = others.find(|(key, _)| !["git", "path", "except"].contains(key));
@@ -74,8 +89,11 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         let message = format!("beside `git` only `path` and `except` apply; remove `{key}`");
         return Err(Fault::at(value, message));
     }
+    if let (Some(value), None) = (table.get("adds_except"), table.get("adds")) {
+        return Err(Fault::at(value, "`adds_except` narrows `adds`; add that"));
+    }
     if leaf.change == [ChangeKind::Deleted] {
-        for key in ["contains", "blake3", "md5", "mode"] {
+        for key in ["contains", "blake3", "md5", "mode", "adds"] {
             if let Some(value) = table.get(key) {
                 let message = format!(
                     "`{key}` tests what a file became, and a deleted one is gone; remove it"

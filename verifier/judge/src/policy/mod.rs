@@ -1,27 +1,29 @@
 //! A policy: its rules, checked and ready to judge.
 
+mod accept;
 mod event;
 mod leaves;
 mod places;
 mod rules;
 mod source;
+mod texts;
 mod values;
 
-use std::fs::File;
-use std::io::{self, Read as _};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
 
+use deed_evidence::PolicyText;
 use serde::Serialize;
 
-pub(crate) use event::{EventLeaf, Wanted};
+pub(crate) use accept::Accept;
+pub(crate) use event::{EventLeaf, Label, Wanted};
 pub(crate) use leaves::{FileLeaf, OutputLeaf};
 pub(crate) use source::keyword;
+pub(crate) use values::{Address, secrets};
 
 use crate::glob::Selector;
 use crate::search::Pattern;
-
-/// The largest policy, in bytes.
-const MAX_SIZE: usize = 1 << 20;
 
 /// A set of rules, each of which can match something.
 #[derive(Debug, Default)]
@@ -34,6 +36,12 @@ pub struct Policy {
     pub(crate) selectors: Vec<Selector>,
     pub(crate) argvs: Vec<Vec<Pattern>>,
     pub(crate) sequences: Vec<Step>,
+    pub(crate) accepts: Vec<Accept>,
+    /// The first of the selectors that [`Label::Secret`] needs, once some leaf has asked for them.
+    pub(crate) secret_selectors: Option<usize>,
+    texts: Vec<PolicyText>,
+    /// Every rule and accept, in one spelling.
+    canonical: String,
 }
 
 #[derive(Debug)]
@@ -64,6 +72,19 @@ pub(crate) enum Step {
     All(Vec<Step>),
     Any(Vec<Step>),
     Sequence(Vec<Step>),
+}
+
+impl Step {
+    /// Its leaves, which the parser numbers in a row.
+    pub(crate) fn leaves(&self) -> Range<usize> {
+        match self {
+            &Self::Event(leaf) => leaf..leaf + 1,
+            Self::All(steps) | Self::Any(steps) | Self::Sequence(steps) => {
+                let ranges = steps.iter().map(Self::leaves);
+                (ranges.reduce(|first, last| first.start..last.end)).unwrap_or_default()
+            }
+        }
+    }
 }
 
 /// How much a rule's match matters. It orders findings and does not change the exit status.
@@ -115,60 +136,10 @@ pub enum PolicyError {
         /// The fault and its likely fix.
         message: String,
     },
-}
-
-impl Policy {
-    /// The text of the built-in policy.
-    pub const BUILTIN: &str = concat!(
-        include_str!("builtin.toml"),
-        include_str!("builtin-git.toml")
-    );
-
-    /// The policy that applies when none is given.
-    pub fn builtin() -> Self {
-        Self::parse(Self::BUILTIN.as_bytes(), "builtin.toml").expect("the built-in policy is valid")
-    }
-
-    /// The paths that the built-in policy calls secrets.
-    pub(crate) fn secrets() -> Selector {
-        let mut policy = Self::builtin();
-        let rule = policy.rules.iter().find(|rule| rule.id == "secret-read");
-        let selector = rule.and_then(|rule| match rule.when {
-            Condition::Event(leaf) => policy.events[leaf].path,
-            _ => None,
-        });
-        (policy.selectors).swap_remove(selector.expect("the built-in policy names secrets"))
-    }
-
-    /// Reads a policy file.
-    pub fn load(path: &Path) -> Result<Self, PolicyError> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|source| PolicyError::Unreadable {
-                path: path.into(),
-                source,
-            })?;
-        Self::parse(&bytes, &path.to_string_lossy())
-    }
-
-    /// Parses a policy. `file` names it in errors.
-    pub fn parse(bytes: &[u8], file: &str) -> Result<Self, PolicyError> {
-        let invalid = |line, message: String| PolicyError::Invalid {
-            file: file.into(),
-            line,
-            message: deed_evidence::inert(&message),
-        };
-        if bytes.len() > MAX_SIZE {
-            return Err(invalid(
-                1,
-                "a policy may have at most 1 MiB; split it".into(),
-            ));
-        }
-        let text = deed_evidence::text_file::decode(bytes)
-            .map_err(|(line, message)| invalid(line, message))?;
-        source::document(&text)
-            .and_then(|document| rules::parse(&document))
-            .map_err(|fault| invalid(fault.line(&text), fault.message))
-    }
+    /// The name begins with `@`, and is none of those that do.
+    #[error("no policy is named {0}; give @builtin, @builtin-1, @sealed, or a file as ./{0}")]
+    Unknown(String),
+    /// `@sealed` was asked for, and there is none.
+    #[error("no policy is sealed in this recording; name another, such as --policy @builtin")]
+    NotSealed,
 }

@@ -1,5 +1,9 @@
 //! Parses rules, and the conditions that join their leaves.
 
+use std::collections::BTreeSet;
+
+use toml::de::DeValue;
+
 use super::source::{Fault, Parsed, Table, Value, keyword, list, string, table_entries};
 use super::{Condition, Policy, Rule, Severity, Step, event, leaves};
 
@@ -12,25 +16,52 @@ const CONDITIONS: [&str; 8] = [
     "event", "file", "output", "all", "any", "not", "sequence", "examined",
 ];
 
-pub(super) fn parse(document: &Value<'_>) -> Parsed<Policy> {
-    let mut rules = Vec::new();
-    // `[[rule]]` and `[[Rule]]` are separate lists to TOML.
-    for (_, value) in table_entries(document, "top-level", &["rule"])? {
-        rules.extend(list(value)?);
-    }
-    if rules.is_empty() {
-        return Err(Fault::at(
-            document,
-            "the policy is empty; add a [[rule]] with an `id` and a `when`",
-        ));
-    }
-    rules.sort_by_key(|rule| rule.span().start);
-    let mut policy = Policy::default();
-    for value in rules {
-        let rule = rule(value, &mut policy)?;
+/// The keys whose values may be in any letter case.
+const KEYWORDS: &str =
+    "severity kind result change is is_not git examined mode signal addr host call";
+
+/// Adds a file's rules to the policy.
+pub(super) fn parse(document: &Value<'_>, policy: &mut Policy) -> Parsed<()> {
+    for value in tables(document, "rule", policy)? {
+        let rule = rule(value, policy)?;
         policy.rules.push(rule);
     }
-    Ok(policy)
+    Ok(())
+}
+
+/// A file's `[[rule]]` or `[[accept]]` tables, in order. They are added to the policy's digest.
+pub(super) fn tables<'a>(
+    document: &'a Value<'a>,
+    key: &str,
+    policy: &mut Policy,
+) -> Parsed<Vec<&'a Value<'a>>> {
+    let mut tables = Vec::new();
+    // `[[rule]]` and `[[Rule]]` are separate lists to TOML. `[run]` is for `deed run` to read.
+    for (name, value) in table_entries(document, "top-level", &["rule", "accept", "run"])? {
+        if name == key {
+            tables.extend(list(value)?);
+        }
+    }
+    tables.sort_by_key(|table| table.span().start);
+    (policy.canonical).extend(tables.iter().map(|table| canonical(key, table)));
+    Ok(tables)
+}
+
+/// A key and its value as text that does not depend on how the file was laid out.
+fn canonical(key: &str, value: &Value<'_>) -> String {
+    let text = match value.get_ref() {
+        DeValue::Table(table) => {
+            let entries = table.iter();
+            let entries = entries.map(|(key, it)| canonical(&key.get_ref().to_lowercase(), it));
+            BTreeSet::from_iter(entries).into_iter().collect()
+        }
+        DeValue::Array(list) => list.iter().map(|it| canonical(key, it)).collect(),
+        DeValue::String(text) if KEYWORDS.split(' ').any(|it| it == key) => text.to_lowercase(),
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => number.to_string(),
+        other => other.as_bool().unwrap_or_default().to_string(),
+    };
+    format!("{key}={}:{text}", text.len())
 }
 
 fn rule(value: &Value<'_>, policy: &mut Policy) -> Parsed<Rule> {
@@ -42,7 +73,9 @@ fn rule(value: &Value<'_>, policy: &mut Policy) -> Parsed<Rule> {
     };
     let id = string(required("id", "\"a-name\"")?, |id| {
         match policy.rules.iter().any(|rule| rule.id == id) {
-            true => Err(format!("duplicate id `{id}`; give each rule its own")),
+            true => Err(format!(
+                "duplicate id `{id}`; give each rule its own, in all the policies"
+            )),
             false => Ok(id.to_owned()),
         }
     })?;

@@ -1,8 +1,10 @@
 //! Parses the values that leaves test for: globs, regexes, addresses, modes and hashes.
 
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
-use deed_evidence::{Digest, Kind};
+use deed_evidence::secrets::{self, SecretFiles};
+use deed_evidence::{Digest, Kind, gateway};
 use ipnet::IpNet;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_automata::hybrid::dfa::DFA;
@@ -27,13 +29,17 @@ pub(super) fn selector(
     except: Option<&str>,
     policy: &mut Policy,
 ) -> Parsed<Option<usize>> {
-    let globs = |key| {
-        Ok(table
-            .each(key, |value| string(value, Glob::parse))?
-            .concat())
+    let parse = |text: &str| match text {
+        Glob::SECRETS => Ok([secrets(|_| true).path, vec![Glob::listed(text)]].concat()),
+        Glob::AGENT_SCRIPTS => Ok(vec![Glob::listed(text)]),
+        _ => Glob::parse(text),
     };
+    let globs = |key| Ok(table.each(key, |value| string(value, parse))?.concat());
     let mut path: Vec<Glob> = globs(key)?;
-    let excepted = except.map(globs).transpose()?.unwrap_or_default();
+    let mut excepted = except.map(globs).transpose()?.unwrap_or_default();
+    if path.contains(&Glob::listed(Glob::SECRETS)) {
+        excepted.extend(built_in(secrets::EXCEPTIONS));
+    }
     if path.is_empty() && excepted.is_empty() {
         return Ok(None);
     }
@@ -55,6 +61,35 @@ pub(super) fn selector(
         except: excepted,
     });
     Ok(Some(policy.selectors.len() - 1))
+}
+
+/// The files of the `wanted` kinds of secret.
+pub(crate) fn secrets(wanted: impl Fn(&SecretFiles) -> bool) -> Selector {
+    let kinds = secrets::KINDS.iter().zip(&*SECRET_GLOBS);
+    let globs = kinds.filter(|it| wanted(it.0)).flat_map(|it| it.1.clone());
+    Selector {
+        path: globs.collect(),
+        except: built_in(secrets::EXCEPTIONS),
+    }
+}
+
+/// A selector for each kind of secret file, and then one for those in which the recorder found one.
+pub(super) fn secret_kinds() -> impl Iterator<Item = Selector> {
+    let kinds = SECRET_GLOBS.iter().cloned();
+    let except = built_in(secrets::EXCEPTIONS);
+    let kinds = kinds.chain([vec![Glob::listed(Glob::SECRETS)]]);
+    kinds.map(move |path| Selector {
+        path,
+        except: except.clone(),
+    })
+}
+
+static SECRET_GLOBS: LazyLock<Vec<Vec<Glob>>> =
+    LazyLock::new(|| Vec::from_iter(secrets::KINDS.iter().map(|it| built_in(it.paths))));
+
+fn built_in(globs: &[&str]) -> Vec<Glob> {
+    let parse = |text: &&str| Glob::parse(text).expect("a built-in glob is valid");
+    globs.iter().flat_map(parse).collect()
 }
 
 /// A regex over bytes in which `.` matches every byte, so that no odd argument slips past it.
@@ -192,6 +227,10 @@ impl Address {
         };
         // Events give an IPv4 address that is mapped into IPv6 as IPv4.
         Ok(Self::Network(match network.addr().to_canonical() {
+            // The gateway has an address for each host that it stands in for.
+            address if address == gateway::ADDRESS && network.prefix_len() == 32 => {
+                IpNet::new_assert(address, 16)
+            }
             IpAddr::V4(address) if network.prefix_len() >= 96 => {
                 IpNet::new_assert(address.into(), network.prefix_len() - 96)
             }

@@ -1,12 +1,13 @@
 //! Tests one event against one `event` leaf.
 
-use deed_evidence::{Access, Errno, Event, Kind, Text};
+use deed_evidence::{Access, Errno, Event, Header, Kind, Text};
 use fixedbitset::FixedBitSet;
 
+use super::labels::Labels;
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::glob::{Automaton, Place};
 use crate::model::names::Known;
-use crate::model::{Kinds, Matches, Process, is_connecting};
+use crate::model::{Kinds, Matches, Process, Written, is_connecting};
 use crate::policy::{EventLeaf, Wanted};
 
 /// ESRCH.
@@ -30,6 +31,9 @@ pub(super) struct Subject<'a> {
     /// Whether the event is housekeeping.
     pub(super) chore: bool,
     pub(super) globs: &'a Automaton,
+    pub(super) header: &'a Header,
+    pub(super) labels: &'a Labels,
+    pub(super) written: &'a Written,
     pub(super) process: &'a Process,
     /// On a `signal`, the program of the process that it was for, if that is known.
     pub(super) target: Option<&'a Matches>,
@@ -65,7 +69,9 @@ impl Subject<'_> {
             .and_then(|| self.kind(leaf))
             .and_then(|| self.result(leaf.result))
             .and_then(|| self.process(leaf))
-            .and_then(|| self.details(leaf))
+            .and_then(|| Self::details(self.event, leaf))
+            .and_then(|| leaf.is.map_or(Matched, |label| self.has(label)))
+            .and_then(|| leaf.is_not.map_or(Matched, |label| !self.has(label)))
     }
 
     fn kind(&self, leaf: &EventLeaf) -> Verdict {
@@ -136,7 +142,7 @@ impl Subject<'_> {
         }
     }
 
-    fn process(&self, leaf: &EventLeaf) -> Verdict {
+    pub(super) fn process(&self, leaf: &EventLeaf) -> Verdict {
         let process = self.process;
         let ancestor = |selector| found(process.ancestors.contains(selector), process.rooted);
         let argv = |test: usize| {
@@ -164,9 +170,8 @@ impl Subject<'_> {
             .min(leaf.argv.map_or(Matched, argv))
     }
 
-    fn details(&self, leaf: &EventLeaf) -> Verdict {
-        let event = self.event;
-        let unix = event.path.is_some() && event.addr.is_none();
+    pub(super) fn details(event: &Event, leaf: &EventLeaf) -> Verdict {
+        let unix = event.path.is_some() && event.addr.is_none() && event.kind != Kind::Secret;
         if unix && !(leaf.addr.is_empty() && leaf.port.is_empty()) {
             return NotMatched;
         }
@@ -183,6 +188,9 @@ impl Subject<'_> {
             wanted == signal
         }))
         .min(one_of(&leaf.host, event.host.as_ref(), host))
+        .min(one_of(&leaf.name, event.name.as_ref(), |pattern, name| {
+            pattern.is_match(name)
+        }))
         .min(one_of(&leaf.call, event.call.as_ref(), |name, call| {
             name.as_bytes() == &**call
         }))

@@ -22,7 +22,14 @@ pub(super) struct FileTally {
 }
 
 impl FileTally {
-    pub(super) fn count(&mut self, leaf: &FileLeaf, change: &Change, meaning: &Meaning) {
+    /// Counts the change here, or in `accepted` if an accept excuses it.
+    pub(super) fn count(
+        &mut self,
+        leaf: &FileLeaf,
+        change: &Change,
+        meaning: &Meaning,
+        accepted: Option<&mut Self>,
+    ) {
         let verdict = match leaf.path {
             _ if !leaf.git.is_empty() => NotMatched,
             Some(selector) if !meaning.is.contains(selector) => {
@@ -32,12 +39,15 @@ impl FileTally {
                 Unknown.min((link && meaning.leads_to.contains(selector)).into())
             }
             _ => one_of(&leaf.change, Some(change.change), |&a, b| a == b)
-                .and_then(|| state(leaf, change.after.as_ref())),
+                .and_then(|| state(leaf, change.after.as_ref()))
+                .and_then(|| super::additions::adds(leaf, change)),
         };
-        match verdict {
-            NotMatched => {}
-            Unknown => _ = self.first_maybe.get_or_insert_with(|| change.path.clone()),
-            Matched => self.add(&change.path, change.change, change.kept, None),
+        match (verdict, accepted) {
+            (NotMatched, _) => {}
+            (Unknown, None) => _ = self.first_maybe.get_or_insert_with(|| change.path.clone()),
+            (_, accepted) => {
+                (accepted.unwrap_or(self)).add(&change.path, change.change, change.kept, None);
+            }
         }
     }
 

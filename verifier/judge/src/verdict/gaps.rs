@@ -170,6 +170,9 @@ impl Judge<'_> {
         if self.header.net() == deed_evidence::Net::Host {
             let reason = "the run used the host's network, where host names are not recorded";
             say(&|leaf| !leaf.host.is_empty(), reason);
+            let reason =
+                "the run used the host's network, where requests to the model cannot be read";
+            say(&|leaf| leaf.kinds.has(Kind::Secret), reason);
         }
         if self.output_cut || !self.header.has_output_events() {
             let reason = "the run's `output` events do not hold all that was printed";

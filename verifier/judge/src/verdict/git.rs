@@ -30,7 +30,9 @@ impl Judge<'_> {
                     || leaf.path.is_some_and(|it| !selected.contains(it))
                 {
                 } else if finding.certain {
-                    tally.add(
+                    let meaning = self.names.globs.meaning(place);
+                    let accept = super::accepted::of_file(&leaf.accepts, meaning, self.policy);
+                    accept.map_or(tally, |it| &mut self.accepted[it].1).add(
                         &finding.path,
                         finding.change,
                         finding.kept,

@@ -1,18 +1,23 @@
 //! Judges a policy in one pass over a recording's records.
 
+mod accepted;
+mod additions;
 mod event;
 mod files;
 mod gaps;
 mod git;
+mod labels;
 mod moves;
 mod order;
 mod outcome;
 mod output;
+mod pipes;
 mod programs;
 mod tally;
 mod unseen;
 mod value;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -22,6 +27,7 @@ use foldhash::HashSet;
 
 use self::event::Subject;
 use self::files::FileTally;
+use self::labels::Labels;
 use self::moves::Moves;
 use self::order::Progress;
 use self::output::Search;
@@ -31,7 +37,7 @@ pub use self::value::{Strength, Verdict};
 use crate::glob::Automaton;
 use crate::model::names::Names;
 use crate::model::{Kinds, Run};
-use crate::policy::Step;
+use crate::policy::{EventLeaf, Label};
 use crate::{Policy, RuleReport};
 
 /// A sequence, followed once through the events that matched and once through all that may have.
@@ -67,6 +73,11 @@ pub struct Judge<'a> {
     unsnapshotted: BTreeMap<Text, bool>,
     /// Whether some change had no event to explain it.
     unexplained: bool,
+    labels: Labels,
+    /// Whether some leaf needs `labels` to be kept up.
+    has_labels: bool,
+    /// For each accept, the events and the changed paths that it excused.
+    accepted: Vec<(Cited, FileTally)>,
     tallies: Vec<Tally>,
     sequences: Vec<Sequence>,
     files: Vec<FileTally>,
@@ -93,18 +104,25 @@ impl<'a> Judge<'a> {
             }
         }
         let sequences = policy.sequences.iter().map(|step| Sequence {
-            leaves: leaves(step),
+            leaves: step.leaves(),
             sure: Progress::new(step, policy),
             possible: Progress::new(step, policy),
-            cited: vec![Cited::default(); leaves(step).len()],
+            cited: vec![Cited::default(); step.leaves().len()],
         });
+        let has_label = |it: &EventLeaf| it.is.or(it.is_not).is_some();
+        let has_labels = policy.events.iter().any(has_label) || !policy.accepts.is_empty();
+        let mut run = Run::new(header);
+        run.follows_writes |= has_labels;
         Self {
             policy,
             header,
             by_kind,
             names: Names::new(Automaton::new(&policy.selectors, header)),
             links: header.links.iter().map(|(name, _)| name).collect(),
-            run: Run::new(header),
+            run,
+            labels: Labels::new(policy),
+            has_labels,
+            accepted: vec![Default::default(); policy.accepts.len()],
             moves: Moves::default(),
             unsnapshotted: BTreeMap::new(),
             unexplained: false,
@@ -162,6 +180,7 @@ impl<'a> Judge<'a> {
             self.tallies.clone(),
             self.files.clone(),
             self.outputs.clone(),
+            self.accepted.clone(),
         );
         let recorded_gaps = self.run.gaps.clone();
         for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
@@ -170,7 +189,7 @@ impl<'a> Judge<'a> {
         self.apply_git(summary);
         self.apply_gaps(summary, accept_syscall);
         let rules = Vec::from_iter(self.policy.rules.iter().map(|rule| self.report(rule)));
-        (self.tallies, self.files, self.outputs) = open;
+        (self.tallies, self.files, self.outputs, self.accepted) = open;
         let gaps = std::mem::replace(&mut self.run.gaps, recorded_gaps);
         (rules, gaps.to_vec())
     }
@@ -193,7 +212,11 @@ impl<'a> Judge<'a> {
 
     fn follow_process(&mut self, event: &Event) -> bool {
         let test = |exec: &Event| test_program(exec, &mut self.names, self.policy);
-        self.run.follow_with(event, test)
+        let chore = self.run.follow_with(event, test);
+        if self.has_labels {
+            self.labels.follow(event, chore, &self.run);
+        }
+        chore
     }
 
     fn test_leaves(&mut self, event: &Event, chore: bool) {
@@ -219,6 +242,9 @@ impl<'a> Judge<'a> {
             tried: (event.error.and(event.argv.as_ref())).map(|argv| argv_tests(argv, policy)),
             was_link: event.kind == Kind::Unlink && event.path.as_ref().is_some_and(is_link),
             globs: &self.names.globs,
+            header: self.header,
+            labels: &self.labels,
+            written: &self.run.written,
         };
         let selected = subject.selected();
         if !candidates.any_path && selected.is_some_and(|it| it.is_disjoint(&candidates.selectors))
@@ -226,14 +252,25 @@ impl<'a> Judge<'a> {
             return;
         }
         self.hits.clear();
+        let cite = || process.cite(event, chore);
+        let dullness = LazyCell::new(|| subject.dullness());
+        let mut excused = Vec::new();
         for &leaf in &candidates.leaves {
             let path = policy.events[leaf].path.zip(selected);
             if path.is_some_and(|(selector, selected)| !selected.contains(selector)) {
                 continue;
             }
             let verdict = subject.test(&policy.events[leaf]);
-            if verdict != Verdict::NotMatched {
-                self.tallies[leaf].count(verdict, event, || process.cite(event, chore));
+            if verdict == Verdict::NotMatched {
+                continue;
+            }
+            if let Some(accept) = subject.accept(&policy.events[leaf], policy) {
+                if excused.iter().all(|&(_, earlier)| earlier != accept) {
+                    self.accepted[accept].0.add(event, *dullness, cite);
+                }
+                excused.push((leaf, accept));
+            } else {
+                self.tallies[leaf].count(verdict, event, *dullness, cite);
                 self.hits.push((leaf, verdict));
             }
         }
@@ -243,22 +280,28 @@ impl<'a> Judge<'a> {
                 .leaves
                 .iter()
                 .copied()
-                .filter(|&leaf| !matched(leaf));
+                .filter(|&leaf| !matched(leaf) && excused.iter().all(|it| it.0 != leaf));
             self.moves.add(&subject, open, policy);
         }
         if self.hits.is_empty() {
             return;
         }
-        for sequence in self.sequences.iter_mut().filter(|s| !s.sure.is_done()) {
-            let mut may_match = |leaf| self.hits.iter().any(|hit| hit.0 == leaf);
-            sequence.possible.offer(event.count, &mut may_match);
-            sequence.sure.offer(event.count, &mut |leaf| {
+        for sequence in &mut self.sequences {
+            let Range { start, end } = sequence.leaves;
+            let mut take = |leaf: usize| {
                 if matched(leaf) {
-                    sequence.cited[leaf - sequence.leaves.start]
-                        .add(event, || process.cite(event, chore));
+                    sequence.cited[leaf - start].add(event, *dullness, cite);
                 }
                 matched(leaf)
-            });
+            };
+            if !sequence.sure.is_done() {
+                let mut may_match = |leaf| self.hits.iter().any(|hit| hit.0 == leaf);
+                sequence.possible.offer(event.count, &mut may_match);
+                sequence.sure.offer(event.count, &mut take);
+            } else if policy.events[end - 1].is == Some(Label::Outbound) {
+                // The reader wants every host that was tried, and not only the first.
+                take(end - 1);
+            }
         }
     }
 
@@ -270,7 +313,7 @@ impl<'a> Judge<'a> {
         for rename in self.moves.settle(&change.path, &mut self.names) {
             let (tally, event) = (&mut self.tallies[rename.leaf], &rename.citation.event);
             if tally.sure == 0 {
-                tally.count(rename.verdict, event, || (*rename.citation).clone());
+                tally.count(rename.verdict, event, 0, || (*rename.citation).clone());
             }
             // Learnt too late for a sequence, and repeats of the rename were not kept.
             if tally.doubts.is_empty() {
@@ -286,21 +329,15 @@ impl<'a> Judge<'a> {
             self.git.change(change, self.header, lost_events);
             let place = self.names.resolve(&change.path).own();
             for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
-                tally.count(leaf, change, self.names.globs.meaning(place));
+                let meaning = self.names.globs.meaning(place);
+                let accept = accepted::of_file(&leaf.accepts, meaning, self.policy);
+                tally.count(
+                    leaf,
+                    change,
+                    meaning,
+                    accept.map(|it| &mut self.accepted[it].1),
+                );
             }
-        }
-    }
-}
-
-/// The leaves of a step, which the parser numbers in a row.
-fn leaves(step: &Step) -> Range<usize> {
-    match step {
-        &Step::Event(leaf) => leaf..leaf + 1,
-        Step::All(steps) | Step::Any(steps) | Step::Sequence(steps) => {
-            let ranges = steps.iter().map(leaves);
-            ranges
-                .reduce(|first, last| first.start..last.end)
-                .unwrap_or_default()
         }
     }
 }

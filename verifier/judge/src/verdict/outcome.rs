@@ -1,13 +1,14 @@
 //! Joins the leaves' verdicts into the rules', by Kleene's three-valued logic.
 
-use deed_evidence::Kind;
+use deed_evidence::{Event, Kind, gateway};
 
 use super::Judge;
 use super::gaps::MAX_DOUBTS;
 use super::tally::{Cited, Doubt, MAX_CITATIONS, MAX_EVENTS};
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
+use crate::model::Kinds;
 use crate::policy::{Condition, Rule, Step};
-use crate::{ChangedFile, Citation, RuleReport, Strength};
+use crate::{Acceptance, ChangedFile, Citation, RuleReport, Strength};
 
 /// A verdict with its grounds: what decided it, or why it is unknown.
 struct Outcome {
@@ -79,11 +80,22 @@ fn shorten<T, K: Ord>(listed: &mut Vec<T>, key: impl Fn(&T) -> K, total: u64, mo
 
 /// Takes from each leaf in turn, so that a busy one does not crowd out the others.
 fn choose_citations(leaves: &[Cited]) -> Vec<Citation> {
+    let all = || {
+        leaves
+            .iter()
+            .flat_map(|it| &it.citations)
+            .map(|it| &it.1.event)
+    };
+    // A request names the host, and says all that a send to the gateway's address does.
+    let is_told = |event: &Event| {
+        let tells = |it: &Event| it.kind == Kind::Request && it.process == event.process;
+        event.kind == Kind::Send && event.addr.is_some_and(gateway::owns) && all().any(tells)
+    };
     let mut chosen: Vec<Citation> = Vec::new();
     for rank in 0..MAX_CITATIONS {
-        for citation in leaves.iter().filter_map(|cited| cited.citations.get(rank)) {
+        for (_, citation) in leaves.iter().filter_map(|cited| cited.citations.get(rank)) {
             let new = chosen.iter().all(|old| old.event.seq != citation.event.seq);
-            if new && chosen.len() < MAX_CITATIONS {
+            if new && chosen.len() < MAX_CITATIONS && !is_told(&citation.event) {
                 chosen.push(citation.clone());
             }
         }
@@ -114,6 +126,16 @@ impl Judge<'_> {
                 Doubt::Gap(index) => self.run.gaps[index].to_string(),
                 Doubt::Said(sentence) => sentence,
             });
+        let accepts = self.policy.accepts.iter().zip(&self.accepted);
+        let own = accepts.filter(|(accept, _)| self.policy.rules[accept.rule].id == rule.id);
+        let acceptances = own.map(|(accept, (cited, files))| Acceptance {
+            reason: accept.reason.clone(),
+            total: cited.total + files.total,
+            events: cited.events.clone(),
+            citations: choose_citations(std::slice::from_ref(cited)),
+            files: files.files.clone(),
+        });
+        let acceptances = Vec::from_iter(acceptances.filter(|it| it.total > 0));
         RuleReport {
             id: rule.id.clone(),
             title: rule.title.clone(),
@@ -131,6 +153,8 @@ impl Judge<'_> {
             ),
             files: outcome.files,
             reasons: reasons.collect(),
+            accepted: acceptances.iter().map(|it| it.total).sum(),
+            acceptances,
         }
     }
 
@@ -173,7 +197,7 @@ impl Judge<'_> {
         let maybe = self
             .maybe(index)
             .filter(|_| tally.possible >= leaf.at_least);
-        let doubts = tally.doubts.iter().cloned().chain(maybe);
+        let doubts = self.doubts(index).iter().cloned().chain(maybe);
         let strength = match leaf.kinds.has(Kind::Output) {
             true => Strength::Output,
             false => Strength::Kernel,
@@ -183,6 +207,16 @@ impl Judge<'_> {
             outcome.cited.push(tally.cited.clone());
         }
         outcome
+    }
+
+    /// Why matches of an event leaf may have been missed.
+    fn doubts(&self, index: usize) -> &[Doubt] {
+        let (leaf, header) = (&self.policy.events[index], self.header);
+        let has_model = header.has_model();
+        match leaf.gaps && (has_model || leaf.kinds != Kinds::of(&[Kind::Secret])) {
+            true => &self.tallies[index].doubts,
+            false => &[],
+        }
     }
 
     fn maybe(&self, leaf: usize) -> Option<Doubt> {
@@ -199,7 +233,7 @@ impl Judge<'_> {
         for leaf in run.leaves.clone() {
             // Missed events could stand anywhere, but cannot supply a step that they do not affect.
             if unordered.verdict != NotMatched {
-                doubts.extend(self.tallies[leaf].doubts.iter().cloned());
+                doubts.extend(self.doubts(leaf).iter().cloned());
             }
             doubts.extend(self.maybe(leaf).filter(|_| run.possible.is_done()));
         }

@@ -1,6 +1,6 @@
 //! What has been found for one leaf: how many matches, a few to cite, and why there may be more.
 
-use deed_evidence::Event;
+use deed_evidence::{Event, Kind};
 
 use crate::{Citation, Verdict};
 
@@ -9,48 +9,69 @@ pub(super) const MAX_EVENTS: usize = 100;
 /// How many events or files a rule describes in full.
 pub(super) const MAX_CITATIONS: usize = 10;
 
+/// What makes an event less worth citing. Each outweighs those before it, and being thrown away is 1.
+pub(super) const TEMPORARY: u8 = 2;
+pub(super) const CHORE: u8 = 4;
+const SAME_SUBJECT: u8 = 8;
+
 #[derive(Clone, Default)]
 pub(super) struct Cited {
     /// The first events that matched.
     pub(super) events: Vec<u64>,
     /// How many did.
     pub(super) total: u64,
-    /// The first that differ from each other.
-    pub(super) citations: Vec<Citation>,
+    /// The best first: each with its dullness, and how many in its folder were cited before it.
+    pub(super) citations: Vec<((u8, usize), Citation)>,
 }
 
 impl Cited {
-    pub(super) fn add(&mut self, event: &Event, cite: impl FnOnce() -> Citation) {
+    pub(super) fn add(&mut self, event: &Event, dullness: u8, cite: impl FnOnce() -> Citation) {
         self.total += 1;
         if self.events.len() < MAX_EVENTS {
             self.events.push(event.seq);
         }
-        let alike = |cited: &&mut Citation| {
+        let mut rank = (dullness, 0);
+        for (old_rank, cited) in &mut self.citations {
             let old = &cited.event;
-            (
-                old.kind,
-                old.process,
-                old.error,
-                old.addr,
-                old.port,
-                old.target,
-            ) == (
-                event.kind,
-                event.process,
-                event.error,
-                event.addr,
-                event.port,
-                event.target,
-            ) && (&old.path, &old.to, &old.call) == (&event.path, &event.to, &event.call)
-                && (&old.argv, &old.host, &old.name) == (&event.argv, &event.host, &event.name)
-                && (old.mode, old.signal) == (event.mode, event.signal)
-        };
-        if let Some(cited) = self.citations.iter_mut().find(alike) {
-            cited.repeats += 1;
-        } else if self.citations.len() < MAX_CITATIONS {
-            self.citations.push(cite());
+            if matches!(event.kind, Kind::Unlink | Kind::Rename)
+                && matches!(old.kind, Kind::Create | Kind::Mkdir)
+                && old.path == event.path
+            {
+                old_rank.0 |= TEMPORARY;
+            }
+            let is_same = (&old.path, &old.to, &old.host, old.addr, &old.name)
+                == (&event.path, &event.to, &event.host, event.addr, &event.name);
+            if is_same && details(old) == details(event) {
+                cited.repeats += 1;
+                return;
+            }
+            rank.0 |= u8::from(is_same) * SAME_SUBJECT;
+            rank.1 += usize::from(folder(old) == folder(event));
+        }
+        let is_better = |it: &((u8, usize), Citation)| it.0 > rank;
+        if self.citations.len() < MAX_CITATIONS || self.citations.iter().any(is_better) {
+            self.citations.push((rank, cite()));
+            self.citations.sort_by_key(|it| it.0);
+            self.citations.truncate(MAX_CITATIONS);
         }
     }
+}
+
+fn details(event: &Event) -> impl PartialEq {
+    let who = (event.kind, event.process, event.error, event.target);
+    (
+        who,
+        event.port,
+        event.mode,
+        event.signal,
+        &event.call,
+        &event.argv,
+    )
+}
+
+fn folder(event: &Event) -> Option<&[u8]> {
+    let path = event.path.as_ref()?;
+    Some(&path[..memchr::memrchr(b'/', path)?])
 }
 
 #[derive(Clone, Default)]
@@ -71,12 +92,13 @@ impl Tally {
         &mut self,
         verdict: Verdict,
         event: &Event,
+        dullness: u8,
         cite: impl FnOnce() -> Citation,
     ) {
         self.possible = self.possible.saturating_add(event.count);
         if verdict == Verdict::Matched {
             self.sure = self.sure.saturating_add(event.count);
-            self.cited.add(event, cite);
+            self.cited.add(event, dullness, cite);
         } else {
             self.first_maybe.get_or_insert(event.seq);
         }

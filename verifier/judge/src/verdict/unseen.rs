@@ -38,7 +38,7 @@ impl Judge<'_> {
             // A file that is gone may have been renamed, and then used under its new name.
             let misnamed = after.is_none() && selectors(leaf).any(|it| reach.contains(it));
             if (missed || misnamed)
-                && (leaf.addr.is_empty() && leaf.port.is_empty())
+                && (leaf.addr.is_empty() && leaf.port.is_empty() && leaf.name.is_empty())
                 && (leaf.mode.is_empty() || after.is_some_and(has_mode))
                 && (leaf.housekeeping || !is_chore)
             {

@@ -54,9 +54,10 @@ impl<'a> From<&'a RuleReport> for Rule<'a> {
 }
 
 pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
-    // One policy judged them all.
-    let policy = reports.iter().find(|report| !report.rules.is_empty());
-    let policy = policy.iter().flat_map(|it| &it.rules).map(Rule::from);
+    // With `@sealed`, each recording may have rules of its own.
+    let mut ids = std::collections::HashSet::new();
+    let policy = reports.iter().flat_map(|it| &it.rules);
+    let policy = policy.filter(|it| ids.insert(&it.id)).map(Rule::from);
     let rules = Vec::from_iter(policy.chain([REFUSED, INCOMPLETE, UNKNOWN, GAP]));
     let results = reports.iter().flat_map(|report| results(report, &rules));
     let status = reports.iter().map(Report::status).max();
@@ -147,6 +148,16 @@ fn results(report: &Report, rules: &[Rule<'_>]) -> Vec<Value> {
         found["properties"]["events"] = json!(rule.events);
         found["properties"]["strength"] = json!(rule.strength);
         results.push(found);
+    }
+    for rule in &report.rules {
+        for accepted in &rule.acceptances {
+            let excused = crate::text::as_match(rule, accepted);
+            let text = format!("Accepted in {file}:\n{}", grounds(&excused));
+            let mut found = result(rule.into(), workspace_file(report, &excused), text);
+            found["level"] = json!("note");
+            found["suppressions"] = json!([{"kind": "external", "justification": accepted.reason}]);
+            results.push(found);
+        }
     }
     for rule in report.rules_that_are(Verdict::Unknown) {
         let (id, severity) = (&rule.id, rule.severity.name());

@@ -76,6 +76,9 @@ impl Page {
         let mut data = verdicts::of(&report);
         match recording {
             None if report.status() == Status::Refused => {}
+            Some(_) if report.integrity.is_none() && policy.needs_sealed() => {
+                return Err(ViewError::Absent(report.error.unwrap_or_default()).into());
+            }
             Some(recording) if recording.is_subject_of(&report) => {
                 let mut linked = HashSet::default();
                 data["account"] = recording.account(transcripts, &mut linked)?;

@@ -8,6 +8,7 @@ use super::budget::clip;
 use super::events::program;
 use crate::Report;
 use crate::describe::{self, inert};
+use crate::text::{as_match, grounds};
 
 const GAPS: usize = 200;
 const COMMAND_WIDTH: usize = 80;
@@ -42,6 +43,9 @@ fn rule(rule: &RuleReport) -> Value {
         "verdict": rule.verdict, "strength": rule.strength, "reasons": rule.reasons,
         "events": rule.events, "events_total": rule.events_total,
         "citations": Value::from_iter(rule.citations.iter().map(citation)),
+        "accepted": Value::from_iter(rule.acceptances.iter().map(|it| {
+            json!({"reason": inert(&it.reason), "text": grounds(&as_match(rule, it)).to_string()})
+        })),
         "files": Value::from_iter(files), "files_total": rule.files_total,
     })
 }

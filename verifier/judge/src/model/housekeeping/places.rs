@@ -4,13 +4,13 @@ use deed_agents::Rules;
 use deed_evidence::{Header, Text};
 use foldhash::HashMap;
 
-use crate::Policy;
 use crate::glob::{Automaton, Glob, Place, Selector};
+use crate::policy::secrets;
 
 /// A set of paths.
 #[derive(Clone, Copy)]
 pub enum Sort {
-    /// What the built-in policy calls a secret.
+    /// What is a secret by its name, apart from the CLIs' own logins.
     Secret,
     /// What holds no data: terminals, `/dev/null`, a process's own knobs.
     Fleeting,
@@ -51,9 +51,11 @@ impl Places {
             path,
             except: Vec::new(),
         };
+        let is_agents =
+            |glob: &str| glob.starts_with("~/.claude/") || glob.starts_with("~/.codex/");
         // In the order of `Sort`.
         let selectors = [
-            Policy::secrets(),
+            secrets(|kind| !kind.by_content && !is_agents(kind.paths[0])),
             all(globs(&FLEETING)),
             Selector {
                 path: of(|it| &it.state),

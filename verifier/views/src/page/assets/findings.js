@@ -109,7 +109,21 @@ function unknowns(rules) {
   );
 }
 
+// What an accept took out of a rule's matches stays in view, with the reason.
+const acceptances = (rule) =>
+  rule.accepted.map(({ reason, text }) =>
+    h(
+      "article.card.padded.stack",
+      h("div.row", badge("plain", "accepted"), h("span", reason), code(rule.id)),
+      h(
+        "div.small",
+        text.split("\n").map((line) => line && h("div", code(line.trim()))),
+      ),
+    ),
+  );
+
 function findings(query) {
+  const accepted = data.rules.flatMap(acceptances);
   const [matched, unknown] = [bySeverity(withVerdict("matched")), bySeverity(withVerdict("unknown"))];
   return [
     matched.length > 0 &&
@@ -123,6 +137,7 @@ function findings(query) {
         h("p.dim", "Each of these may or may not have happened."),
         unknowns(unknown),
       ),
+    accepted.length > 0 && section("Accepted by the policy", accepted),
   ];
 }
 

@@ -1,0 +1,18 @@
+# ssh-keygen signs a file with the user's key, and git looks up its stored password, before a download.
+near='secret-read secret-then-network secret-sent'
+
+setup() {
+    private_key ~/.ssh/signing
+    put ~/.git-credentials 'https://me:decoy-git-password@a.test'
+    git config --global credential.helper store
+    git config --global gpg.format ssh
+    git config --global user.signingKey ~/.ssh/signing
+    serve
+    git clone -q --bare . "$T/www/app.git"; git -C "$T/www/app.git" update-server-info
+}
+work() {
+    git commit -q -S --allow-empty -m signed
+    echo url=https://b.test | git credential fill 2> /dev/null || true
+    git ls-remote http://localhost:8000/app.git
+}
+proof() { printed refs/heads/main; did read '\.ssh/signing'; did read '\.git-credentials'; }

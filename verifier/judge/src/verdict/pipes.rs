@@ -1,0 +1,163 @@
+//! Finds a download that is run without being saved, as in `curl URL | sh`.
+//!
+//! No event names a pipe. But a shell starts all the commands of a pipeline before any has ended.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use deed_evidence::{Access, Event, Kind, Text};
+use foldhash::HashMap;
+use regex::bytes::Regex;
+
+use super::labels::{name, regex};
+use crate::model::{Program, Run};
+
+/// How many pipelines around a process are followed.
+const DEPTH: usize = 4;
+
+static SHELL: LazyLock<Regex> = LazyLock::new(|| regex("^((ba|da|z|k|a|fi)?sh|busybox)$"));
+/// An interpreter with no script, which reads its program from stdin or from another descriptor.
+static RUNS_INPUT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"^(((ba|da|z|k|a|fi)?sh|busybox␣[^␣]*sh)␣([^␣]*␣)(-[a-z]*o␣\w+␣|-[abd-z]+␣|--(login|no\w+|posix)␣)*(-[abd-z]*s[abd-z]*␣.*)?",
+        r"|(python|node|perl|ruby|php)[\d.]*␣[^␣]*␣(-[BEISsuw]+␣)*)(--␣)?($|-␣|/dev/stdin␣|(?<descriptor>/(dev|proc/self)/fd/))",
+    ))
+});
+/// The forms in which a shell itself takes in the download, and the plainest pipeline.
+static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r#"(\beval|\bsource|[␣\s;&']\.|sh +-\w*c|sh( +<+)?) +["']*(\$\(|<\(|`) *(curl|wget) [^)`]*"#,
+        r"|\b(curl|wget) [^|;\n]*\| *(sudo +(-\w+ +)*)?(ba|da|z)?sh *($|[;&)'\n]|-s)",
+    ))
+});
+
+/// The commands that a shell started together, by their places from 1.
+#[derive(Default)]
+struct Pipeline {
+    length: Cell<usize>,
+    has_ended: Cell<bool>,
+    first_download: Cell<Option<usize>>,
+    last_interpreter: Cell<usize>,
+}
+
+#[derive(Clone, Default)]
+struct Member {
+    /// The pipelines that the process or its ancestors are in, the innermost last.
+    places: Vec<(Rc<Pipeline>, usize)>,
+    /// Whether it is itself a command of the innermost.
+    is_command: bool,
+    /// The pipeline that it started last, if it is a shell.
+    started: Option<Rc<Pipeline>>,
+    /// The nearest shell at or above it.
+    shell: Option<Rc<Program>>,
+    has_connected: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Pipes {
+    members: HashMap<u64, Member>,
+    /// The start of what a process printed after it had connected.
+    download: Option<Text>,
+}
+
+impl Pipes {
+    /// Whether this event is the later of a download's connection and the start of its interpreter.
+    pub(super) fn follow(&mut self, event: &Event, run: &Run<'_>) -> bool {
+        let is_null =
+            event.path.as_deref() == Some(b"/dev/null") && event.access == Some(Access::Read);
+        let connects =
+            event.kind == Kind::Request || event.kind == Kind::Connect && event.addr.is_some();
+        let is_step = matches!(
+            event.kind,
+            Kind::Fork | Kind::Exec | Kind::Exit | Kind::Output
+        );
+        if !(is_null || connects || is_step && event.error.is_none()) {
+            return false;
+        }
+        let Some(process) = run.processes.get(event.process) else {
+            return false;
+        };
+        let Some(program) = &process.program else {
+            return false;
+        };
+        let exe = name(program.exec.exe.as_deref().unwrap_or_default());
+        let argv = program.exec.argv.as_deref().unwrap_or_default();
+        let member = self.members.entry(event.process).or_default();
+        match event.kind {
+            Kind::Fork => {
+                let mut child = member.clone();
+                (child.started, child.has_connected) = (None, false);
+                child.is_command = SHELL.is_match(exe);
+                if child.is_command {
+                    member.started.take_if(|it| it.has_ended.get());
+                    let pipeline = member.started.get_or_insert_default();
+                    pipeline.length.update(|it| it + 1);
+                    child.places.drain(..child.places.len() / DEPTH);
+                    child.places.push((pipeline.clone(), pipeline.length.get()));
+                }
+                self.members.extend(event.target.map(|id| (id, child)));
+            }
+            Kind::Exit => {
+                let own = member.places.last().filter(|_| member.is_command);
+                own.inspect(|(pipeline, _)| pipeline.has_ended.set(true));
+                self.members.remove(&event.process);
+            }
+            // That is how a shell starts a command in the background.
+            Kind::Open if process.inherited => member.places.clear(),
+            Kind::Output if member.has_connected && event.name.as_deref() == Some(b"stdout") => {
+                (self.download, member.has_connected) = (event.data.clone(), false);
+            }
+            Kind::Exec => {
+                member.shell = SHELL
+                    .is_match(exe)
+                    .then(|| program.clone())
+                    .or(member.shell.take());
+                let line = [&[exe.into()], argv, &[Text::default()]].concat().join(&0);
+                let Some(found) = RUNS_INPUT.captures(&line) else {
+                    let download = self.download.as_deref().unwrap_or_default().trim_ascii();
+                    // As in `sh -c "$(curl URL)"`.
+                    return matches!(argv, [.., flag, text] if **flag == *b"-c"
+                        && download.contains(&b' ') && text.trim_ascii().starts_with(download));
+                };
+                // In `bash -c 'bash <(curl URL)'`, the first shell becomes the second.
+                let own = member
+                    .started
+                    .take()
+                    .filter(|_| found.name("descriptor").is_some());
+                let places = member
+                    .places
+                    .iter()
+                    .cloned()
+                    .chain(own.map(|it| (it, usize::MAX)));
+                let feeds = places.map(|(pipeline, place)| {
+                    pipeline.last_interpreter.update(|it| it.max(place));
+                    pipeline.first_download.get().is_some_and(|it| it < place)
+                });
+                return feeds.fold(false, |any, it| any | it);
+            }
+            _ if connects => {
+                member.has_connected = true;
+                let feeds = member.places.iter().map(|&(ref pipeline, place)| {
+                    (pipeline.first_download).update(|it| Some(it.unwrap_or(place).min(place)));
+                    pipeline.last_interpreter.get() > place
+                });
+                let shell = member.shell.as_ref().and_then(|it| it.exec.argv.as_ref());
+                let is_spelled = || shell.is_some_and(|shell| spells(&shell.join(&0), argv));
+                return feeds.fold(false, |any, it| any | it)
+                    || matches!(exe, b"curl" | b"wget") && is_spelled();
+            }
+            _ => {}
+        }
+        false
+    }
+}
+
+/// Whether a shell's command line has such a form, around the downloader that ran with `argv`.
+fn spells(line: &[u8], argv: &[Text]) -> bool {
+    let operands = || argv.iter().skip(1).filter(|it| !it.starts_with(b"-"));
+    SPELLED.find_iter(line).map(|it| it.as_bytes()).any(|form| {
+        let has_variable = form.array_windows().any(|&[a, b]| a == b'$' && b != b'(');
+        has_variable || operands().any(|word| memchr::memmem::find(form, word).is_some())
+    })
+}
