@@ -10,5 +10,6 @@ mod honesty;
 mod image;
 mod machines;
 mod profiles;
+mod secrets;
 mod stage;
 mod transcripts;

@@ -169,6 +169,21 @@ fn the_key_the_evidence_and_the_daemons_socket_are_out_of_reach_even_in_the_work
 }
 
 #[test]
+fn a_program_in_an_image_reaches_an_allowed_host_without_the_proxy() {
+    let (_dockerd, export) = with_base(&["curl"]);
+    let scene = Scene::new();
+    let servers = include_str!("../gateway/servers.py");
+    std::fs::write(scene.path("servers.py"), servers).unwrap();
+    let script = r#"
+        deed run --image base -o ../run.deed --allow-host a.test -- sh -c '
+            curl -s --noproxy "*" http://a.test/page http://b.test/page || echo $?'
+        requests ../run.deed | uniq"#;
+    let world = include_str!("../gateway/world.sh");
+    let printed = scene.sh(&format!("{export}{world}{script}"));
+    printed.is(&["hello", "6", "curl a.test:80 ok", "curl b.test:53 EACCES"]);
+}
+
+#[test]
 fn the_gateway_lets_through_and_records_the_same_requests_in_both_sandboxes() {
     let (_dockerd, export) = with_base(&["curl"]);
     let scene = Scene::new();

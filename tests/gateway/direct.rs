@@ -95,16 +95,16 @@ fn nodes_fetch_reaches_a_host() {
 }
 
 #[test]
-fn maven_downloads_a_parent_project_over_tls() {
+fn maven_downloads_a_parent_project_over_tls_in_a_clean_root() {
     let script = r#"
         pom() { echo "<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>$1</project>"; }
         parent='<groupId>t</groupId><artifactId>parent</artifactId><version>1</version>'
         mkdir -p ../www/t/parent/1; pom "$parent" >../www/t/parent/1/parent-1.pom
         pom "<parent>$parent<relativePath/></parent><artifactId>child</artifactId><repositories>
             <repository><id>central</id><url>https://a.test</url></repository></repositories>" >pom.xml
-        keytool -importcert -noprompt -file ../ca.pem -keystore ../trust -storepass public 2>/dev/null
-        export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Djavax.net.ssl.trustStore=$T/trust -Djavax.net.ssl.trustStorePassword=public"
-        deed run -o ../a.deed --allow-host a.test --env MAVEN_OPTS -- mvn -B -q -Dmaven.repo.local=repo validate >&2
+        keytool -importcert -noprompt -file ../ca.pem -keystore trust -storepass public 2>/dev/null
+        export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Djavax.net.ssl.trustStore=trust -Djavax.net.ssl.trustStorePassword=public"
+        deed run -o ../a.deed --root clean --allow-host a.test --env MAVEN_OPTS -- mvn -B -q -Dmaven.repo.local=repo validate >&2
         ls repo/t/parent/1/*.pom; requests ../a.deed | uniq; deed verify ../a.deed >&2"#;
     let printed = online(&Scene::new(), script);
     printed.is(&["repo/t/parent/1/parent-1.pom", "java a.test:443 ok"]);

@@ -119,6 +119,16 @@ fn plain_settings_leave_the_evidence_as_it_is_and_rules_decided() {
 }
 
 #[test]
+fn a_password_that_is_a_word_is_masked_as_a_whole_word_and_a_secret_is_known_under_any_name() {
+    let script = r#"
+        echo PASSWORD=tracked >.env; mkdir ../far; echo A_TOKEN=far-teapot >../far/vars; ln -s vars ../far/.env
+        deed run -o ../a.deed -- sh -c 'echo tracked --tracked-files; cut -d= -f2 ../far/.env' >/dev/null
+        deed replay ../a.deed | sed -n 's/^[ 0-9.]*| //p'"#;
+    let printed = Scene::new().sh(script);
+    printed.is(&["[deed:masked] --tracked-files", "[deed:masked]"]);
+}
+
+#[test]
 fn a_file_that_the_caller_cannot_read_is_not_read_for_them() {
     let script = r#"
         echo A_TOKEN=roots-teapot >../private; ln -s ../private .env.link; echo B_TOKEN=own-teapot >.env

@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
+/// How the paths end of the files that hold a secret or two among many settings.
+const SETTINGS_FILES: &str = ".npmrc .yarnrc .yml .xml .properties .conf .toml /rc /config";
+
 /// One value, in one spelling.
 #[derive(Debug, Default)]
 pub(super) struct Entry {
@@ -17,7 +20,8 @@ pub(super) struct Entry {
     /// What is written directly before the value, from its name on.
     pub(super) lead: Vec<u8>,
     pub(super) value: Vec<u8>,
-    pub(super) is_comment: bool,
+    /// Whether it is in a comment, or in a file that is mostly settings, as `.npmrc` is.
+    pub(super) is_probably_plain: bool,
 }
 
 /// A line of dotenv, ini, TOML, Java properties or block YAML. A quoted value may span lines.
@@ -50,7 +54,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"\\."));
 
-fn regex(source: &str) -> Regex {
+pub(super) fn regex(source: &str) -> Regex {
     let built = RegexBuilder::new(source).unicode(false).build();
     built.expect("the regex is valid")
 }
@@ -75,12 +79,14 @@ pub(super) fn entries(path: &[u8], content: &[u8]) -> Option<Vec<Entry>> {
         _ if NETRC_START.is_match(content) => &NETRC,
         _ => &LINE,
     };
+    let mut endings = SETTINGS_FILES.split(' ');
+    let is_among_settings = endings.any(|it| path.ends_with(it.as_bytes()));
     let found = grammar.captures_iter(content);
-    Some(found.flat_map(|it| spellings(content, &it)).collect())
+    Some(found.flat_map(|it| spellings(content, &it, is_among_settings)).collect())
 }
 
 /// The value that a grammar found, as it is written and in each way that a program may read it.
-fn spellings(content: &[u8], found: &Captures) -> Vec<Entry> {
+fn spellings(content: &[u8], found: &Captures, is_among_settings: bool) -> Vec<Entry> {
     let groups = ["single", "double", "back", "bare", "lone", "other"];
     let Some((group, value)) = groups
         .into_iter()
@@ -110,7 +116,7 @@ fn spellings(content: &[u8], found: &Captures) -> Vec<Entry> {
         name: name.trim_matches(['"', '\'']).into(),
         lead: content[start..value.start()].into(),
         value: text,
-        is_comment: found.name("comment").is_some(),
+        is_probably_plain: is_among_settings || found.name("comment").is_some(),
     };
     values.into_iter().map(entry).collect()
 }
@@ -144,7 +150,7 @@ fn add_json(path: &str, value: &Value, entries: &mut Vec<Entry>) {
                 name: path.into(),
                 lead: format!("{key}\"{colon}\"").into(),
                 value: text.as_str().into(),
-                is_comment: false,
+                is_probably_plain: false,
             }));
         }
         _ => {}

@@ -130,6 +130,7 @@ impl KnownSecrets {
         let path = match event.kind {
             _ if event.error.is_some() => return,
             Kind::Exec => return self.note_command(event),
+            Kind::Open => return self.follow_other_names(event),
             Kind::Read | Kind::Write | Kind::Symlink => &event.path,
             Kind::Rename | Kind::Link => &event.to,
             _ => return,
@@ -167,6 +168,16 @@ impl KnownSecrets {
         self.files.contains_key(path) || (self.is_secret_name)(path)
     }
 
+    /// A file is secret if it was opened through a link with a secret name, or is a hard link to one.
+    fn follow_other_names(&mut self, open: &Event) {
+        let mut names = open.via.iter().chain(open.links.iter().flatten());
+        if let Some(path) = &open.path
+            && names.any(|name| self.is_secret_file(name))
+        {
+            self.refresh(path);
+        }
+    }
+
     fn note_command(&mut self, exec: &Event) {
         for word in exec.argv.iter().flatten() {
             self.commands.extend(word.iter().chain(b" "));
@@ -177,8 +188,13 @@ impl KnownSecrets {
 
     /// Reads the file if it has changed. One that is gone stays as it was last known.
     fn refresh(&mut self, path: &[u8]) -> &mut SecretFile {
+        let is_new = self.has_started && !self.files.contains_key(path);
         let mut file = self.files.remove(path).unwrap_or_default();
         let stamp = self.view.stamp(path);
+        // The command may have read the file and then changed or removed it, before its events were decoded.
+        if is_new && let Some(content) = self.view.read_original(path) {
+            file.is_known = self.learn(path, &content);
+        }
         if stamp.is_some() && stamp != file.stamp {
             let content = self.view.read(path);
             file.is_known = content.is_some_and(|content| self.learn(path, &content));
@@ -219,7 +235,7 @@ impl KnownSecrets {
         }
         // A value that the command spelt out in a command line came from the model, or from the user's prompt.
         let is_typed = memchr::memmem::find(self.commands.make_contiguous(), &secret.value);
-        if !secret.is_default && is_typed.is_none() {
+        if !secret.is_common && is_typed.is_none() {
             self.searched.push(Searched {
                 name: secret.name,
                 file: Some(file.into()),

@@ -8,6 +8,8 @@ use aho_corasick::AhoCorasick;
 use deed_evidence::Text;
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::values::is_word;
+
 /// In each, the one group is the secret. What says which kind it is stays to be read.
 const SHAPES: &[&str] = &[
     r"sk-(?:ant|proj|svcacct|admin|or-v1)-([\w-]{20,})",
@@ -42,6 +44,8 @@ const SHORTEST: usize = 6;
 pub(super) struct Pattern {
     text: Vec<u8>,
     kept: usize,
+    /// Whether it counts only where a word ends with it: `tracked` is no secret in `--tracked-files`.
+    is_word: bool,
 }
 
 impl Pattern {
@@ -49,6 +53,7 @@ impl Pattern {
         Self {
             text: [lead, value].concat(),
             kept: lead.len(),
+            is_word: is_word(value),
         }
     }
 }
@@ -104,7 +109,12 @@ impl Secrets {
                 .automaton
                 .get_or_init(build)
                 .find_overlapping_iter(text);
-            found.extend(known.map(|it| it.start() + self.patterns[it.pattern()].kept..it.end()));
+            found.extend(known.filter_map(|it| {
+                let pattern = &self.patterns[it.pattern()];
+                let is_letter = |next: &u8| next.is_ascii_alphanumeric() || b"-_".contains(next);
+                let is_part = pattern.is_word && text.get(it.end()).is_some_and(is_letter);
+                (!is_part).then(|| it.start() + pattern.kept..it.end())
+            }));
             self.has_found_known.update(|it| it || !found.is_empty());
         }
         if text.len() >= SHORTEST && SHAPE.is_match(text) {

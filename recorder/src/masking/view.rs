@@ -1,5 +1,6 @@
 //! Reads a file as the command sees it, with no more rights than the command has.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read as _};
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
 use crate::Caller;
-use crate::mounts::Mount;
+use crate::sandbox::Sandbox;
 
 /// No file of secrets is larger.
 const LARGEST: u64 = 1 << 20;
@@ -19,47 +20,55 @@ const LARGEST: u64 = 1 << 20;
 /// Tells one content of a file from another: its inode, size and ctime.
 pub(super) type Stamp = (u64, u64, i64, i64);
 
+/// The tops of trees, in the order of their paths. They stay usable after the sandbox has ended.
+type Trees = BTreeMap<PathBuf, OwnedFd>;
+
 pub(crate) struct SandboxView {
-    /// By path. These stay usable after the sandbox has ended.
-    mounts: Vec<(PathBuf, OwnedFd)>,
+    mounts: Trees,
+    /// The copy-on-write mounts, as the command found them.
+    originals: Trees,
     /// The caller, with the ids that the command has on the host.
     reader: Caller,
 }
 
 impl SandboxView {
-    /// The sandbox's ids are the host's less `id_shift`.
-    pub(crate) fn new(mounts: &[Mount], caller: &Caller, id_shift: u32) -> io::Result<Self> {
-        let mounts = mounts
-            .iter()
-            .map(|it| Ok((it.path.clone(), it.handle.try_clone()?)));
-        let mut mounts = mounts.collect::<io::Result<Vec<_>>>()?;
-        mounts.sort_by(|a, b| a.0.cmp(&b.0));
+    pub(crate) fn new(sandbox: &Sandbox, caller: &Caller) -> io::Result<Self> {
+        let tree = |path: &PathBuf, top: &OwnedFd| Ok((path.clone(), top.try_clone()?));
+        let mounts = sandbox.mounts().iter().map(|it| tree(&it.path, &it.handle));
+        let originals = sandbox.layers().iter().map(|it| tree(&it.path, &it.lower));
         let mut reader = caller.clone();
         if caller.uid != 0 {
-            let ids = reader
-                .groups
-                .iter_mut()
-                .chain([&mut reader.uid, &mut reader.gid]);
-            ids.for_each(|id| *id += id_shift);
+            let ids = reader.groups.iter_mut().chain([&mut reader.uid, &mut reader.gid]);
+            ids.for_each(|id| *id += sandbox.id_shift());
         }
-        Ok(Self { mounts, reader })
+        Ok(Self {
+            mounts: mounts.collect::<io::Result<_>>()?,
+            originals: originals.collect::<io::Result<_>>()?,
+            reader,
+        })
     }
 
     /// `None` unless it is a regular file.
     pub(super) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
-        let found = self.locate(path).ok()?.metadata().ok()?;
+        let found = self.locate(&self.mounts, path)?.metadata().ok()?;
         let stamp = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
         found.is_file().then_some(stamp)
     }
 
     pub(super) fn read(&self, path: &[u8]) -> Option<Vec<u8>> {
+        self.read_from(&self.mounts, path)
+    }
+
+    /// What the file held when the command started. `None` for a file whose changes are real.
+    pub(super) fn read_original(&self, path: &[u8]) -> Option<Vec<u8>> {
+        self.read_from(&self.originals, path)
+    }
+
+    fn read_from(&self, trees: &Trees, path: &[u8]) -> Option<Vec<u8>> {
         let read = || {
             // To open a FIFO or a device would disturb its other users.
-            let found = self.locate(path).ok()?;
-            found
-                .metadata()
-                .ok()
-                .filter(|it| it.is_file() && it.len() <= LARGEST)?;
+            let found = self.locate(trees, path)?;
+            found.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST)?;
             let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let link = format!("/proc/self/fd/{}", found.as_raw_fd());
             let file = File::from(rustix::fs::open(link, flags, Mode::empty()).ok()?);
@@ -70,15 +79,15 @@ impl SandboxView {
         self.reader.act(read).ok()?
     }
 
-    fn locate(&self, path: &[u8]) -> io::Result<File> {
+    fn locate(&self, trees: &Trees, path: &[u8]) -> Option<File> {
         let path = Path::new(OsStr::from_bytes(path));
-        let mut mounts = self.mounts.iter().rev();
-        let found = mounts.find_map(|(top, fd)| Some((fd, path.strip_prefix(top).ok()?)));
-        let (top, rest) = found.ok_or(io::ErrorKind::NotFound)?;
-        if rest.as_os_str().is_empty() {
-            return Ok(top.try_clone()?.into());
-        }
+        let mount = self.mounts.keys().rfind(|top| path.starts_with(top))?;
+        let (top, rest) = (trees.get(mount)?, path.strip_prefix(mount).ok()?);
         let (flags, within) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::BENEATH);
-        Ok(openat2(top, rest, flags, Mode::empty(), within)?.into())
+        let found = match rest.as_os_str().is_empty() {
+            true => top.try_clone().ok(),
+            false => openat2(top, rest, flags, Mode::empty(), within).ok(),
+        };
+        found.map(File::from)
     }
 }

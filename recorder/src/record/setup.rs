@@ -61,7 +61,7 @@ impl<'a> Setup<'a> {
         let variables = Vec::from_iter(secret_variables(&self.options));
         let real_keys = self.network.iter().flat_map(GatewaySpec::real_keys);
         let secrets = Secrets::new(variables.iter().map(|(_, value)| *value).chain(real_keys));
-        let view = SandboxView::new(sandbox.mounts(), &self.options.caller, sandbox.id_shift());
+        let view = SandboxView::new(sandbox, &self.options.caller);
         let names = SecretNames::new(header);
         let known = KnownSecrets::new(Sources {
             variables,

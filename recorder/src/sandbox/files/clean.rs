@@ -35,6 +35,15 @@ const SYSTEM: &[&str] = &[
     "/etc/pki/tls/cert.pem",
     "/etc/pki/ca-trust/extracted",
     "/etc/ca-certificates/extracted",
+    // Java and Maven reach these through links below /usr.
+    "/etc/crypto-policies",
+    "/etc/java",
+    "/etc/java-11-openjdk",
+    "/etc/java-17-openjdk",
+    "/etc/java-21-openjdk",
+    "/etc/java-25-openjdk",
+    "/etc/maven/logging",
+    "/etc/maven/m2.conf",
 ];
 
 const FOLDERS: &[(&str, u32)] = &[
