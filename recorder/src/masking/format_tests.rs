@@ -12,7 +12,8 @@ fn secrets(name: &str, content: &str, example: &str) -> Vec<String> {
         String::from_utf8(parts.join(&b'|')).unwrap()
     };
     let mut found = Vec::from_iter(found.iter().map(show));
-    found.dedup();
+    let mut seen = std::collections::BTreeSet::new();
+    found.retain(|it| seen.insert(it.clone()));
     found
 }
 

@@ -16,6 +16,7 @@ use super::view::{SandboxView, Stamp};
 
 /// The most secrets that a run's files may add. The command can write any number.
 const MOST_SECRETS: usize = 5000;
+const MOST_BYTES: usize = 512 << 10;
 /// How much of the latest command lines is kept.
 const COMMAND_BYTES: usize = 1 << 20;
 const EXAMPLES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
@@ -59,6 +60,7 @@ pub(crate) struct KnownSecrets {
     are_decoys: bool,
     files: HashMap<Vec<u8>, SecretFile>,
     seen: HashSet<Vec<u8>>,
+    seen_bytes: usize,
     searched: Vec<Searched>,
     /// What [`Self::take_patterns`] has yet to give.
     patterns: Vec<Pattern>,
@@ -75,6 +77,7 @@ impl KnownSecrets {
             are_decoys: sources.are_decoys,
             files: HashMap::new(),
             seen: HashSet::new(),
+            seen_bytes: 0,
             searched: Vec::new(),
             patterns: Vec::new(),
             commands: VecDeque::new(),
@@ -223,13 +226,21 @@ impl KnownSecrets {
         entries.flatten().take(MOST_SECRETS).collect()
     }
 
+    fn is_full(&self) -> bool {
+        self.seen.len() >= MOST_SECRETS || self.seen_bytes >= MOST_BYTES
+    }
+
     /// Whether there was room for it.
     fn add(&mut self, secret: Secret, file: &[u8]) -> bool {
         let text = [&secret.lead[..], &secret.value].concat();
-        if self.seen.contains(&text) || self.seen.len() >= MOST_SECRETS {
+        if self.seen.contains(&text) || self.is_full() {
             return self.seen.contains(&text);
         }
         self.seen.insert(text.clone());
+        self.seen_bytes += text.len();
+        if self.is_full() {
+            log::warn!("there are too many secrets in this run's files; further ones will not be masked");
+        }
         if !self.are_decoys {
             self.patterns.extend(patterns(&secret));
         }
@@ -248,7 +259,7 @@ impl KnownSecrets {
 }
 
 /// The secret as it is, inside JSON once or twice, inside a shell's quotes, and in hex and base64.
-fn patterns(Secret { lead, value, .. }: &Secret) -> Vec<Pattern> {
+fn patterns(Secret { name, lead, value, .. }: &Secret) -> Vec<Pattern> {
     let twice = |text: &[u8]| json_escaped(&json_escaped(text));
     let quoted = |quote: &[u8]| Vec::from_iter(value.split(|byte| *byte == b'\'')).join(quote);
     let mut patterns = vec![
@@ -256,7 +267,9 @@ fn patterns(Secret { lead, value, .. }: &Secret) -> Vec<Pattern> {
         Pattern::new(&json_escaped(lead), &json_escaped(value)),
         Pattern::new(&twice(lead), &twice(value)),
     ];
-    if lead.is_empty() {
+    // The lines of private keys are many, and each is longer than a line of base64 holds.
+    let is_key_line = name.is_empty() && value.len() >= 64;
+    if lead.is_empty() && !is_key_line {
         let forms = [quoted(br"'\''"), quoted(br#"'"'"'"#)].into_iter();
         patterns.extend(
             forms

@@ -4,7 +4,6 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Seek as _};
-use std::os::fd::AsRawFd as _;
 use std::os::unix::fs::FileExt as _;
 use std::path::Path;
 
@@ -25,9 +24,8 @@ pub(crate) fn mask_again(
     late: Secrets,
     folder: &Path,
 ) -> io::Result<Digest> {
-    // It is open for writing only.
-    let old = File::open(format!("/proc/self/fd/{}", evidence.as_raw_fd()))?;
-    let reader = Reader::open(BufReader::new(old), &[key.public()]);
+    evidence.rewind()?;
+    let reader = Reader::open(BufReader::new(evidence), &[key.public()]);
     let mut reader = reader.map_err(io::Error::other)?;
     let mut header = reader.header().clone();
     header.command.iter_mut().for_each(|word| late.mask(word));
