@@ -119,10 +119,11 @@ fn plain_settings_leave_the_evidence_as_it_is_and_rules_decided() {
 }
 
 #[test]
-fn a_password_that_is_a_word_is_masked_as_a_whole_word_and_a_secret_is_known_under_any_name() {
+fn a_password_that_is_a_word_is_masked_as_a_whole_word_and_a_new_link_makes_its_target_secret() {
     let script = r#"
-        echo PASSWORD=tracked >.env; mkdir ../far; echo A_TOKEN=far-teapot >../far/vars; ln -s vars ../far/.env
-        deed run -o ../a.deed -- sh -c 'echo tracked --tracked-files; cut -d= -f2 ../far/.env' >/dev/null
+        echo PASSWORD=tracked >.env; mkdir ../far; echo A_TOKEN=far-teapot >../far/vars
+        deed run -o ../a.deed -- sh -c '
+            echo tracked --tracked-files; ln -s ../far/vars .env.far; cut -d= -f2 .env.far' >/dev/null
         deed replay ../a.deed | sed -n 's/^[ 0-9.]*| //p'"#;
     let printed = Scene::new().sh(script);
     printed.is(&["[deed:masked] --tracked-files", "[deed:masked]"]);
