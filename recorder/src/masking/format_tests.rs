@@ -27,6 +27,7 @@ fn secrets_are_found_in_each_format_also_with_a_bom_and_crlf() {
         format!("KEY=\"{key}\"\nPORT=1"),
         format!("let a = some_long_name`\n{key}`"),
     );
+    let on_one_line = format!("KEY={}", key.replace('\n', r"\n"));
     let cases: &[(&str, &str, &[&str])] = &[
         (
             ".env",
@@ -60,6 +61,7 @@ fn secrets_are_found_in_each_format_also_with_a_bom_and_crlf() {
         ),
         (".env", "DB_URL=me:teapot7@tcp(db)/x\nDB_CONNECTION=Server=db;Password=kettle8\nPASSWORD_DB=hunter22", &["teapot7", "kettle8", "hunter22"]),
         ("gradle.properties", "org.gradle.jvmargs=-Xmx2048m\nrepoPassword=teapot7", &["teapot7"]),
+        (".env", &on_one_line, &["AAAAbbbb/cccc", "dddd+eeee=="]),
         (".env", &in_env, &["AAAAbbbb/cccc", "dddd+eeee=="]),
         ("a.js", &in_source, &["AAAAbbbb/cccc", "dddd+eeee=="]),
         (

@@ -100,7 +100,10 @@ fn spellings(content: &[u8], found: &Captures, is_among_settings: bool) -> Vec<E
         written[..end].trim_ascii_end().to_vec()
     };
     let mut values = match group {
-        "double" => vec![written.to_vec(), unescape(written)],
+        // Programs undo the `\n` in a private key themselves, however it is quoted.
+        _ if group == "double" || written.starts_with(b"-----") => {
+            vec![written.to_vec(), unescape(written)]
+        }
         // Node's dotenv ends a value at any `#`; the others only at one that follows a space.
         "bare" if written.starts_with(b"#") => vec![before(b" ")],
         "bare" => vec![before(b" #"), before(b"#")],
