@@ -37,12 +37,23 @@ fn secrets_are_found_in_each_format_also_with_a_bom_and_crlf() {
         (
             ".env",
             "A_TOKEN=\"say \\\"when\\\"\"\nPW=abcdef#ghi",
-            &["say \\\"when\\\"", "say \"when\"", "abcdef#ghi", "abcdef", "PW=|abcdef"],
+            &[
+                "say \\\"when\\\"",
+                "say \"when\"",
+                "abcdef#ghi",
+                "abcdef",
+                "PW=|abcdef",
+            ],
         ),
         (
             ".env",
             "# OLD_SECRET=swordfish\nSENDGRID=decoy-orange-teapot\nPIN=1234",
-            &["swordfish", "OLD_SECRET=|swordfish", "decoy-orange-teapot", "PIN=|1234"],
+            &[
+                "swordfish",
+                "OLD_SECRET=|swordfish",
+                "decoy-orange-teapot",
+                "PIN=|1234",
+            ],
         ),
         (
             ".env",
@@ -59,8 +70,16 @@ fn secrets_are_found_in_each_format_also_with_a_bom_and_crlf() {
             "HOOK_URL=https://a.test/T0/a1b2c3d4e5f6g7h8i9j0k1",
             &["a1b2c3d4e5f6g7h8i9j0k1"],
         ),
-        (".env", "DB_URL=me:teapot7@tcp(db)/x\nDB_CONNECTION=Server=db;Password=kettle8\nPASSWORD_DB=hunter22", &["teapot7", "kettle8", "hunter22"]),
-        ("gradle.properties", "org.gradle.jvmargs=-Xmx2048m\nrepoPassword=teapot7", &["teapot7"]),
+        (
+            ".env",
+            "DB_URL=me:teapot7@tcp(db)/x\nDB_CONNECTION=Server=db;Password=kettle8\nPASSWORD_DB=hunter22",
+            &["teapot7", "kettle8", "hunter22"],
+        ),
+        (
+            "gradle.properties",
+            "org.gradle.jvmargs=-Xmx2048m\nrepoPassword=teapot7",
+            &["teapot7"],
+        ),
         (".env", &on_one_line, &["AAAAbbbb/cccc", "dddd+eeee=="]),
         (".env", &in_env, &["AAAAbbbb/cccc", "dddd+eeee=="]),
         ("a.js", &in_source, &["AAAAbbbb/cccc", "dddd+eeee=="]),

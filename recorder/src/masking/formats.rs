@@ -82,7 +82,11 @@ pub(super) fn entries(path: &[u8], content: &[u8]) -> Option<Vec<Entry>> {
     let mut endings = SETTINGS_FILES.split(' ');
     let is_among_settings = endings.any(|it| path.ends_with(it.as_bytes()));
     let found = grammar.captures_iter(content);
-    Some(found.flat_map(|it| spellings(content, &it, is_among_settings)).collect())
+    Some(
+        found
+            .flat_map(|it| spellings(content, &it, is_among_settings))
+            .collect(),
+    )
 }
 
 /// The value that a grammar found, as it is written and in each way that a program may read it.

@@ -239,7 +239,9 @@ impl KnownSecrets {
         self.seen.insert(text.clone());
         self.seen_bytes += text.len();
         if self.is_full() {
-            log::warn!("there are too many secrets in this run's files; further ones will not be masked");
+            log::warn!(
+                "there are too many secrets in this run's files; further ones will not be masked"
+            );
         }
         if !self.are_decoys {
             self.patterns.extend(patterns(&secret));
@@ -259,7 +261,11 @@ impl KnownSecrets {
 }
 
 /// The secret as it is, inside JSON once or twice, inside a shell's quotes, and in hex and base64.
-fn patterns(Secret { name, lead, value, .. }: &Secret) -> Vec<Pattern> {
+fn patterns(
+    Secret {
+        name, lead, value, ..
+    }: &Secret,
+) -> Vec<Pattern> {
     let twice = |text: &[u8]| json_escaped(&json_escaped(text));
     let quoted = |quote: &[u8]| Vec::from_iter(value.split(|byte| *byte == b'\'')).join(quote);
     let mut patterns = vec![

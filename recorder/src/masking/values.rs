@@ -81,7 +81,9 @@ struct Found<'a> {
 
 impl Found<'_> {
     fn entry(&mut self, entry: &Entry) {
-        let Entry { name, lead, value, .. } = entry;
+        let Entry {
+            name, lead, value, ..
+        } = entry;
         if value.contains(&b'\n') {
             let lines = value.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             let lines = lines.filter(|line| line.len() >= 8 && !is_boilerplate(line));
@@ -117,7 +119,10 @@ impl Found<'_> {
             if user != password {
                 let lead = [user, b":"].concat();
                 self.password(&lead, password);
-                self.password(&lead, &Cow::from(percent_encoding::percent_decode(password)));
+                self.password(
+                    &lead,
+                    &Cow::from(percent_encoding::percent_decode(password)),
+                );
             }
         }
         for pair in PAIR.captures_iter(value) {
@@ -135,8 +140,13 @@ impl Found<'_> {
         if is_reference || matches!(value, b"0" | b"1") || is_in(SWITCHES, value) {
             return;
         }
-        let is_default = is_in(DEFAULTS, value) || value.len() < 16 && self.settings.contains(value);
-        let shortest = if value.iter().all(u8::is_ascii_digit) { 10 } else { 6 };
+        let is_default =
+            is_in(DEFAULTS, value) || value.len() < 16 && self.settings.contains(value);
+        let shortest = if value.iter().all(u8::is_ascii_digit) {
+            10
+        } else {
+            6
+        };
         let is_distinct = value.len() >= shortest && !is_default;
         if is_distinct {
             self.push(b"", value, is_word(value));

@@ -38,7 +38,10 @@ impl SandboxView {
         let originals = sandbox.layers().iter().map(|it| tree(&it.path, &it.lower));
         let mut reader = caller.clone();
         if caller.uid != 0 {
-            let ids = reader.groups.iter_mut().chain([&mut reader.uid, &mut reader.gid]);
+            let ids = reader
+                .groups
+                .iter_mut()
+                .chain([&mut reader.uid, &mut reader.gid]);
             ids.for_each(|id| *id += sandbox.id_shift());
         }
         Ok(Self {
@@ -68,7 +71,10 @@ impl SandboxView {
         let read = || {
             // To open a FIFO or a device would disturb its other users.
             let found = self.locate(trees, path)?;
-            found.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST)?;
+            found
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file() && it.len() <= LARGEST)?;
             let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let link = format!("/proc/self/fd/{}", found.as_raw_fd());
             let file = File::from(rustix::fs::open(link, flags, Mode::empty()).ok()?);
