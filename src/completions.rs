@@ -1,6 +1,7 @@
-//! `deed completions`: prints a shell's completion script.
+//! `deed completions` and `deed man-pages`: the files that are generated from the command line's definition.
 
 use std::io::{self, Write as _};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap_complete::Shell;
@@ -23,5 +24,11 @@ pub(crate) fn main(args: Args, mut command: clap::Command) -> anyhow::Result<Exi
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "deed", &mut script);
     io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(crate) fn man_pages(folder: &Path, command: clap::Command) -> anyhow::Result<ExitCode> {
+    std::fs::create_dir_all(folder)?;
+    clap_mangen::generate_to(command, folder)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -87,6 +87,9 @@ enum Command {
     Keygen(keygen::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Write a manual page for each command, for a package
+    #[command(hide = true)]
+    ManPages { folder: std::path::PathBuf },
 }
 
 /// The status for a wrong call or unreadable input, as clap also uses it.
@@ -118,6 +121,7 @@ fn main() -> ExitCode {
         Command::Campaign(args) => (campaign::main(args), WRONG_CALL),
         Command::Keygen(args) => (keygen::main(args), WRONG_CALL),
         Command::Completions(args) => (completions::main(args, Cli::command()), WRONG_CALL),
+        Command::ManPages { folder } => (completions::man_pages(&folder, Cli::command()), WRONG_CALL),
     };
     result.unwrap_or_else(|error| {
         if is_closed_pipe(&error) {

@@ -1,11 +1,11 @@
 //! Who asked for a run: the user that the command runs as and that its evidence belongs to.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{fmt, io, thread};
 
-use nix::unistd::{self, User};
+use nix::unistd;
 use rustix::process::{DumpableBehavior, Gid, Uid, set_dumpable_behavior};
 use rustix::thread::{
     CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs,
@@ -13,7 +13,8 @@ use rustix::thread::{
 };
 
 use crate::SetupError;
-use crate::pass_on_panic;
+pub(crate) use crate::name_service::account;
+use crate::{name_service, pass_on_panic};
 
 /// In a trial's recorder, it holds the [`Caller::ids`] of the campaign's user. The lender sets it.
 pub(crate) const ON_BEHALF_OF: &str = "DEED_ON_BEHALF_OF";
@@ -51,7 +52,7 @@ impl Caller {
         let named = environment.get(&OsString::from("HOME")).map(PathBuf::from);
         let home = named.filter(|home| home.is_absolute());
         let home = home
-            .or_else(|| Some(account(uid)?.dir))
+            .or_else(|| Some(account(uid)?.home))
             .unwrap_or_else(|| "/".into());
         let home = home.canonicalize().unwrap_or(home);
         Self {
@@ -79,22 +80,20 @@ impl Caller {
             ));
         };
         let user = account(sudo_uid).ok_or(SetupError::UnknownUser(sudo_uid))?;
-        let name = CString::new(user.name.as_str()).unwrap_or_default();
-        let groups = unistd::getgrouplist(&name, user.gid);
-        let groups = groups.map_err(|errno| SetupError::Caller(errno.into()))?;
+        let groups = name_service::groups(&user).map_err(SetupError::Caller)?;
         // sudo made these root's.
         environment.remove(&OsString::from("MAIL"));
         environment.extend([
-            ("HOME".into(), user.dir.into()),
+            ("HOME".into(), user.home.into()),
             ("SHELL".into(), user.shell.into()),
             ("USER".into(), user.name.clone().into()),
             ("LOGNAME".into(), user.name.into()),
         ]);
-        let gid = number("SUDO_GID").unwrap_or(user.gid.into());
+        let gid = number("SUDO_GID").unwrap_or(user.gid);
         Ok(Self::new(
             sudo_uid,
             gid,
-            groups.into_iter().map(u32::from).collect(),
+            groups,
             environment,
         ))
     }
@@ -171,10 +170,6 @@ impl fmt::Debug for Caller {
             .field("home", &self.home);
         out.finish_non_exhaustive()
     }
-}
-
-pub(crate) fn account(uid: u32) -> Option<User> {
-    User::from_uid(uid.into()).ok()?
 }
 
 /// To the kernel the largest id means "leave it as it is", which here would be root.

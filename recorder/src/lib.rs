@@ -19,6 +19,7 @@ mod journal;
 mod lender;
 mod masking;
 mod mounts;
+mod name_service;
 mod names;
 mod options;
 mod receipts;

@@ -5,10 +5,9 @@ use std::io;
 use std::os::unix::fs::{lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{Group, User};
-
 use super::attach::under;
 use super::patch::own;
+use crate::name_service;
 use crate::sandbox::spec::{Net, SandboxSpec, is_kernel_path};
 
 pub(in crate::sandbox) const CLEAN_HOSTNAME: &str = "sandbox";
@@ -135,14 +134,13 @@ pub(super) fn accounts(spec: &SandboxSpec, shell: &str) -> (String, String) {
     let mut group = format!("root:x:0:\nnogroup:x:{NOBODY}:\n");
     let SandboxSpec { uid, gid, home, .. } = spec;
     if ![0, NOBODY].contains(uid) {
-        let user = User::from_uid((*uid).into()).ok().flatten();
+        let user = name_service::account(*uid);
         let name = user.map_or("user".into(), |user| user.name);
         passwd += &format!("{name}:x:{uid}:{gid}::{}:{shell}\n", home.display());
     }
     let gids: std::collections::BTreeSet<_> = spec.groups.iter().chain([gid]).collect();
     for &gid in gids.into_iter().filter(|gid| ![0, NOBODY].contains(gid)) {
-        let found = Group::from_gid(gid.into()).ok().flatten();
-        let name = found.map_or(format!("group{gid}"), |group| group.name);
+        let name = name_service::group_name(gid).unwrap_or(format!("group{gid}"));
         group += &format!("{name}:x:{gid}:\n");
     }
     (passwd, group)
