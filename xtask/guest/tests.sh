@@ -14,18 +14,18 @@ check_preemption() {
     [ "$mode" = "$1" ]
 }
 
-# suite PROGRAM PART..: runs the tests whose names hold a PART. Each PART must choose one.
-suite() {
-    program=$1; shift
-    skip=--skip=races::
-    [ "$(nproc)" = 1 ] || skip=
+# run FLAGS PROGRAM PART..: runs the tests whose names hold a PART. Each PART must choose one.
+run() {
+    flags=$1 program=$2; shift 2
     for part; do
-        "$program" --list $skip "$part" | grep -q ': test$' || { echo "$program has no test named *$part*"; status=1; }
+        "$program" --list $flags "$part" | grep -q ': test$' || { echo "$program has no test named *$part*"; status=1; }
     done
-    echo "guest: tests chosen: $("$program" --list $skip "$@" | grep -c ': test$')"
-    # Much of a `deed run` is a wait for probes to detach, which a second test can fill.
-    "$program" $skip "$@" --test-threads $((3 - $(nproc))) --nocapture --color never || status=1
+    echo "guest: tests chosen: $("$program" --list $flags "$@" | grep -c ': test$')"
+    "$program" $flags "$@" --nocapture --color never || status=1
 }
+# Much of a `deed run` is a wait for probes to detach, which a second test can fill.
+suite() { run '--test-threads=2 --skip=races:: --skip=preemption::' "$@"; }
+alone() { run --test-threads=1 "$@"; }
 
 # A shell script, which counts as one test.
 script() {

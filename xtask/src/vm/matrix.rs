@@ -4,9 +4,11 @@ use std::fmt;
 
 use crate::arch::Arch::{self, Aarch64, X86_64};
 
+/// These tests run one at a time, so that each has only its own kind of neighbour.
+pub(super) const PREEMPTION: &str = "recording::preemption::";
+
 /// Every guest runs these.
-const PREEMPTION: &[&str] = &["recording::preemption::"];
-const EXAMPLES: &[&str] = &["guest::example::", "agents::machines::"];
+const EXAMPLES: &[&str] = &["guest::example::", "guest::hooks::", "agents::machines::"];
 
 /// What depends on the kernel's version. Every `deed run` costs a guest several seconds, so the sandbox has only a sample.
 const KERNEL: &[&str] = &[
@@ -20,7 +22,11 @@ const KERNEL: &[&str] = &[
     "sandbox::changes_to_the_workspace",
     "sandbox::a_caller_who_is_not_root",
     "snapshots::the_same_work",
+    "cgroups::the_callers_memory_limit",
+    "cgroups::in_a_container",
+    "guest::filesystems::",
     "recording::",
+    PREEMPTION,
     RACES,
 ];
 
@@ -107,7 +113,7 @@ impl Guest {
         match self.role {
             Role::Kernel if self.arch == Aarch64 => [KERNEL, EXAMPLES, AARCH64].concat(),
             Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
-            Role::Mode => [PREEMPTION, EXAMPLES].concat(),
+            Role::Mode => [&[PREEMPTION], EXAMPLES].concat(),
             Role::Systemd => [SYSTEMD, EXAMPLES].concat(),
         }
     }

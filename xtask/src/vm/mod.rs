@@ -151,6 +151,8 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
         images.join(format!("{first}.btrfs")),
     );
     let disk = Disk::new(first.arch, first.has_systemd())?;
+    let kernels = guests.iter().map(|it| Kernel::fetch(it.series, it.arch));
+    let kernels = kernels.collect::<Result<Vec<_>>>()?;
     let tests = Vec::from_iter(guests.iter().flat_map(|guest| args.tests(*guest)));
     let suites = Suites::build(first.arch, args.dev, &tests)?;
     suites.put_on(&disk)?;
@@ -161,8 +163,7 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
     let runs = args.runs.unwrap_or(if args.all { 20 } else { 1 });
 
     let mut jobs = Vec::new();
-    for guest in guests {
-        let kernel = Kernel::fetch(guest.series, guest.arch)?;
+    for (guest, kernel) in guests.iter().zip(kernels) {
         disk.add_trees(std::slice::from_ref(&kernel.top))?;
         let mut planned = suites.boots(&args.tests(*guest));
         if let Some(script) = &args.script {

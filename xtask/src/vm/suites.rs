@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use super::disk::Disk;
-use super::matrix::RACES;
+use super::matrix::{PREEMPTION, RACES};
 use crate::arch::Arch;
 use crate::packages;
 use crate::process::{Run as _, checkout, command, executables, target};
@@ -101,24 +101,30 @@ impl Suites {
         Ok(folder)
     }
 
-    /// The boots that run `tests`. Their scripts call `suite`, of xtask/guest/tests.sh.
+    /// The boots that run `tests`.
     pub(super) fn boots(&self, tests: &[&str]) -> Vec<Boot> {
-        let (races, others): (Vec<&str>, _) =
-            tests.iter().partition(|test| test.starts_with(RACES));
-        let boots = [(1, others), (2, races)].into_iter();
-        let boots = boots.filter(|(_, tests)| !tests.is_empty());
-        Vec::from_iter(boots.map(|(processors, tests)| {
-            let mut parts = BTreeMap::<_, String>::new();
-            for (suite, part) in tests.into_iter().map(split) {
-                *parts.entry(suite).or_default() += &format!(" {}", quoted(part));
-            }
-            let line = |(suite, parts): (&str, String)| {
-                let program = self.programs[suite].to_string_lossy();
-                format!("suite {}{parts}\n", quoted(&program))
-            };
-            let script = parts.into_iter().map(line).collect();
-            Boot { processors, script }
-        }))
+        let mut others = tests.to_vec();
+        let [races, preemption] = [RACES, PREEMPTION]
+            .map(|start| Vec::from_iter(others.extract_if(.., |test| test.starts_with(start))));
+        let scripts = [
+            (1, self.calls("suite", &others) + &self.calls("alone", &preemption)),
+            (2, self.calls("alone", &races)),
+        ];
+        let needed = scripts.into_iter().filter(|(_, script)| !script.is_empty());
+        Vec::from_iter(needed.map(|(processors, script)| Boot { processors, script }))
+    }
+
+    /// For each suite among `tests`, a line that calls a `function` of xtask/guest/tests.sh.
+    fn calls(&self, function: &str, tests: &[&str]) -> String {
+        let mut parts = BTreeMap::<_, String>::new();
+        for (suite, part) in tests.iter().copied().map(split) {
+            *parts.entry(suite).or_default() += &format!(" {}", quoted(part));
+        }
+        let line = |(suite, parts): (&str, String)| {
+            let program = self.programs[suite].to_string_lossy();
+            format!("{function} {}{parts}\n", quoted(&program))
+        };
+        parts.into_iter().map(line).collect()
     }
 }
 
