@@ -19,7 +19,8 @@ mkdir -p /home /mnt /opt /var/tmp
 chmod 755 /root
 chmod 1777 /tmp /var/tmp
 ln -s mawk /usr/bin/awk
-ln -s /run /var/run 2> /dev/null || { rmdir /var/run; ln -s /run /var/run; }
+rm -rf /var/run
+ln -s /run /var/run
 printf '%s\n' root:x:0:0::/root:/bin/sh daemon:x:1:1::/usr/sbin:/bin/false nobody:x:65534:65534::/:/bin/false > /etc/passwd
 printf '%s\n' root:x:0: daemon:x:1: nogroup:x:65534: > /etc/group
 echo '127.0.0.1 localhost' > /etc/hosts

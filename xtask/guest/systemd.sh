@@ -16,7 +16,8 @@ echo '{"bridge": "none", "iptables": false, "storage-driver": "overlay2"}' > /et
 
 # Emulation is too slow for systemd's usual patience.
 printf '%s\n' '[Manager]' DefaultTimeoutStartSec=900 | tee /etc/systemd/user.conf > /etc/systemd/system.conf
-ln -s /dev/null /etc/systemd/system/ldconfig.service
+# This tells systemd that no cache needs rebuilding.
+touch /etc/.updated /var/.updated
 cat > /etc/systemd/system/tests.service <<END
 [Unit]
 Wants=basic.target systemd-logind.service systemd-user-sessions.service docker.socket
