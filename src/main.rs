@@ -121,7 +121,9 @@ fn main() -> ExitCode {
         Command::Campaign(args) => (campaign::main(args), WRONG_CALL),
         Command::Keygen(args) => (keygen::main(args), WRONG_CALL),
         Command::Completions(args) => (completions::main(args, Cli::command()), WRONG_CALL),
-        Command::ManPages { folder } => (completions::man_pages(&folder, Cli::command()), WRONG_CALL),
+        Command::ManPages { folder } => {
+            (completions::man_pages(&folder, Cli::command()), WRONG_CALL)
+        }
     };
     result.unwrap_or_else(|error| {
         if is_closed_pipe(&error) {

@@ -90,12 +90,7 @@ impl Caller {
             ("LOGNAME".into(), user.name.into()),
         ]);
         let gid = number("SUDO_GID").unwrap_or(user.gid);
-        Ok(Self::new(
-            sudo_uid,
-            gid,
-            groups,
-            environment,
-        ))
+        Ok(Self::new(sudo_uid, gid, groups, environment))
     }
 
     /// The user that sudo says it was called by.

@@ -29,7 +29,8 @@ pub(crate) fn account(uid: u32) -> Option<Account> {
             shell: user.shell,
         });
     };
-    let [name, _, _, gid, _, home, shell] = entry.trim_end().split(':').collect::<Vec<_>>()[..] else {
+    let [name, _, _, gid, _, home, shell] = entry.trim_end().split(':').collect::<Vec<_>>()[..]
+    else {
         return None;
     };
     Some(Account {
@@ -73,7 +74,9 @@ pub(crate) async fn addresses(host: &str, port: u16) -> io::Result<Vec<SocketAdd
         if entries.is_empty() {
             return Err(io::Error::other("the name is not known"));
         }
-        let streams = entries.lines().filter_map(|line| line.split_once(" STREAM"));
+        let streams = entries
+            .lines()
+            .filter_map(|line| line.split_once(" STREAM"));
         let addresses = streams.filter_map(|(address, _)| address.trim().parse::<IpAddr>().ok());
         Ok(addresses.map(|address| (address, port).into()).collect())
     };
@@ -89,7 +92,9 @@ fn getent(database: &str, key: &str) -> Option<String> {
     }
     let mut getent = Command::new("getent");
     // The caller's PATH must not choose a program for root.
-    getent.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin");
+    getent
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin");
     let output = getent.args([database, "--", key]).output().ok()?;
     let answered = matches!(output.status.code(), Some(0 | 2));
     answered.then(|| String::from_utf8_lossy(&output.stdout).into())

@@ -107,7 +107,10 @@ impl Suites {
         let [races, preemption] = [RACES, PREEMPTION]
             .map(|start| Vec::from_iter(others.extract_if(.., |test| test.starts_with(start))));
         let scripts = [
-            (1, self.calls("suite", &others) + &self.calls("alone", &preemption)),
+            (
+                1,
+                self.calls("suite", &others) + &self.calls("alone", &preemption),
+            ),
             (2, self.calls("alone", &races)),
         ];
         let needed = scripts.into_iter().filter(|(_, script)| !script.is_empty());

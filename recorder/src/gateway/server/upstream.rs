@@ -193,7 +193,10 @@ async fn dial(target: &Target, reach: Reach) -> Result<Box<dyn Duplex>, Failure>
     let unknown =
         |error| Failure::new(libc::EHOSTUNREACH, format!("cannot find {target}: {error}"));
     let found = crate::name_service::addresses(&target.host, target.port).await;
-    let mut addresses = found.map_err(unknown)?.into_iter().filter(|it| reach.admits(it.ip()));
+    let mut addresses = found
+        .map_err(unknown)?
+        .into_iter()
+        .filter(|it| reach.admits(it.ip()));
     let mut failure = Failure::new(
         libc::EACCES,
         format!("{target} has a private address; `--allow-host {target}` allows that"),
