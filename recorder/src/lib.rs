@@ -22,6 +22,7 @@ mod mounts;
 mod name_service;
 mod names;
 mod options;
+mod pnpm;
 mod receipts;
 mod record;
 mod sandbox;

@@ -11,10 +11,10 @@ use crate::docker::{Container, Image};
 use crate::environment::{Environment, secret_variables};
 use crate::gateway::GatewaySpec;
 use crate::masking::{KnownSecrets, Masking, SandboxView, Secrets, Sources};
-use crate::sandbox::{self, Sandbox, SandboxSpec};
+use crate::sandbox::{self, Sandbox, SandboxSpec, StagedFile};
 use crate::survey::SecretNames;
 use crate::workspace::Workspace;
-use crate::{Net, Options, Root, Stage, header};
+use crate::{Net, Options, Root, Stage, header, pnpm};
 
 /// All that the later phases need to know of a run.
 pub(super) struct Setup<'a> {
@@ -27,6 +27,8 @@ pub(super) struct Setup<'a> {
     pub(super) workspace: Workspace,
     pub(super) image: Option<Image>,
     pub(super) environment: Environment,
+    /// What is put into the sandbox before the command starts.
+    files: Vec<StagedFile>,
     pub(super) network: Option<GatewaySpec>,
 }
 
@@ -44,7 +46,12 @@ impl<'a> Setup<'a> {
         let image = image.transpose()?;
         let mut environment = Environment::new(&options, &workspace.cwd, image.as_ref())?;
         let network = GatewaySpec::new(&options, &mut environment)?;
+        let files = match &options.stage {
+            Some(stage) => stage.all_files(),
+            None => pnpm::settings(&options, &workspace, &environment.variables)?,
+        };
         Ok(Self {
+            files,
             options,
             run_id: sandbox::new_run_id(),
             started: now(),
@@ -120,7 +127,7 @@ impl<'a> Setup<'a> {
             copied: workspace.copied.clone(),
             read_only: options.read_only.clone(),
             hidden: hidden.to_vec(),
-            files: stage.map(Stage::all_files).unwrap_or_default(),
+            files: self.files.clone(),
             processes: stage.map(|it| it.processes.clone()).unwrap_or_default(),
             pids: options.pids,
             memory: options.memory,

@@ -49,7 +49,7 @@ pub(crate) use keeper::keep_if_asked;
 pub(crate) use outcome::Outcome;
 use protocol::{Built, Request};
 use signals::Catcher;
-pub(crate) use spec::{ContainerRef, Net, Root, SandboxSpec, new_run_id};
+pub(crate) use spec::{ContainerRef, Net, Root, SandboxSpec, new_run_id, resolve};
 pub use staged_file::StagedFile;
 use stdio::Relay;
 pub(crate) use sys::helper;

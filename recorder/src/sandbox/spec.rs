@@ -126,7 +126,7 @@ pub(super) fn is_kernel_path(path: &Path) -> bool {
 }
 
 /// `path` with the links resolved in as much of it as exists.
-pub(super) fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,
         (_, Some(parent), Some(name)) if parent.as_os_str().is_empty() => {

@@ -273,7 +273,7 @@ impl TreeBuilder<'_> {
             }
         }
         hidden.iter().try_for_each(|path| patch.hide(path))?;
-        for StagedFile { path, form } in self.staged {
+        for StagedFile { path, form, owner } in self.staged {
             // A copy is in this layer, so a staged file can replace it.
             let mounted = self.parts.iter().filter(|it| it.form != Form::Copy);
             let mut parts = mounted.map(|it| &it.piece.path);
@@ -282,7 +282,7 @@ impl TreeBuilder<'_> {
             {
                 let failed =
                     |error| io::Error::other(format!("cannot put {path:?} there: {error}"));
-                patch.stage(inner, form).map_err(failed)?;
+                patch.stage(inner, form, *owner).map_err(failed)?;
             }
         }
         patch.finish()

@@ -115,8 +115,8 @@ impl Patch {
         )
     }
 
-    /// Puts something of root's at `path`, over what is there. Call it last: the other methods follow links.
-    pub(super) fn stage(&mut self, path: &Path, form: &Form) -> io::Result<()> {
+    /// Puts something of `owner`'s at `path`, over what is there. Call it last: the other methods follow links.
+    pub(super) fn stage(&mut self, path: &Path, form: &Form, owner: (u32, u32)) -> io::Result<()> {
         if !path
             .components()
             .all(|it| matches!(it, Component::Normal(_)))
@@ -136,23 +136,24 @@ impl Patch {
                     );
                     return Err(io::Error::other(why));
                 }
-                None => self.new_folder(folder, (0, 0), 0o755)?,
+                None => self.new_folder(folder, owner, 0o755)?,
             }
         }
-        let (place, root) = (under(&self.top, path), self.id_shift);
+        let place = under(&self.top, path);
+        let (uid, gid) = (owner.0 + self.id_shift, owner.1 + self.id_shift);
         if !is_folder && self.has(path) {
             fs::remove_file(&place)?;
         }
         self.made.retain(|(made, _)| *made != place);
         match form {
-            Form::Folder { mode } => own(&place, (root, root), *mode),
+            Form::Folder { mode } => own(&place, (uid, gid), *mode),
             Form::File { content, mode } => {
                 File::create_new(&place)?.write_all(content)?;
-                own(&place, (root, root), *mode)
+                own(&place, (uid, gid), *mode)
             }
             Form::Link(target) => {
                 symlink(target, &place)?;
-                lchown(&place, Some(root), Some(root))
+                lchown(&place, Some(uid), Some(gid))
             }
         }
     }
