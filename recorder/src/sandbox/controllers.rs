@@ -111,7 +111,9 @@ fn holds_a_run(folder: &Path) -> bool {
 }
 
 fn move_processes(from: &Path, to: &Path) -> io::Result<()> {
-    for pid in fs::read_to_string(from.join("cgroup.procs"))?.lines() {
+    let members = fs::read_to_string(from.join("cgroup.procs"))?;
+    // A process of another pid namespace is listed as 0, which would move the writer.
+    for pid in members.lines().filter(|pid| *pid != "0") {
         if !to.exists() {
             fs::create_dir(to)?;
         }
