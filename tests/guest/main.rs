@@ -2,6 +2,8 @@
 #![cfg(feature = "record")]
 
 mod example;
+mod filesystems;
+mod hooks;
 mod package;
 #[path = "../scene/mod.rs"]
 mod scene;

@@ -8,7 +8,7 @@ const FILES: &str = "for name in a b c d; do echo 0123456789 > $name; done; touc
 fn vectored_positioned_and_copying_calls_count_their_bytes() {
     for place in PLACES {
         let mut lines = Run::new(FILES, place, "$W bytes").files();
-        // A read of nothing has no witness where the kernel notifies only what moved.
+        // A read of nothing is not observed where the kernel notifies only what moved.
         assert!(lines.pop().unwrap().starts_with("read empty bytes=0"));
         assert_eq!(
             lines,

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 use std::process::Child;
 
-use deed_evidence::Kind;
+use deed_evidence::{Kind, Source};
 
-use crate::site::{Site, stdout};
+use crate::site::{self, Site};
 use crate::workload::WORKLOAD;
 
 const PROCESSES: u64 = 4;
@@ -29,11 +29,11 @@ fn nothing_is_lost(pause_us: u32) {
     let runs = std::env::var("DEED_TEST_RUNS").map_or(1, |runs| runs.parse().unwrap());
     assert!(runs > 0);
     let site = Site::new();
-    let neighbours = [(); 2].map(|()| {
+    let start_neighbour = |()| {
         let mut neighbour = site.command(&WORKLOAD);
         neighbour.args(["neighbour", &pause_us.to_string()]);
         Neighbour(neighbour.current_dir(site.path("outside")).spawn().unwrap())
-    });
+    };
 
     let (rounds, children) = (PROCESSES * ROUNDS, PROCESSES * ROUNDS / ROUNDS_PER_CHILD);
     let expected = BTreeMap::from(
@@ -46,6 +46,7 @@ fn nothing_is_lost(pause_us: u32) {
             (Kind::Rename, rounds),
             (Kind::Unlink, rounds),
             (Kind::Send, rounds),
+            (Kind::Output, 2),
             (Kind::Signal, children),
             (Kind::Fork, PROCESSES + children),
             (Kind::Exec, 1 + children),
@@ -64,20 +65,29 @@ fn nothing_is_lost(pause_us: u32) {
             &WORKLOAD,
             "contend",
         ]);
-        stdout(deed.args([PROCESSES, ROUNDS].map(|number| number.to_string())));
+        deed.args([PROCESSES, ROUNDS].map(|number| number.to_string()));
+        // The neighbours run only beside the workload, since they slow an emulated machine a lot.
+        let (mut running, _) = site::start(deed);
+        let neighbours = [(); 2].map(start_neighbour);
+        drop(running.child.stdin.take());
+        assert_eq!(running.line(), "done");
+        for mut neighbour in neighbours {
+            assert_eq!(neighbour.0.try_wait().unwrap(), None, "a neighbour ended");
+        }
+        assert_eq!(running.wait(), Some(0));
 
         let mut recorded = BTreeMap::new();
         let summary = site.each_event(&name, |event| {
-            assert_eq!((event.gap, event.error), (None, None), "run {run}");
-            assert_eq!(event.source, deed_evidence::Source::Kernel, "run {run}");
+            assert_eq!((&event.gap, event.error), (&None, None), "run {run}");
+            assert!(
+                event.source == Source::Kernel || event.kind == Kind::Output,
+                "{event:?}"
+            );
             *recorded.entry(event.kind.to_string()).or_default() += event.count;
         });
         assert_eq!(recorded, expected, "run {run}");
         assert_eq!((summary.lost, summary.missed), (0, 0), "run {run}");
         println!("run {run}: all {} events", recorded.values().sum::<u64>());
-    }
-    for mut neighbour in neighbours {
-        assert_eq!(neighbour.0.try_wait().unwrap(), None, "a neighbour ended");
     }
 }
 

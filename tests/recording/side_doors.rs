@@ -48,7 +48,7 @@ fn files_under_bwrap_have_the_outer_paths() {
 }
 
 #[test]
-fn a_private_filesystem_has_a_name_of_its_own_and_a_witness_or_a_gap() {
+fn a_private_filesystem_has_a_name_of_its_own_and_is_observed_or_a_gap() {
     let run = Run::with_gaps(
         "mkdir d",
         "",
@@ -65,10 +65,10 @@ fn a_private_filesystem_has_a_name_of_its_own_and_a_witness_or_a_gap() {
         "matched"
     );
     // The security hooks see every filesystem; `fsnotify` only those that deed has marked.
-    let witnessed = event["source"] == "kernel";
+    let observed = event["source"] == "kernel";
     assert_eq!(
         run.verdict("", "{ event = { kind = 'write', path = '**/other-note' } }"),
-        if witnessed { "not_matched" } else { "unknown" }
+        if observed { "not_matched" } else { "unknown" }
     );
     assert_eq!(
         run.verdict("", "{ event = { kind = 'write', path = '$WORKSPACE/**' } }"),

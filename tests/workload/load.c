@@ -3,6 +3,12 @@
 #include <netinet/in.h>
 #include <sys/prctl.h>
 
+static void wait_for_start(void) {
+    char byte;
+    OK(write(1, "ready\n", 6));
+    OK(read(0, &byte, 1));
+}
+
 static void wait_for_all(void) {
     for (int status; wait(&status) > 0;)
         if (status != 0) exit(97);
@@ -25,9 +31,7 @@ SCENARIO(flood) {
 
 /* `burst ROUNDS`: waits for the end of stdin. Its events are its exec, an output, two a round, a mkdir and its exit. */
 SCENARIO(burst) {
-    char byte;
-    OK(write(1, "ready\n", 6));
-    OK(read(0, &byte, 1));
+    wait_for_start();
     for (int left = atoi(arguments[0]); left > 0; left--) {
         OK(mknod("f", S_IFREG | 0644, 0));
         OK(unlink("f"));
@@ -54,10 +58,12 @@ static void run_child(void) {
     OK(waitpid(child, NULL, 0));
 }
 
-/* `contend PROCESSES ROUNDS`: a round is one create, open, write, read, chmod, rename, unlink and
-   send. Every twentieth also starts a child, which runs a program that ends by a signal. */
+/* `contend PROCESSES ROUNDS`: waits for the end of stdin, and prints a line before and after. A round is
+   one create, open, write, read, chmod, rename, unlink and send. Every twentieth also starts a child,
+   which runs a program that ends by a signal. */
 SCENARIO(contend) {
     struct sockaddr_in nobody = {.sin_family = AF_INET, .sin_port = htons(9), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    wait_for_start();
     for (int process = 0; process < atoi(arguments[0]); process++) {
         if (OK(fork()) != 0) continue;
         char old[] = {'o', 'a' + process, 0}, new[] = {'n', 'a' + process, 0}, byte;
@@ -76,4 +82,5 @@ SCENARIO(contend) {
         _exit(0);
     }
     wait_for_all();
+    OK(write(1, "done\n", 5));
 }
