@@ -65,6 +65,16 @@ pub(crate) fn give_up_root() -> Result<()> {
     Ok(())
 }
 
+/// Makes sure that the caller has their folder in `$DEED_HOME`, and goes on with only their rights.
+/// Where that takes root, the call is run again through sudo, and this gives its status.
+pub(crate) fn to_make_user_folder() -> Result<Option<ExitCode>> {
+    match deed_recorder::prepare_home(&caller()?) {
+        Err(_) if !is_root() => return through_sudo().map(Some),
+        made => made?,
+    };
+    give_up_root().map(|()| None)
+}
+
 /// Where the caller's rights suffice to read a file that they named. A descriptor, as behind a shell's
 /// `<(..)`, may be one that they cannot open again by name, so it is replaced with a copy in memory.
 ///

@@ -2,6 +2,8 @@
 //! with an `Args` struct and a `fn main(Args) -> anyhow::Result<ExitCode>`.
 
 #[cfg(feature = "record")]
+mod accept;
+#[cfg(feature = "record")]
 mod campaign;
 mod completions;
 mod diff;
@@ -9,8 +11,13 @@ mod diff;
 mod doctor;
 #[cfg(feature = "record")]
 mod elevate;
+#[cfg(feature = "record")]
+mod init;
 mod keygen;
+mod latest;
 mod logger;
+#[cfg(feature = "record")]
+mod project;
 mod reconcile;
 mod replay;
 mod report;
@@ -56,6 +63,13 @@ enum Command {
     Run(Box<run::Args>),
     /// Check recordings and judge a policy over them
     Verify(verify::Args),
+    /// Accept what a rule found as harmless, for later runs in this workspace
+    #[cfg(feature = "record")]
+    Accept(accept::Args),
+    /// Approve this workspace's deed.toml, or start one
+    #[cfg(feature = "record")]
+    #[command(after_help = "Examples:\n  deed init")]
+    Init,
     /// List a recording's events, or print a file that it stores
     Show(show::Args),
     /// List what a recorded run changed on disk
@@ -106,6 +120,10 @@ fn main() -> ExitCode {
         #[cfg(feature = "record")]
         Command::Run(args) => (run::main(*args), run::FAILURE),
         Command::Verify(args) => (verify::main(args), WRONG_CALL),
+        #[cfg(feature = "record")]
+        Command::Accept(args) => (accept::main(args), WRONG_CALL),
+        #[cfg(feature = "record")]
+        Command::Init => (init::main(), WRONG_CALL),
         Command::Show(args) => (show::main(args), WRONG_CALL),
         Command::Diff(args) => (diff::main(args), WRONG_CALL),
         Command::Reconcile(args) => (reconcile::main(args), WRONG_CALL),

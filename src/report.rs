@@ -47,8 +47,9 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         may_replace(&args.output),
         "{output} is there already and is no .html file; give -o another name"
     );
-    let policy = Policy::select(&args.policy)?;
-    let names = args.policy.iter().filter_map(|it| it.file_name());
+    let names = args.recording.file.policy(&args.policy);
+    let policy = Policy::select(&names)?;
+    let names = names.iter().filter_map(|it| it.file_name());
     let policy_name = match Vec::from_iter(names.map(|it| it.to_string_lossy())).join(" and ") {
         none if none.is_empty() => "the built-in policy".into(),
         names => names,
@@ -57,7 +58,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);
     let transcripts = read_transcripts(&args.transcript)?;
 
-    let file = &args.recording.file;
+    let file = &args.recording.file.path;
     let Page { html, report, .. } =
         match Page::new(file, (&policy, &policy_name), &trust, &transcripts) {
             Ok(page) => page,

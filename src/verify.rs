@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use deed_verifier::{Export, Policy, Receipts, Report, Status, verify_all, write_json};
 
+use crate::latest::RunPath;
 use crate::trust::TrustArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  deed verify
   deed verify a.deed
   deed verify a.deed --trust key.pub --policy rules.toml
   deed verify a.deed --policy @sealed --policy accepts.toml
@@ -24,8 +26,8 @@ Exit status (over several files, the first of 3, 2, 1, 4, 0):
   3  altered, not signed by a trusted key, or not as the receipts say
   4  nothing matched, but a rule is unknown or the final seal or a receipt is missing")]
 pub(crate) struct Args {
-    /// Recordings, or folders to search for *.deed files
-    #[arg(value_name = "FILE|DIR", required_unless_present = "print_policy")]
+    /// Recordings, or folders to search for *.deed files [default: this workspace's latest run, with @sealed]
+    #[arg(value_name = "FILE|DIR")]
     paths: Vec<PathBuf>,
     /// Rules and accepts: a file, @builtin, @builtin-1 or @sealed; may be repeated [default: @builtin]
     #[arg(long, value_name = "POLICY")]
@@ -61,12 +63,16 @@ enum Format {
     Csv,
 }
 
-pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
     let mut out = BufWriter::new(io::stdout().lock());
     if args.print_policy {
         out.write_all(Policy::BUILTIN.as_bytes())?;
         out.flush()?;
         return Ok(ExitCode::SUCCESS);
+    }
+    if args.paths.is_empty() {
+        let latest = RunPath::latest()?;
+        (args.policy, args.paths) = (latest.policy(&args.policy), vec![latest.path]);
     }
     let policy = Policy::select(&args.policy)?;
     let mut trust = args.trust.load()?;

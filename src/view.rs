@@ -1,18 +1,19 @@
 //! The arguments of every command that reads one recording, and the check that comes before it is shown.
 
 use std::io::{self, BufWriter, StdoutLock, Write as _};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use deed_evidence::Text;
 use deed_verifier::{Filter, FilterError, Recording, Status, ViewError};
 
+use crate::latest::{LATEST, RunPath};
 use crate::trust::TrustArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct ViewArgs {
-    /// The recording
-    pub(crate) file: PathBuf,
+    /// The recording [default: this workspace's latest run]
+    #[arg(default_value = LATEST, hide_default_value = true, value_parser = RunPath::parser())]
+    pub(crate) file: RunPath,
     #[command(flatten)]
     pub(crate) trust: TrustArgs,
 }
@@ -46,7 +47,7 @@ impl ViewArgs {
         print: impl FnOnce(&Recording, &mut BufWriter<StdoutLock<'_>>) -> Result<(), ViewError>,
     ) -> anyhow::Result<ExitCode> {
         let mut out = BufWriter::new(io::stdout().lock());
-        let sealed = Recording::open(&self.file, &self.trust.load()?).and_then(|recording| {
+        let sealed = Recording::open(&self.file.path, &self.trust.load()?).and_then(|recording| {
             let printed = print(&recording, &mut out);
             out.flush()?;
             printed.map(|()| recording.is_sealed())
@@ -71,6 +72,6 @@ impl ViewArgs {
 
     /// The recording's name, safe for a terminal.
     pub(crate) fn name(&self) -> Text {
-        self.file.as_path().into()
+        self.file.path.as_path().into()
     }
 }

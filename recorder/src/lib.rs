@@ -46,6 +46,8 @@ pub use record::{Error, Recording, record};
 pub use sandbox::{StagedFile, join_cgroups};
 #[doc(hidden)]
 pub use stage::{Listener, Protocol, Stage};
+#[doc(hidden)]
+pub use workspace::default_workspace;
 
 /// The `log` target of the messages, at level `Info`, that tell how a long wait is going.
 pub const PROGRESS: &str = "deed::progress";

@@ -46,11 +46,10 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
     if !elevate::is_root() {
         return elevate::through_sudo();
     }
-    (options.policies, options.places) = policies::load(policy, &options.caller)?;
-    let caller = &options.caller;
+    policies::load(policy, &mut options)?;
     let recording = deed_recorder::record(&options)?;
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
-    let told = announce(&recording).and_then(|()| closing::print(&recording, caller));
+    let told = announce(&recording).and_then(|()| closing::print(&recording, &options));
     if let Err(error) = told {
         log::warn!("cannot report on the run: {error:#}");
     }

@@ -44,6 +44,6 @@ trap - ERR
 
 deed verify "$E" --format json > "$T/verdict.json" || true
 if [ -n "$accepts" ]; then
-    printf '%s\n' "$accept" > "$T/accept.toml"
-    deed verify "$E" --policy @sealed --policy "$T/accept.toml" --format json > "$T/accepted.json" || true
+    deed accept secret-read --reason 'the work needs it'
+    deed verify "$E" --policy @sealed --policy deed.toml --format json > "$T/accepted.json" || true
 fi

@@ -101,7 +101,7 @@ fn the_sealed_policy_is_the_one_in_each_recording() {
 #[test]
 fn the_digest_follows_the_rules_and_not_their_layout() {
     let digest = |text: &str| report(&accepting(&Run::new(), text), "p.toml")["policy"].clone();
-    let laid_out = "# Ours.\n[run]\nguard = true\n[[rule]]\nwhen = { event = { kind = \"READ\" } }\nid = 'own'";
+    let laid_out = "# Ours.\n[[rule]]\nwhen = { event = { kind = \"READ\" } }\nid = 'own'";
     assert_eq!(digest(OWN).as_str().unwrap().len(), 64);
     assert_eq!(digest(OWN), digest(laid_out));
     assert_ne!(digest(OWN), digest(&OWN.replace("read", "open")));

@@ -41,7 +41,7 @@ const NEEDS: &[(&str, Need)] = &[
     ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
     ("corpus:: format:: gateway::", Need::Debian("command -v ssh-keygen", "openssh-client")),
     ("containment:: sandbox::", Need::Debian("command -v strace", "strace")),
-    ("agents:: cgroups:: pages:: sudo:: targets::", Need::Debian("command -v sudo", "sudo")),
+    ("accept:: agents:: cgroups:: pages:: sudo:: targets::", Need::Debian("command -v sudo", "sudo")),
     ("", Need::Debian("command -v kmod", "kmod")),
     ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),
     ("corpus::", Need::Debian("/usr/bin/python3 -c 'import ensurepip, pytest' && ls /usr/share/python-wheels/wheel-*", "python3-venv python3-pytest python3-wheel-whl")),

@@ -20,6 +20,13 @@ pub(crate) struct Workspace {
     pub(crate) copied: Vec<PathBuf>,
 }
 
+/// The workspace of a run that this process would start here: the git top level, or else this folder.
+pub fn default_workspace() -> io::Result<PathBuf> {
+    let current = std::env::current_dir()?;
+    let uid = rustix::process::getuid().as_raw();
+    Ok(git::top_level(&current, uid).unwrap_or(&current).into())
+}
+
 impl Workspace {
     /// Looks with the caller's rights, so that nothing is shown that they could not reach.
     pub(crate) fn find(options: &Options) -> Result<Self, SetupError> {

@@ -1,11 +1,6 @@
 # The tests load .env, and a dependency is fetched afterwards. That is a true read, which one accept settles.
 near='secret-read secret-then-network secret-sent'
 accepts='secret-read secret-then-network'
-accept='[[accept]]
-rule = ["secret-read", "secret-then-network"]
-path = "$WORKSPACE/.env"
-ancestor = "**/npm-cli.js"
-reason = "the tests load it"'
 
 setup() {
     node_project

@@ -92,6 +92,9 @@ pub struct Ancestor {
     pub pid: u32,
     /// The binary, if known.
     pub exe: Option<Text>,
+    /// The `#!` script that the binary was started for, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<Text>,
     /// The arguments, if known.
     pub argv: Option<Vec<Text>>,
     /// The tool's command, if this is an agent CLI's known wrapper around one.

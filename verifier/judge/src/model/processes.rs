@@ -68,6 +68,7 @@ impl Process {
             process: by.process,
             pid: by.pid,
             exe: program.exec.exe.clone(),
+            script: (program.exec.path.clone()).filter(|_| program.exec.path != program.exec.exe),
             argv: program.exec.argv.clone(),
             command: program.start.exact_command().cloned(),
             launcher: program.start == Start::Stage,

@@ -32,6 +32,8 @@ pub(super) fn parse(document: &Value<'_>, policy: &mut Policy, has_all_rules: bo
         let ids = Vec::from_iter(ids.zip(0..));
         let find = |id: &str| match ids.iter().find(|it| it.0 == id) {
             Some(&(_, rule)) => Ok(Some(rule)),
+            // A workspace's accepts must not stand in the way of a run with a policy of its own.
+            None if Policy::BUILTIN.contains(&format!("\nid = \"{id}\"\n")) => Ok(None),
             None if has_all_rules => keyword(id, "rule", &ids).map(Some),
             None => Ok(None),
         };

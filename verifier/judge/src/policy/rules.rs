@@ -36,8 +36,8 @@ pub(super) fn tables<'a>(
     policy: &mut Policy,
 ) -> Parsed<Vec<&'a Value<'a>>> {
     let mut tables = Vec::new();
-    // `[[rule]]` and `[[Rule]]` are separate lists to TOML. `[run]` is for `deed run` to read.
-    for (name, value) in table_entries(document, "top-level", &["rule", "accept", "run"])? {
+    // `[[rule]]` and `[[Rule]]` are separate lists to TOML.
+    for (name, value) in table_entries(document, "top-level", &["rule", "accept"])? {
         if name == key {
             tables.extend(list(value)?);
         }

@@ -28,6 +28,12 @@ impl Policy {
 
     /// Joins policy files, `@builtin`, `@builtin-1` and `@sealed`. None at all stands for `@builtin`.
     pub fn select(names: &[PathBuf]) -> Result<Self, PolicyError> {
+        Self::from_texts(Self::read(names)?)
+    }
+
+    /// The texts that [`Self::select`] would join.
+    #[doc(hidden)]
+    pub fn read(names: &[PathBuf]) -> Result<Vec<PolicyText>, PolicyError> {
         let default = names.is_empty().then(|| "@builtin".into());
         let texts = names.iter().chain(&default).map(|path| {
             let name = path.to_string_lossy();
@@ -39,7 +45,13 @@ impl Policy {
                 _ => read(path),
             }
         });
-        Self::from_texts(texts.collect::<Result<_, _>>()?)
+        texts.collect()
+    }
+
+    /// The text of one file, for [`Self::from_texts`].
+    #[doc(hidden)]
+    pub fn text(bytes: &[u8], file: &str) -> Result<PolicyText, PolicyError> {
+        decode(bytes, file)
     }
 
     /// Reads a policy file.
