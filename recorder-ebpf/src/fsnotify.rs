@@ -20,8 +20,8 @@ const RENAME: u32 = 0x1000_0000;
 
 const S_IFMT: u16 = 0o170_000;
 const S_IFREG: u16 = 0o100_000;
-/// The magic numbers of overlayfs, btrfs and tmpfs, which move a change time only when a file changes.
-const LOCAL_FILESYSTEMS: [u32; 3] = [0x794c_7630, 0x9123_683e, 0x0102_1994];
+/// The magic numbers of overlayfs, btrfs, tmpfs and devpts. These move a change time only when a file changes.
+const LOCAL_FILESYSTEMS: [u32; 4] = [0x794c_7630, 0x9123_683e, 0x0102_1994, 0x1cd1];
 
 /// `fsnotify(mask, data, data_type, dir, name, inode, cookie)`; include/linux/fsnotify.h has the callers.
 #[raw_tracepoint]

@@ -44,6 +44,12 @@ fn changes_of_attributes_on_a_btrfs_subvolume_are_named_by_the_kernel() {
     attributes_are_named_by_the_kernel(SUBVOLUME);
 }
 
+#[test]
+fn a_chmod_of_a_terminal_leaves_no_gap_on_an_overlay_workspace() {
+    let run = Run::new(OVERLAY, "", "$W terminal");
+    assert_eq!(run.of("chmod"), ["chmod /dev/pts/0 mode=600"]);
+}
+
 fn a_reflink_is_a_read_and_a_write(workspace: &str) {
     let before = format!("echo KEY=1 > .env\n{workspace}");
     let run = Run::new(&before, "", "cp --reflink=always .env copy");

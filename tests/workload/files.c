@@ -177,6 +177,7 @@ SCENARIO(terminal) {
     int slave = OK(open(ptsname(master), O_RDWR | O_NOCTTY));
     OK(write(master, "x\n", 2));
     read_from(slave);
+    OK(fchmod(slave, 0600));
 }
 
 SCENARIO(descriptors) {
