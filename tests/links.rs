@@ -277,7 +277,11 @@ fn an_older_hard_link_is_the_same_file() {
 #[test]
 fn changing_a_file_with_a_name_that_was_not_found_is_unknown_outside_the_searched_places() {
     let before = "touch ../other/f; ln ../other/f f";
-    for script in ["echo x >> f", "exec 3>> f; rm f; touch f; echo x >&3"] {
+    for script in [
+        "echo x >> f",
+        "ln f g; echo x >> g",
+        "exec 3>> f; rm f; touch f; echo x >&3",
+    ] {
         let found = findings(before, "", script);
         assert!(
             found.contains("UNKNOWN changed-outside-workspace"),

@@ -90,7 +90,8 @@ pub struct Options {
     #[doc(hidden)]
     pub stage: Option<Stage>,
     /// The paths that the rules name, to be searched for links however large the home folder is. Each
-    /// begins with `/`, `~` or `$WORKSPACE`; a name `*` stands for any one, and a last `**` for all below.
+    /// begins with `/`, `~`, `$WORKSPACE` or `$GIT_DIR`. A name `*` stands for any one, and a last `**`
+    /// for all below.
     pub places: Vec<Text>,
     /// When to end the command.
     pub timeout: Option<Duration>,

@@ -32,6 +32,8 @@ struct File {
     mode: u32,
     /// The kinds of event that have given all of `names`, a bit for each.
     told: u64,
+    /// The kinds of event that have changed it through a live name.
+    changed: u64,
 }
 
 /// One of the names of a [`File`].
@@ -104,14 +106,13 @@ impl HardLinks {
                 let given = if all { MOST_NAMES } else { 1 };
                 event.links = Some(file.names.iter().take(given).cloned().collect());
             }
-            let is_first = file.told & kind == 0;
+            name.told |= kind;
+            file.told |= kind;
             // Installers set the mode that a program already has.
             let alters = alters && (event.kind != Chmod || event.mode != Some(file.mode));
-            if alters || event.kind != Chmod {
-                name.told |= kind;
-                file.told |= kind;
-            }
-            if alters && is_first && self.is_live(path(&first)) {
+            let is_real = alters && self.live.iter().any(|top| path(&first).starts_with(top));
+            if is_real && file.changed & kind == 0 {
+                file.changed |= kind;
                 gaps = self.gaps_of_change(identity, event.kind, now);
             }
         }

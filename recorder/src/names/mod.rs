@@ -97,12 +97,16 @@ fn patterns(spec: &SandboxSpec, places: &[Text], header: &Header) -> Vec<PathBuf
     let programs = spec.env.iter().filter(|(name, _)| name == "PATH");
     let programs = programs.flat_map(|(_, folders)| std::env::split_paths(folders));
     let mut patterns: Vec<_> = programs.map(|folder| folder.join("*")).collect();
-    let places = places.iter().map(|place| path(place));
+    let found = header.secret_files.iter().flatten();
+    let places = places.iter().chain(found).chain(&header.agent_scripts);
+    let places = places.map(|place| path(place));
     for place in places.chain(SYSTEM.map(Path::new)) {
         if let Ok(rest) = place.strip_prefix("~") {
             patterns.extend(homes(header).map(|home| home.join(rest)));
         } else if let Ok(rest) = place.strip_prefix("$WORKSPACE") {
             patterns.push(path(&header.workspace).join(rest));
+        } else if let Ok(rest) = place.strip_prefix("$GIT_DIR") {
+            patterns.extend(header.git_dir.iter().map(|top| path(top).join(rest)));
         } else {
             patterns.push(place.into());
         }

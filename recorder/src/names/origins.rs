@@ -24,10 +24,11 @@ impl Origins {
     /// Takes an event that succeeded.
     pub(super) fn follow(&mut self, event: &Event) {
         match (event.kind, &event.path, &event.to) {
-            (Kind::Create | Kind::Mkdir, Some(path), _) | (Kind::Link, _, Some(path)) => {
+            (Kind::Create | Kind::Mkdir | Kind::Symlink, Some(path), _) => {
                 self.take_below(path);
                 self.set(path, None);
             }
+            (Kind::Link, Some(from), Some(to)) => self.set(to, self.of(from)),
             (Kind::Unlink | Kind::Rmdir, Some(path), _) => _ = self.0.remove(path),
             (Kind::Rename, Some(from), Some(to)) => {
                 let [forth, back] = [from, to].map(|path| (self.of(path), self.take_below(path)));

@@ -51,14 +51,14 @@ impl Search<'_> {
         let mut scopes = vec![Scope::Top];
         let mut nearest: Option<PathBuf> = None;
         for _ in 0..MOST_NAMES {
-            let Some(place) = walk.step() else { break };
-            scopes.truncate(place.depth + 1);
+            let Some(step) = walk.step() else { break };
+            scopes.truncate(step.depth + 1);
             // The scan that follows meets the same errors, and seals them.
-            let Ok(stat) = place.stat() else { continue };
+            let Ok(stat) = step.stat() else { continue };
             if walk::file_type(&stat) == FileType::Directory {
-                let scope = touched.scope(scopes[place.depth], &place.name.bytes);
+                let scope = touched.scope(scopes[step.depth], &step.name.bytes);
                 scopes.push(scope);
-                let _ = place.open_folder().and_then(|folder| {
+                let _ = step.open_folder().and_then(|folder| {
                     let names = touched
                         .names(scope)
                         .map_or_else(|| walk::names_in(&folder), Ok)?;
@@ -95,14 +95,14 @@ impl Search<'_> {
         let start_depth = start.iter().count() - self.layer.path.iter().count();
         while !self.missing.is_empty()
             && self.steps <= MOST_NAMES
-            && let Some(place) = walk.step()
+            && let Some(step) = walk.step()
         {
-            if place.depth <= start_depth && !start.starts_with(walk.path()) {
+            if step.depth <= start_depth && !start.starts_with(walk.path()) {
                 continue;
             }
             self.steps += 1;
-            if self.missing.contains_key(&place.name.inode) {
-                self.found(place.name.inode, walk.path());
+            if self.missing.contains_key(&step.name.inode) {
+                self.found(step.name.inode, walk.path());
                 touched.add(
                     walk.path()
                         .strip_prefix(&self.layer.path)
@@ -110,10 +110,10 @@ impl Search<'_> {
                 );
             }
             if matches!(
-                place.name.file_type,
+                step.name.file_type,
                 FileType::Directory | FileType::Unknown
             ) && searched != Some(walk.path())
-                && let Ok(folder) = place.open_folder()
+                && let Ok(folder) = step.open_folder()
                 && let Ok(names) = walk::names_in(&folder)
             {
                 let _ = walk.enter(folder, names);

@@ -1,4 +1,4 @@
-//! Holds a tree's two snapshots against each other, path by path.
+//! Compares a tree's two snapshots, path by path.
 
 use std::cmp::Ordering;
 use std::path::{Path, PathBuf};

@@ -11,7 +11,7 @@ use rustix::io::{Errno, Result};
 
 use super::content::{self, Budget, Spool, Stored};
 use super::listing::{Clock, Entry, Fault, ctime};
-use super::walk::{self, Place};
+use super::walk::{self, Step};
 
 /// The largest file that is hashed.
 const LARGEST: u64 = 1 << 30;
@@ -33,7 +33,7 @@ pub(super) enum Side {
 
 /// A file to read.
 pub(super) struct Job {
-    pub(super) place: Place,
+    pub(super) step: Step,
     /// What the walk saw there.
     pub(super) entry: Entry,
     /// What the earlier snapshot holds for the path.
@@ -74,13 +74,13 @@ impl<'a> Pass<'a> {
         };
         match self.try_read(job, id_shift, buffer) {
             Ok(entry) => entry,
-            Err(Errno::NOENT) if job.place.stat().is_err() => failed(Fault::Gone),
+            Err(Errno::NOENT) if job.step.stat().is_err() => failed(Fault::Gone),
             Err(errno) => failed(Fault::Unread(errno)),
         }
     }
 
     fn try_read(&self, job: &Job, id_shift: u32, buffer: &mut Vec<u8>) -> Result<Entry> {
-        let pinned = job.place.pin()?;
+        let pinned = job.step.pin()?;
         let stat = fs::fstat(&pinned)?;
         let mut entry = Entry::new(&stat, id_shift);
         if entry.file_type() != job.entry.file_type() {

@@ -1,4 +1,4 @@
-//! The second witness: what the files were before the run and what they are after it.
+//! Finds how the files differ after the run from before it, without regard to the events.
 //!
 //! A live tree is listed and hashed twice. A copy-on-write layer still holds both states when the run
 //! ends, so only the paths that it touched are read, and only then.

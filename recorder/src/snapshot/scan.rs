@@ -15,7 +15,7 @@ use super::content::{is_generated, is_hook};
 use super::hash::{Job, Pass};
 use super::listing::{Clock, Entry, Fault, Listing, Position, ctime};
 use super::touched::{Scope, Touched};
-use super::walk::{self, Identity, MOST_NAMES, Place, Walk};
+use super::walk::{self, Identity, MOST_NAMES, Step, Walk};
 
 const MOST_THREADS: usize = 8;
 /// Each waiting job may hold a folder open.
@@ -102,19 +102,19 @@ impl Scan<'_> {
             device: None,
         }];
         // The names in the folders entered so far, which bounds the listing.
-        let mut promised = 0;
-        while let Some(place) = walk.step() {
-            folders.truncate(place.depth + 1);
-            let parent = folders[place.depth];
+        let mut names_listed = 0;
+        while let Some(step) = walk.step() {
+            folders.truncate(step.depth + 1);
+            let parent = folders[step.depth];
             let position = Position {
-                depth: place.depth,
-                name: &place.name.bytes,
+                depth: step.depth,
+                name: &step.name.bytes,
             };
             let earlier = earlier.follow(position);
             if self.hidden.has_path(walk.path()) {
                 continue;
             }
-            let stat = match place.stat() {
+            let stat = match step.stat() {
                 Ok(stat) if self.hidden.identities.contains(&walk::identity(&stat)) => continue,
                 Ok(stat) => stat,
                 Err(Errno::NOENT) => continue,
@@ -132,7 +132,7 @@ impl Scan<'_> {
             };
             let mut entry = Entry::new(&stat, self.id_shift);
             // The top of a layer keeps its owner in the sandbox, even where the rest is nobody's.
-            if place.depth == 0 && stat.st_uid < self.id_shift {
+            if step.depth == 0 && stat.st_uid < self.id_shift {
                 (entry.uid, entry.gid) = (stat.st_uid, stat.st_gid);
             }
             entry.disturbed = self.still_since.is_some_and(|start| ctime(&stat) > start);
@@ -151,7 +151,7 @@ impl Scan<'_> {
                     device: Some(stat.st_dev),
                 };
                 let is_mount = folder.device != parent.device;
-                let entered = self.enter(&mut walk, &place, folder.scope, is_mount, &mut promised);
+                let entered = self.enter(&mut walk, &step, folder.scope, is_mount, &mut names_listed);
                 entry.fault = entered.err().map(|errno| match errno {
                     Errno::NOENT => Fault::Gone,
                     errno => Fault::Unread(errno),
@@ -166,7 +166,7 @@ impl Scan<'_> {
                 let index = listing.push(position, entry);
                 let generated = parent.generated && !is_hook(position.name);
                 let job = Job {
-                    place,
+                    step,
                     entry,
                     earlier: earlier.copied(),
                     generated,
@@ -179,12 +179,12 @@ impl Scan<'_> {
     fn enter(
         &self,
         walk: &mut Walk,
-        place: &Place,
+        step: &Step,
         scope: Scope,
         is_mount: bool,
-        promised: &mut usize,
+        names_listed: &mut usize,
     ) -> Result<()> {
-        let folder = place.open_folder()?;
+        let folder = step.open_folder()?;
         if is_mount && is_kernel_interface(&folder)? {
             return Err(Errno::NOTSUP);
         }
@@ -192,10 +192,10 @@ impl Scan<'_> {
             Some(names) => names,
             None => walk::names_in(&folder)?,
         };
-        if *promised + names.len() > MOST_NAMES {
+        if *names_listed + names.len() > MOST_NAMES {
             return Err(Errno::TOOBIG);
         }
-        *promised += names.len();
+        *names_listed += names.len();
         walk.enter(folder, names)
     }
 }

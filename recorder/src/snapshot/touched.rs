@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, FileType};
 use rustix::io::{Errno, Result};
 
-use super::walk::{self, MOST_NAMES, Name, Place, Walk};
+use super::walk::{self, MOST_NAMES, Name, Step, Walk};
 use crate::mounts::Layer;
 
 /// Which names of a folder are to be looked at.
@@ -43,8 +43,8 @@ impl Touched {
         // For each folder above the step: its scope, and its first path if it was renamed.
         let mut above: Vec<(Scope, Option<PathBuf>)> = Vec::new();
         let mut steps = 0;
-        while let Some(place) = walk.step() {
-            above.truncate(place.depth);
+        while let Some(step) = walk.step() {
+            above.truncate(step.depth);
             let parent = above.last().map_or(Scope::Top, |(scope, _)| *scope);
             steps += 1;
             if steps > 2 * MOST_NAMES {
@@ -52,7 +52,7 @@ impl Touched {
                 break;
             }
             let mut scope = Scope::Whole;
-            if let Ok((opaque, redirect)) = enter(&mut walk, &place) {
+            if let Ok((opaque, redirect)) = enter(&mut walk, &step) {
                 let first = redirect.map(|to| first_path(&layer.path, walk.path(), &above, &to));
                 match &first {
                     Some(first) => touched.renamed.push((first.clone(), walk.path().into())),
@@ -63,7 +63,7 @@ impl Touched {
             }
             match parent {
                 Scope::Top => touched.top = scope,
-                Scope::Part(node) => drop(touched.nodes[node].insert(place.name.bytes, scope)),
+                Scope::Part(node) => drop(touched.nodes[node].insert(step.name.bytes, scope)),
                 Scope::Whole => {}
             }
         }
@@ -112,21 +112,21 @@ impl Touched {
 }
 
 /// Enters an upper folder. Tells whether it is opaque, and where it was renamed from.
-fn enter(walk: &mut Walk, place: &Place) -> Result<(bool, Option<Vec<u8>>)> {
+fn enter(walk: &mut Walk, step: &Step) -> Result<(bool, Option<Vec<u8>>)> {
     if !matches!(
-        place.name.file_type,
+        step.name.file_type,
         FileType::Directory | FileType::Unknown
     ) {
         return Err(Errno::NOTDIR);
     }
-    let folder = place.open_folder()?;
+    let folder = step.open_folder()?;
     let opaque = attribute(&folder, "trusted.overlay.opaque")?.is_some();
     let redirect = attribute(&folder, "trusted.overlay.redirect")?;
     let names = walk::names_in(&folder)?;
     walk.enter(folder, names)?;
     Ok((
-        opaque && place.depth > 0,
-        redirect.filter(|_| place.depth > 0),
+        opaque && step.depth > 0,
+        redirect.filter(|_| step.depth > 0),
     ))
 }
 

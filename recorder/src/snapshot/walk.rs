@@ -45,13 +45,13 @@ impl From<&[u8]> for Name {
 }
 
 /// One step of a walk. The top of the tree has depth 0 and an empty name.
-pub(super) struct Place {
+pub(super) struct Step {
     parent: Result<Arc<OwnedFd>>,
     pub(super) name: Name,
     pub(super) depth: usize,
 }
 
-impl Place {
+impl Step {
     fn parent(&self) -> Result<&OwnedFd> {
         self.parent.as_deref().map_err(|errno| *errno)
     }
@@ -161,7 +161,7 @@ struct Level {
 
 /// Gives the top of a tree, then the names in each folder that the caller enters.
 pub(super) struct Walk {
-    top: Option<Place>,
+    top: Option<Step>,
     levels: Vec<Level>,
     trail: Trail,
 }
@@ -170,7 +170,7 @@ impl Walk {
     /// `path` only names the steps: nothing is looked up by it.
     pub(super) fn new(top: &OwnedFd, path: &Path) -> Self {
         Self {
-            top: Some(Place {
+            top: Some(Step {
                 parent: rustix::io::fcntl_dupfd_cloexec(top, 0).map(Arc::new),
                 name: Name::from(&b""[..]),
                 depth: 0,
@@ -215,7 +215,7 @@ impl Walk {
         }
     }
 
-    pub(super) fn step(&mut self) -> Option<Place> {
+    pub(super) fn step(&mut self) -> Option<Step> {
         if let Some(top) = self.top.take() {
             return Some(top);
         }
@@ -225,7 +225,7 @@ impl Walk {
             if let Some(name) = level.names.next() {
                 self.trail.step(depth, &name.bytes);
                 let parent = level.folder.clone();
-                return Some(Place {
+                return Some(Step {
                     parent,
                     name,
                     depth,

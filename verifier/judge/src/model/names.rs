@@ -209,8 +209,8 @@ impl Names {
         };
         let folder = event.folder || event.exchange || event.source != Source::Kernel;
         match (event.kind, &event.to) {
-            (Kind::Create | Kind::Symlink, _) => self.make_anew(path, false),
-            (Kind::Mkdir, _) => self.make_anew(path, true),
+            (Kind::Create | Kind::Symlink, _) => self.clear_history(path, false),
+            (Kind::Mkdir, _) => self.clear_history(path, true),
             (Kind::Link, Some(to)) => self.link(path, to, event.deleted),
             (Kind::Rename, Some(to)) if path != to => {
                 let forth = self.carried(path);
@@ -225,16 +225,16 @@ impl Names {
     }
 
     /// The selectors that could select, by any name that it ever had, the file at `path` or with
-    /// `subtree` those below it that are not in `holes`.
-    pub(crate) fn reach(&mut self, path: &[u8], subtree: bool, holes: &[&[u8]]) -> FixedBitSet {
+    /// `subtree` those below it that are not in `left_out`.
+    pub(crate) fn reach(&mut self, path: &[u8], subtree: bool, left_out: &[&[u8]]) -> FixedBitSet {
         let mut places = self.walk(path, Entry::ever);
         let own = places[0];
         let mut found = self.globs.meaning(own).is.clone();
         if subtree {
-            let inner = holes.iter().filter_map(|hole| within(hole, path));
+            let inner = left_out.iter().filter_map(|folder| within(folder, path));
             found = self.globs.subtree(own, &inner.collect::<Vec<_>>());
             for (name, entry) in self.below(path) {
-                if !holes.iter().any(|hole| within(name, hole).is_some()) {
+                if !left_out.iter().any(|folder| within(name, folder).is_some()) {
                     merge(&mut places, &entry.ever());
                 }
             }
@@ -295,7 +295,7 @@ impl Names {
 
     /// Lets a name stand for a new file. Until then it keeps its aliases, even if it was moved or
     /// removed: an open file is reported under its last name, and events can trail a rename.
-    fn make_anew(&mut self, path: &Text, folder: bool) {
+    fn clear_history(&mut self, path: &Text, folder: bool) {
         let mut names = Vec::new();
         if folder {
             names.extend(self.below(path).map(|(name, _)| name.clone()));
@@ -328,7 +328,7 @@ impl Names {
         if deleted {
             file.places = self.walk(path, Entry::ever).into();
         }
-        self.make_anew(to, false);
+        self.clear_history(to, false);
         let links = file.links.unwrap_or_default();
         merge(&mut links.borrow_mut(), &file.places);
         merge(&mut links.borrow_mut(), &self.inherited(to));
@@ -350,7 +350,7 @@ impl Names {
     fn arrive(&mut self, from: &Text, to: &Text, load: (Known, Vec<(Text, Entry)>), folder: bool) {
         let (known, below) = load;
         let folder = folder || !below.is_empty();
-        self.make_anew(to, folder);
+        self.clear_history(to, folder);
         let own = self.inherited(to);
         let (had, got) = (lacking(&known.places, &own), lacking(&own, &known.places));
         if !got.is_empty() {

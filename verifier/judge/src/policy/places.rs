@@ -10,6 +10,7 @@ impl Policy {
     pub fn places(&self) -> Vec<Text> {
         let mut header = Header::default();
         (header.home, header.workspace) = ("~".into(), "$WORKSPACE".into());
+        header.git_dir = Some("$GIT_DIR".into());
         let shapes = (0..self.selectors.len()).flat_map(|it| self.shapes(it, &header));
         shapes.map(|shape| shape.text()).collect()
     }
