@@ -109,10 +109,8 @@ impl Search<'_> {
                         .unwrap_or(walk.path()),
                 );
             }
-            if matches!(
-                step.name.file_type,
-                FileType::Directory | FileType::Unknown
-            ) && searched != Some(walk.path())
+            if matches!(step.name.file_type, FileType::Directory | FileType::Unknown)
+                && searched != Some(walk.path())
                 && let Ok(folder) = step.open_folder()
                 && let Ok(names) = walk::names_in(&folder)
             {

@@ -151,7 +151,8 @@ impl Scan<'_> {
                     device: Some(stat.st_dev),
                 };
                 let is_mount = folder.device != parent.device;
-                let entered = self.enter(&mut walk, &step, folder.scope, is_mount, &mut names_listed);
+                let entered =
+                    self.enter(&mut walk, &step, folder.scope, is_mount, &mut names_listed);
                 entry.fault = entered.err().map(|errno| match errno {
                     Errno::NOENT => Fault::Gone,
                     errno => Fault::Unread(errno),

@@ -113,10 +113,7 @@ impl Touched {
 
 /// Enters an upper folder. Tells whether it is opaque, and where it was renamed from.
 fn enter(walk: &mut Walk, step: &Step) -> Result<(bool, Option<Vec<u8>>)> {
-    if !matches!(
-        step.name.file_type,
-        FileType::Directory | FileType::Unknown
-    ) {
+    if !matches!(step.name.file_type, FileType::Directory | FileType::Unknown) {
         return Err(Errno::NOTDIR);
     }
     let folder = step.open_folder()?;
