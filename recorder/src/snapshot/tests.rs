@@ -231,10 +231,10 @@ fn a_pipe_swapped_in_after_the_walk_saw_a_file_is_not_opened() {
     let mut walk = walk::Walk::new(&pin(bench.folder.path()).unwrap(), Path::new("/"));
     let folder = walk.step().unwrap().open_folder().unwrap();
     walk.enter(folder, vec![b"f"[..].into()]).unwrap();
-    let place = walk.step().unwrap();
-    let entry = Entry::new(&place.stat().unwrap(), 0);
+    let step = walk.step().unwrap();
+    let entry = Entry::new(&step.stat().unwrap(), 0);
     let job = hash::Job {
-        place,
+        step,
         entry,
         earlier: None,
         generated: false,
