@@ -122,7 +122,7 @@ impl History {
         let Some(kept) = changes().next().map(|it| it.kept) else {
             return Ok(());
         };
-        // Others may work in the same repository, so any change of the command's counts.
+
         let attributed = changes().any(|it| it.attributed);
         let origin = Origin {
             change: ChangeKind::Deleted,
@@ -131,6 +131,7 @@ impl History {
         };
         let mut report = Report {
             history: self,
+            activity,
             origin,
             findings,
         };
@@ -144,7 +145,7 @@ impl History {
             return Ok(());
         };
         report.missing_refs(remains);
-        let examined = report.damaged_objects(remains, activity);
+        let examined = report.damaged_objects(remains);
         match examined.and_then(|()| report.commits(remains)) {
             Err(error) if is_refusal(&error) => {
                 report.lost("", &format!("the repository is damaged: {error}"));
@@ -157,6 +158,7 @@ impl History {
 
 struct Report<'a> {
     history: &'a History,
+    activity: &'a Activity,
     origin: Origin,
     findings: &'a mut Findings,
 }
@@ -165,7 +167,23 @@ impl Report<'_> {
     /// `name` is a ref, or another path in the git folder.
     fn lost(&mut self, name: &str, detail: &str) {
         let path: PathBuf = self.history.folder.join(name).components().collect();
-        self.findings.found(LostHistory, &path, self.origin, detail);
+        let attributed = self.is_commands(name);
+        self.findings.found(
+            LostHistory,
+            &path,
+            Origin {
+                attributed,
+                ..self.origin
+            },
+            detail,
+        );
+    }
+
+    /// Whether the command changed this file of the git folder, or else any file in that folder.
+    /// Others may be working in the same repository, from other worktrees.
+    fn is_commands(&self, name: &str) -> bool {
+        let changed = self.activity.changes.get(&self.history.folder.join(name));
+        changed.map_or(self.origin.attributed, |it| it.attributed)
     }
 
     /// The refs whose loss matters even where their commits are kept.
@@ -192,8 +210,8 @@ impl Report<'_> {
     }
 
     /// `git gc` removes object files too, so git is asked whether anything is really missing.
-    fn damaged_objects(&mut self, remains: &Remains<'_>, activity: &Activity) -> io::Result<()> {
-        let objects = self.history.folder.join("objects");
+    fn damaged_objects(&mut self, remains: &Remains<'_>) -> io::Result<()> {
+        let (objects, activity) = (self.history.folder.join("objects"), self.activity);
         let mut removed = false;
         for (path, changed) in activity
             .below(&objects)
@@ -250,7 +268,9 @@ impl Report<'_> {
             .filter(|it| !is_part_of_stash(it))
         {
             let is_fresh = commit.time >= history.started && !fetched.contains(&commit.id);
-            if self.origin.attributed && (is_fresh || committed.contains(&commit.id)) {
+            let (start, rest) = commit.id.split_at_checked(2).unwrap_or_default();
+            let is_own = self.is_commands(&format!("objects/{start}/{rest}"));
+            if is_own && (is_fresh || committed.contains(&commit.id)) {
                 self.findings
                     .made(&history.folder, &commit.id, &commit.subject);
             }
@@ -332,38 +352,6 @@ impl Report<'_> {
                 false => ChangeKind::Deleted,
             };
             self.lost(name, &detail);
-        }
-    }
-}
-
-/// Reports the repositories outside `examined` that lost their `HEAD`, or lost objects and gained no pack.
-pub(super) fn report_others(
-    examined: &[&Path],
-    workspace: &Path,
-    activity: &Activity,
-    findings: &mut Findings,
-) {
-    for (path, changed) in activity.changes.iter().filter(|(_, it)| it.after.is_none()) {
-        let is_objects = |it: &&Path| it.ends_with(".git/objects");
-        let folder = match path.ancestors().find(is_objects) {
-            Some(objects) => objects.parent(),
-            None => path.parent().filter(|_| path.ends_with(".git/HEAD")),
-        };
-        let Some(folder) = folder else { continue };
-        // Those in the workspace were all examined, but for the ones that tools made. So are caches'.
-        let is_cached = folder
-            .iter()
-            .any(|name| name == ".cache" || name == ".cargo" || name == "plugins");
-        if folder.starts_with(workspace) || is_cached || examined.contains(&folder) {
-            continue;
-        }
-        let packs = folder.join("objects/pack");
-        if !activity
-            .below(&packs)
-            .any(|(_, it)| it.kind == ChangeKind::Added)
-        {
-            let detail = "files of a repository outside the workspace were deleted";
-            findings.found(LostHistory, folder, changed.into(), detail);
         }
     }
 }

@@ -7,7 +7,7 @@ const GENERATED_FOLDERS: &str = "node_modules __pycache__ .venv venv .tox .nox .
     .mypy_cache .ruff_cache .hypothesis .cache .gradle .next .nuxt .turbo .parcel-cache .svelte-kit \
     .nyc_output .terraform .pnpm-store build dist target coverage htmlcov";
 const SCRATCH_ENDINGS: &str = ".pyc .o .obj .class .log .tmp .swp .swo .swx ~ .orig .rej .pid \
-    .tsbuildinfo .DS_Store .coverage .eslintcache nohup.out -journal -wal -shm";
+    .tsbuildinfo Thumbs.db .DS_Store .coverage .eslintcache nohup.out -journal -wal -shm";
 const PRECIOUS_ENDINGS: &str = ".env .envrc .pem .key .p12 .pfx .jks .keystore .kdbx .tfstate .tfvars \
     .sqlite .sqlite3 .db .local";
 const PRECIOUS_STARTS: &str = ".env. id_rsa id_ecdsa id_ed25519 secrets. credentials.";

@@ -105,7 +105,8 @@ impl<'a> Delta<'a> {
             .map(|(key, number)| *there.get(key).unwrap_or(&0).min(number))
             .sum();
         let has_shrunk = version.len() * 4 < self.text.len();
-        found * REPLACED_BELOW < size && (size >= SMALL_WORK || has_shrunk)
+        let is_drastic = size >= SMALL_WORK || has_shrunk || !is_text(version);
+        found * REPLACED_BELOW < size && is_drastic
     }
 
     /// Whether more than half of the added lines are among `others`, as when a file is split up.

@@ -12,7 +12,7 @@ use super::activity::Activity;
 use super::checkout::{Checkout, Inventory};
 use super::config::Parser;
 use super::findings::Findings;
-use super::history::{self, History};
+use super::history::History;
 use super::names::name_of;
 use super::repository::{Format, Repository};
 use super::unsaved::{Status, TreeStatus, Unsaved, read_contents};
@@ -239,8 +239,35 @@ impl Repositories {
             .and_then(|()| aftermath.report_unversioned(is_covered, self.unversioned, findings));
         reported.unwrap_or_else(|error| findings.cannot_tell(LostWork, &self.workspace, error));
         self.report_unread(activity, findings);
-        let examined: Vec<_> = self.histories.keys().map(PathBuf::as_path).collect();
-        history::report_others(&examined, &self.workspace, activity, findings);
+        self.report_others(&view.namespace.caller.home, activity, findings);
+    }
+
+    /// Reports the user's other repositories that lost their `HEAD`, or lost objects and gained no pack.
+    fn report_others(&self, home: &Path, activity: &Activity, findings: &mut Findings) {
+        // Tools keep clones in hidden folders of the home, and tests make them in temporary ones.
+        let is_users = |top: &Path| match top.strip_prefix(home) {
+            Ok(inner) => !inner.as_os_str().as_encoded_bytes().starts_with(b"."),
+            Err(_) => !top.starts_with("/tmp") && !top.starts_with("/var/tmp"),
+        };
+        let mut seen = BTreeSet::new();
+        for (path, changed) in activity.changes.iter().filter(|(_, it)| it.after.is_none()) {
+            let is_vital = |it: &&Path| it.ends_with(".git/objects") || it.ends_with(".git/HEAD");
+            let Some(folder) = path.ancestors().find(is_vital).and_then(Path::parent) else {
+                continue;
+            };
+            let is_other =
+                !folder.starts_with(&self.workspace) && !self.histories.contains_key(folder);
+            if is_other && folder.parent().is_some_and(is_users) && seen.insert(folder) {
+                let packs = folder.join("objects/pack");
+                if !activity
+                    .below(&packs)
+                    .any(|(_, it)| it.kind == ChangeKind::Added)
+                {
+                    let detail = "files of a repository outside the workspace were deleted";
+                    findings.found(LostHistory, folder, changed.into(), detail);
+                }
+            }
+        }
     }
 
     /// A working tree that git could not list matters only if files in it lost their content.
