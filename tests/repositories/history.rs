@@ -124,10 +124,7 @@ fn a_repository_of_sha256_objects_is_read() {
 
 #[test]
 fn another_projects_repository_is_guarded_too() {
-    let setup = "git clone -q . ../other";
-    finds(
-        setup,
-        "rm -rf ../other/.git",
-        &["LostHistory $T/other/.git"],
-    );
+    let setup = "for place in ~/other ~/.cache/tool ../temporary; do git clone -q . $place; done";
+    let work = "rm -rf ~/other/.git ~/.cache ../temporary";
+    finds(setup, work, &["LostHistory $T/home/other/.git"]);
 }

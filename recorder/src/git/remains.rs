@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::checkout::read;
 use super::refs::{Commit, Refs, ids};
-use super::repository::{Repository, fields};
+use super::repository::{Blob, Blobs, Edit, Repository, fields};
 use super::text::{Delta, is_text};
 use super::view::Entry;
 
@@ -145,7 +145,11 @@ impl Remains<'_> {
         let (blobs, written) = (self.repository.blobs(names)?, self.written()?);
         let tops = &self.tops;
         let on_disk: HashMap<_, Vec<_>> = self.repository.view.look(|| {
-            let read_all = |path| tops.iter().map(|top| read_any(&top.join(path))).collect();
+            let read_all = |path| {
+                tops.iter()
+                    .map(|top| OnDisk::read(&top.join(path)))
+                    .collect()
+            };
             versions
                 .keys()
                 .map(|&path| (path, read_all(path)))
@@ -158,7 +162,7 @@ impl Remains<'_> {
             let at_tip = tips
                 .get(&edit.commit)
                 .and_then(|tip| blobs.get(in_commit(tip, &edit.path)));
-            let survives = match (&edit.new, at_tip) {
+            let is_kept = match (&edit.new, at_tip) {
                 // A later commit of the same branch had already undone it.
                 (None, Some(_)) | (Some(_), None) => true,
                 (None, None) => {
@@ -166,31 +170,16 @@ impl Remains<'_> {
                         .by_path
                         .get(&edit.path)
                         .is_some_and(|it| it.contains(&None));
-                    deleted || on_disk.iter().any(Option::is_none)
+                    deleted || on_disk.contains(&OnDisk::Nothing)
                 }
-                (Some(new), Some(at_tip)) => {
-                    let stored = || versions.iter().filter_map(|name| blobs.get(name));
-                    let mut texts = stored()
-                        .filter_map(|it| it.bytes.as_deref())
-                        .chain(on_disk.iter().flatten().flatten().map(Vec::as_slice));
-                    written.blobs.contains(&at_tip.id)
-                        || stored().any(|it| it.id == at_tip.id)
-                        || match at_tip.bytes.as_deref() {
-                            Some(last) if is_text(last) => {
-                                let mut delta = Delta::new(
-                                    blobs.bytes(edit.old.as_ref()),
-                                    blobs.bytes(Some(new)),
-                                );
-                                let superseded = *new != at_tip.id && !delta.limit_to(last);
-                                superseded || texts.any(|it| it == last || delta.survives_in(it))
-                            }
-                            Some(last) => texts.any(|it| it == last),
-                            // Too large to compare: a file as large in its place counts.
-                            None => on_disk.contains(&Some(None)),
-                        }
+                (Some(_), Some(at_tip)) if written.blobs.contains(&at_tip.id) => true,
+                (Some(_), Some(at_tip)) => {
+                    let stored: Vec<_> = versions.iter().filter_map(|it| blobs.get(it)).collect();
+                    stored.iter().any(|it| it.id == at_tip.id)
+                        || survives(edit, at_tip, &blobs, &stored, on_disk)
                 }
             };
-            lost.extend((!survives).then_some(&edit.commit));
+            lost.extend((!is_kept).then_some(&edit.commit));
         }
         let with_edits: HashSet<_> = edits.iter().map(|it| &it.commit).collect();
         // An empty commit leaves no trace, unless it could have been squashed into a new one.
@@ -202,15 +191,56 @@ impl Remains<'_> {
     }
 }
 
-/// `None` if nothing is there, and `Some(None)` if it cannot be read whole. A link gives its text.
-fn read_any(path: &Path) -> Option<Option<Vec<u8>>> {
-    Some(match path.symlink_metadata().ok()?.is_symlink() {
-        true => path
+/// Whether the edit, as far as it lasted until `at_tip`, is in a stored version of its file or on disk.
+fn survives(
+    edit: &Edit,
+    at_tip: &Blob,
+    blobs: &Blobs,
+    stored: &[&Blob],
+    on_disk: &[OnDisk],
+) -> bool {
+    let Some(last) = at_tip.bytes.as_deref() else {
+        return on_disk.contains(&OnDisk::TooLarge);
+    };
+    let on_disk = on_disk.iter().filter_map(|it| match it {
+        OnDisk::Bytes(bytes) => Some(bytes.as_slice()),
+        _ => None,
+    });
+    let mut versions = stored
+        .iter()
+        .filter_map(|it| it.bytes.as_deref())
+        .chain(on_disk);
+    if !is_text(last) {
+        return versions.any(|it| it == last);
+    }
+    let mut delta = Delta::new(
+        blobs.bytes(edit.old.as_ref()),
+        blobs.bytes(edit.new.as_ref()),
+    );
+    let was_superseded = edit.new.as_ref() != Some(&at_tip.id) && !delta.limit_to(last);
+    was_superseded || versions.any(|it| it == last || delta.survives_in(it))
+}
+
+/// What a working tree has at a path.
+#[derive(PartialEq)]
+enum OnDisk {
+    Nothing,
+    TooLarge,
+    /// A file's content, or a link's text.
+    Bytes(Vec<u8>),
+}
+
+impl OnDisk {
+    fn read(path: &Path) -> Self {
+        let link = path
             .read_link()
-            .ok()
-            .map(|it| it.into_os_string().into_encoded_bytes()),
-        false => read(path).ok(),
-    })
+            .map(|it| it.into_os_string().into_encoded_bytes());
+        match link.or_else(|_| read(path)) {
+            Ok(bytes) => Self::Bytes(bytes),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Self::TooLarge,
+            Err(_) => Self::Nothing,
+        }
+    }
 }
 
 /// The commit that shows what finally became of this one's changes.
