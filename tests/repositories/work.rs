@@ -108,7 +108,7 @@ fn work_that_was_edited_beyond_recognition_is_lost_only_if_git_discards_it() {
     finds(setup, &format!("{edit}; {saved}"), &[]);
     for discard in [
         "git checkout -q a.txt",
-        "git stash -q; git stash drop -q",
+        "git stash -q; git stash drop -q; echo x >> a.txt; git stash -q; git stash pop -q",
         "git switch -qfc new",
     ] {
         let work = format!(

@@ -96,6 +96,11 @@ impl Removals {
                 self.settle(0, Removal::Stashed);
                 Removal::Saved
             }
+            // What was stashed so far cannot be what a later `git stash pop` brings back.
+            ("stash", Some("drop" | "clear")) => {
+                self.pending.remove(&0);
+                Removal::Discarded
+            }
             ("stash", _) => Removal::Stashed,
             _ if words.any(is_forcing) => Removal::Discarded,
             ("checkout", _) => Removal::CheckedOut,
