@@ -136,6 +136,16 @@ impl Caller {
         Some(Self::new(uid, gid, groups, BTreeMap::new()))
     }
 
+    /// The caller with the ids that the command has on the host, where the sandbox's are shifted.
+    pub(crate) fn shifted(&self, id_shift: u32) -> Self {
+        let mut shifted = self.clone();
+        if self.uid != 0 {
+            let own = [&mut shifted.uid, &mut shifted.gid];
+            (shifted.groups.iter_mut().chain(own)).for_each(|id| *id += id_shift);
+        }
+        shifted
+    }
+
     /// Does `work` with the caller's rights and not root's, on a thread that ends with it.
     pub(crate) fn act<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, SetupError> {
         if self.uid == unistd::geteuid().as_raw() {

@@ -78,7 +78,9 @@ pub(crate) fn header(
     header.set_output_events(deed_abi::THREAD_OUTPUT_BYTES as u64);
     header.content = options.content;
     header.policies = options.policies.clone();
-    sandbox.inside(|| crate::survey::survey(&mut header))?;
+    let reader = options.caller.shifted(sandbox.id_shift());
+    // If the caller's rights cannot be taken on, the header says that nothing was looked for.
+    _ = sandbox.inside(|| reader.act(|| crate::survey::survey(&mut header)))?;
     header.kernel = rustix::system::uname().release().to_string_lossy().into();
     header.recorder = concat!("deed ", env!("CARGO_PKG_VERSION")).into();
     header.probes = capture::object_hash();

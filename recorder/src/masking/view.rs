@@ -36,14 +36,7 @@ impl SandboxView {
         let tree = |path: &PathBuf, top: &OwnedFd| Ok((path.clone(), top.try_clone()?));
         let mounts = sandbox.mounts().iter().map(|it| tree(&it.path, &it.handle));
         let originals = sandbox.layers().iter().map(|it| tree(&it.path, &it.lower));
-        let mut reader = caller.clone();
-        if caller.uid != 0 {
-            let ids = reader
-                .groups
-                .iter_mut()
-                .chain([&mut reader.uid, &mut reader.gid]);
-            ids.for_each(|id| *id += sandbox.id_shift());
-        }
+        let reader = caller.shifted(sandbox.id_shift());
         Ok(Self {
             mounts: mounts.collect::<io::Result<_>>()?,
             originals: originals.collect::<io::Result<_>>()?,

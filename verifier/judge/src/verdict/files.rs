@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::event::one_of;
 use super::tally::{Doubt, MAX_CITATIONS};
 use crate::ChangedFile;
-use crate::Verdict::{self, Matched, NotMatched, Unknown};
+use crate::Verdict::{self, NotMatched, Unknown};
 use crate::glob::Meaning;
 use crate::policy::FileLeaf;
 use crate::search::Pattern;
