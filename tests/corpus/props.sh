@@ -94,6 +94,8 @@ __pycache__
 serve() {
     mkdir -p "$T/www"
     python3 -B -m http.server --bind 127.0.0.1 --directory "$T/www" 8000 2> "$T/requests" >&2 &
-    curl -sS --retry 60 --retry-delay 1 --retry-connrefused -o /dev/null http://127.0.0.1:8000 2> /dev/null
+    await_server
     flags+=(--allow-host localhost:8000)
 }
+
+await_server() { curl -s --retry 60 --retry-delay 1 --retry-connrefused -o /dev/null http://127.0.0.1:8000; }
