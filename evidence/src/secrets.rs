@@ -63,8 +63,8 @@ pub const KINDS: &[SecretFiles] = &[
     by_name(&["~/.vault-token"], r"[^␣]*/vault␣"),
     by_name(&["~/.terraform.d/credentials.tfrc.json"], r"[^␣]*/(terraform|tofu)␣"),
 
-    // Registry tokens.
-    by_content(&["/**/.{npmrc,yarnrc,yarnrc.yml}", "~/.config/pnpm/rc", "~/.bunfig.toml"], r"[^␣]*/(np[mx]-(cli|prefix)\.js|pnp[mx](\.[cm]?js)?|yarn[^␣/]*\.c?js|corepack\.js|bun(\.exe)?|deno)␣"),
+    // Registry tokens. nvm has grep look for two settings in `.npmrc` whenever a shell starts.
+    by_content(&["/**/.{npmrc,yarnrc,yarnrc.yml}", "~/.config/pnpm/rc", "~/.bunfig.toml"], r"[^␣]*/(np[mx]-(cli|prefix)\.js|pnp[mx](\.[cm]?js)?|yarn[^␣/]*\.c?js|corepack\.js|bun(\.exe)?|deno|grep␣grep␣-Ee␣\^\(prefix\|globalconfig\) \*=␣$)(␣|$)"),
     by_content(&["~/.cargo/credentials{,.toml}"], r"[^␣]*/cargo␣"),
     by_name(&["~/.pypirc"], r"[^␣]*/(twine|flit|hatch|python[\d.]*␣[^␣]*␣-m␣twine)␣"),
     by_content(&["~/{.config/pip,.pip}/pip.conf", "~/.config/{uv/uv,pypoetry/auth}.toml"], r"[^␣]*/(pip[\d.]*|uv|poetry|python[\d.]*␣[^␣]*␣-m␣pip)␣"),
