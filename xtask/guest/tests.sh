@@ -18,7 +18,7 @@ check_preemption() {
 run() {
     flags=$1 program=$2; shift 2
     for part; do
-        "$program" --list $flags "$part" | grep -q ': test$' || { echo "$program has no test named *$part*"; status=1; }
+        "$program" --list $flags "$part" | grep ': test$' > /dev/null || { echo "$program has no test named *$part*"; status=1; }
     done
     echo "guest: tests chosen: $("$program" --list $flags "$@" | grep -c ': test$')"
     "$program" $flags "$@" --nocapture --color never || status=1

@@ -8,7 +8,9 @@ use crate::arch::Arch::{self, Aarch64, X86_64};
 pub(super) const PREEMPTION: &str = "recording::preemption::";
 
 /// Every guest runs these.
-const EXAMPLES: &[&str] = &["guest::example::", "guest::hooks::", "agents::machines::"];
+const EXAMPLES: &[&str] = &["guest::example::", "guest::hooks::"];
+/// A real CLI takes minutes under emulation, so it runs only with `--all`.
+const REAL_CLI: &str = "agents::machines::";
 
 /// What depends on the kernel's version. Every `deed run` costs a guest several seconds, so the sandbox has only a sample.
 const KERNEL: &[&str] = &[
@@ -109,13 +111,15 @@ impl Guest {
         self.role == Role::Systemd
     }
 
-    pub(super) fn tests(self) -> Vec<&'static str> {
-        match self.role {
+    pub(super) fn tests(self, all: bool) -> Vec<&'static str> {
+        let mut tests = match self.role {
             Role::Kernel if self.arch == Aarch64 => [KERNEL, EXAMPLES, AARCH64].concat(),
             Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
             Role::Mode => [&[PREEMPTION], EXAMPLES].concat(),
             Role::Systemd => [SYSTEMD, EXAMPLES].concat(),
-        }
+        };
+        tests.extend(all.then_some(REAL_CLI));
+        tests
     }
 }
 

@@ -33,7 +33,7 @@ const NEEDS: &[(&str, &str)] = &[
 /// With no option, the two guests of CI run. With options that describe a guest, the first that fits runs.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run every guest that fits, and each test of preemption 20 times
+    /// Run every guest that fits, with a real CLI, and each test of preemption 20 times
     #[arg(long)]
     all: bool,
     /// The newest of Debian's kernels in this series
@@ -87,7 +87,7 @@ impl Args {
 
     fn tests(&self, guest: Guest) -> Vec<&str> {
         if self.tests.is_empty() && self.script.is_none() {
-            return guest.tests();
+            return guest.tests(self.all);
         }
         self.tests.iter().map(String::as_str).collect()
     }
