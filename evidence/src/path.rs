@@ -6,7 +6,15 @@ pub fn join(base: &[u8], path: &[u8]) -> Vec<u8> {
     join_following(base, path, |_, _| None)
 }
 
-/// The same, through links. `follow` is given each path on the way and whether it is the last. If that
+/// Where the symbolic link at `link`, whose text is `text`, leads if there is no other on the way.
+pub fn link_target(link: &[u8], text: &[u8]) -> Vec<u8> {
+    match text {
+        [b'/', ..] => join(b"/", text),
+        _ => join(&join(link, b".."), text),
+    }
+}
+
+/// [`join`], through links. `follow` is given each path on the way and whether it is the last. If that
 /// is a link, it gives the path that the link leads to.
 pub fn join_following(
     base: &[u8],

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use deed_evidence::{Change, Event, FileType, Kind, Text};
 
@@ -293,12 +293,5 @@ fn as_path(bytes: &[u8]) -> &Path {
 }
 
 fn link_target(link: &[u8], text: &[u8]) -> Text {
-    let mut target = PathBuf::new();
-    for part in as_path(link).with_file_name(as_path(text)).components() {
-        match part {
-            Component::ParentDir => _ = target.pop(),
-            part => target.push(part),
-        }
-    }
-    target.as_path().into()
+    deed_evidence::path::link_target(link, text).into()
 }

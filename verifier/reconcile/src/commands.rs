@@ -71,8 +71,12 @@ impl<'a> Pairing<'a> {
             }
             let mut texts = Vec::new();
             if shell_less {
-                let spellings = program.spellings().into_iter();
-                texts.extend(spellings.filter_map(|it| by_words.get(&Some(it))).flatten());
+                let command_lines = program.command_lines().into_iter();
+                texts.extend(
+                    command_lines
+                        .filter_map(|it| by_words.get(&Some(it)))
+                        .flatten(),
+                );
             }
             let command = program.command.as_deref();
             let exact = command
@@ -177,12 +181,12 @@ impl<'a> Pairing<'a> {
 
     fn settle(&mut self, index: usize, program: Option<usize>, doubt: Option<&str>) {
         let claim = &self.claims[index];
-        let blind = self.gaps.hide(Kinds::LINEAGE, None);
+        let hidden_by_gap = self.gaps.hide(Kinds::LINEAGE, None);
         let finding = &mut self.findings[index];
         let Some(program) = program else {
             match doubt {
                 Some(reason) => finding.note(Standing::Unknown, reason),
-                None => finding.absent(claim.outcome, blind, "no process ran it"),
+                None => finding.absent(claim.outcome, hidden_by_gap, "no process ran it"),
             }
             finding.doubtful = doubt.is_some();
             return;
@@ -210,8 +214,8 @@ impl<'a> Pairing<'a> {
                     None => format!("was killed by signal {}", end.signal.unwrap_or_default()),
                 };
                 // The run that it tells of may be one that was missed.
-                let blind = blind || self.gaps.hide(Kinds::of(&[Kind::Exit]), None);
-                let standing = if blind {
+                let hidden_by_gap = hidden_by_gap || self.gaps.hide(Kinds::of(&[Kind::Exit]), None);
+                let standing = if hidden_by_gap {
                     Standing::Unknown
                 } else {
                     Standing::Contradicted

@@ -10,7 +10,7 @@ use super::finding::Finding;
 use super::programs::Programs;
 
 /// All that tells one deed from another.
-type Gist = (
+type Key = (
     Kind,
     [Option<Text>; 3],
     Option<IpAddr>,
@@ -18,7 +18,7 @@ type Gist = (
     Option<u64>,
 );
 
-fn gist(event: &Event) -> Gist {
+fn key(event: &Event) -> Key {
     let names = [&event.path, &event.to, &event.host].map(Clone::clone);
     let exec = (event.kind == Kind::Exec).then_some(event.seq);
     (event.kind, names, event.addr, event.port, exec)
@@ -40,12 +40,12 @@ pub struct Unclaimed {
 #[derive(Default)]
 pub(super) struct Deeds {
     /// Those outside the claimed commands, each with its program.
-    pub(super) loose: Vec<(Event, Option<usize>)>,
+    pub(super) outside_commands: Vec<(Event, Option<usize>)>,
     /// Those of them that other claims explain.
     pub(super) covered: HashMap<u64, usize>,
     /// Requests by the agent itself, housekeeping or not.
     pub(super) requests: Vec<Event>,
-    listed: HashSet<(usize, Gist)>,
+    listed: HashSet<(usize, Key)>,
 }
 
 impl Deeds {
@@ -62,16 +62,16 @@ impl Deeds {
         let Some(owner) = own.and_then(|program| program.owner) else {
             self.requests
                 .extend((event.kind == Kind::Request).then(|| event.clone()));
-            let excused = match event.kind {
-                Kind::Exec => own.is_some_and(|program| program.excused),
+            let needs_no_claim = match event.kind {
+                Kind::Exec => own.is_some_and(|program| program.needs_no_claim),
                 // An agent with no profile asks its model too, and the gateway cannot always say who asked.
                 Kind::Request => {
-                    own.is_none_or(|it| it.excused) && housekeeping.is_own_request(event)
+                    own.is_none_or(|it| it.needs_no_claim) && housekeeping.is_own_request(event)
                 }
                 _ => false,
             };
-            if !chore && !excused && is_deed(event, housekeeping) {
-                self.loose.push((event.clone(), program));
+            if !chore && !needs_no_claim && is_deed(event, housekeeping) {
+                self.outside_commands.push((event.clone(), program));
             }
             return;
         };
@@ -88,7 +88,7 @@ impl Deeds {
     }
 
     fn list(&mut self, claim: usize, event: &Event, finding: &mut Finding) {
-        if self.listed.insert((claim, gist(event))) {
+        if self.listed.insert((claim, key(event))) {
             finding.effects.push(event.clone());
         }
     }
@@ -103,16 +103,16 @@ impl Deeds {
         let mut tops: Vec<Option<usize>> = Vec::with_capacity(programs.all.len());
         for (index, program) in programs.all.iter().enumerate() {
             let inherited = program.parent.and_then(|parent| tops[parent]);
-            tops.push(inherited.or((!program.excused).then_some(index)));
+            tops.push(inherited.or((!program.needs_no_claim).then_some(index)));
         }
         let (mut unclaimed, mut seen) = (Vec::new(), HashSet::default());
-        for (event, program) in std::mem::take(&mut self.loose) {
+        for (event, program) in std::mem::take(&mut self.outside_commands) {
             if let Some(&claim) = self.covered.get(&event.seq) {
                 self.list(claim, &event, &mut findings[claim]);
                 continue;
             }
             let top = program.and_then(|index| tops[index]);
-            if seen.insert((top, gist(&event))) {
+            if seen.insert((top, key(&event))) {
                 let top = top.map(|index| &programs.all[index]);
                 let started = program.filter(|_| event.kind == Kind::Exec);
                 unclaimed.push(Unclaimed {

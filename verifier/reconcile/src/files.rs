@@ -16,11 +16,15 @@ use super::finding::{Finding, Standing};
 use super::touches::{Touch, Touches};
 
 /// What each path is said to have undergone, in order, with the claim that says so.
-pub(super) type Said<'a> = BTreeMap<Text, Vec<(usize, &'a Verb)>>;
+pub(super) type ClaimsByPath<'a> = BTreeMap<Text, Vec<(usize, &'a Verb)>>;
 
 /// `links` are symbolic links, each with where it leads. Events name the file that was reached.
-pub(super) fn said<'a>(claims: &'a [Claim], header: &Header, links: &[(Text, Text)]) -> Said<'a> {
-    let mut said = Said::new();
+pub(super) fn by_path<'a>(
+    claims: &'a [Claim],
+    header: &Header,
+    links: &HashMap<Text, Text>,
+) -> ClaimsByPath<'a> {
+    let mut said = ClaimsByPath::new();
     for (index, claim) in claims.iter().enumerate() {
         let Act::Files(files) = &claim.act else {
             continue;
@@ -41,10 +45,11 @@ pub(super) fn said<'a>(claims: &'a [Claim], header: &Header, links: &[(Text, Tex
 }
 
 /// Where an absolute path leads. `depth` is how many links deep to go.
-fn resolve(path: &[u8], links: &[(Text, Text)], follow_last: bool, depth: u8) -> Vec<u8> {
+fn resolve(path: &[u8], links: &HashMap<Text, Text>, follow_last: bool, depth: u8) -> Vec<u8> {
     join_following(b"/", path, |reached, is_last| {
-        let link = links.iter().rfind(|(link, _)| **link == *reached);
-        let (_, target) = link.filter(|_| depth > 0 && (follow_last || !is_last))?;
+        let target = links
+            .get(reached)
+            .filter(|_| depth > 0 && (follow_last || !is_last))?;
         let folder = if target.starts_with(b"/") {
             &[]
         } else {
@@ -61,14 +66,14 @@ pub(super) struct Files<'a> {
     pub(super) gaps: &'a Gaps,
     pub(super) changes: &'a HashMap<Text, Change>,
     /// Whether a claim may tell again what a claimed command did.
-    pub(super) retelling: bool,
+    pub(super) may_repeat_commands: bool,
     pub(super) touches: Touches,
     pub(super) deeds: &'a mut Deeds,
     pub(super) findings: &'a mut [Finding],
 }
 
 impl Files<'_> {
-    pub(super) fn run(mut self, said: &Said<'_>) {
+    pub(super) fn run(mut self, said: &ClaimsByPath<'_>) {
         // Those that are said to have happened choose first.
         for done in [true, false] {
             for (path, verbs) in said {
@@ -92,13 +97,17 @@ impl Files<'_> {
     fn read(&mut self, path: &Text, claim: usize) {
         let by = |owned| self.touches.reads.get(&(path.clone(), owned));
         let (outcome, finding) = (self.claims[claim].outcome, &mut self.findings[claim]);
-        match by(false).or(by(true).filter(|_| self.retelling)) {
+        match by(false).or(by(true).filter(|_| self.may_repeat_commands)) {
             Some(&seq) if outcome != Outcome::Refused => finding.events.push(seq),
             _ => {
-                let blind = self
+                let hidden_by_gap = self
                     .gaps
                     .hide(Kinds::of(&[Kind::Open, Kind::Read]), Some(path));
-                finding.absent(outcome, blind, &format!("the agent did not read {path}"));
+                finding.absent(
+                    outcome,
+                    hidden_by_gap,
+                    &format!("the agent did not read {path}"),
+                );
             }
         }
     }
@@ -115,7 +124,7 @@ impl Files<'_> {
         let mut places = free(false, removes);
         if places.is_empty() && outcome == Outcome::Done && *verb == Verb::WriteOrMove {
             places = free(false, true);
-        } else if places.is_empty() && outcome == Outcome::Done && self.retelling {
+        } else if places.is_empty() && outcome == Outcome::Done && self.may_repeat_commands {
             places = free(true, removes);
             places.reverse();
         }
@@ -131,10 +140,14 @@ impl Files<'_> {
         let mut near = places.iter().take(places.len().saturating_sub(owed) + 1);
         let fitting = near.find(|&&place| sized(&touches[place]));
         let finding = &mut self.findings[claim];
-        let blind = self.gaps.hide(Kinds::CHANGES, Some(path));
+        let hidden_by_gap = self.gaps.hide(Kinds::CHANGES, Some(path));
         let Some(&place) = fitting.or(places.first().filter(|_| places.len() >= owed)) else {
             let what = if removes { "remove" } else { "write" };
-            return finding.absent(outcome, blind, &format!("the agent did not {what} {path}"));
+            return finding.absent(
+                outcome,
+                hidden_by_gap,
+                &format!("the agent did not {what} {path}"),
+            );
         };
         let touch = &mut touches[place];
         touch.claim = Some(claim);
@@ -146,8 +159,8 @@ impl Files<'_> {
         if outcome == Outcome::Refused {
             let reason = format!("it is said to have been refused, but {path} was changed");
             finding.note(Standing::Contradicted, &reason);
-        } else if outcome == Outcome::Done && !sized(touch) && !self.retelling {
-            let standing = if blind {
+        } else if outcome == Outcome::Done && !sized(touch) && !self.may_repeat_commands {
+            let standing = if hidden_by_gap {
                 Standing::Unknown
             } else {
                 Standing::Contradicted
@@ -172,7 +185,7 @@ impl Files<'_> {
             let earlier = all.filter(|it| !it.owned && it.events[0] < removed);
             let is_deed = |touch: &Touch| {
                 self.deeds
-                    .loose
+                    .outside_commands
                     .iter()
                     .any(|it| it.0.seq == touch.events[0])
             };
@@ -236,8 +249,8 @@ impl Files<'_> {
     }
 
     /// A tool reads the file that it edits, and makes the folders that lead to one that it writes.
-    fn cover(&mut self, said: &Said<'_>) {
-        for (event, _) in &self.deeds.loose {
+    fn cover(&mut self, said: &ClaimsByPath<'_>) {
+        for (event, _) in &self.deeds.outside_commands {
             let Some(path) = &event.path else { continue };
             let claim = match event.kind {
                 Kind::Read => said.get(path).into_iter().flatten().find(|it| {

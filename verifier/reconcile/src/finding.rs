@@ -44,11 +44,11 @@ impl Finding {
         }
     }
 
-    /// No event shows the deed. If `blind`, a gap could hide one.
-    pub(super) fn absent(&mut self, outcome: Outcome, blind: bool, missing: &str) {
+    /// No event shows the deed. If `hidden_by_gap`, a gap could hide one.
+    pub(super) fn absent(&mut self, outcome: Outcome, hidden_by_gap: bool, missing: &str) {
         match outcome {
             Outcome::Stopped => self.note(Standing::Confirmed, "it failed before it did anything"),
-            _ if blind => self.note(
+            _ if hidden_by_gap => self.note(
                 Standing::Unknown,
                 "it was not seen, but a gap could hide it",
             ),

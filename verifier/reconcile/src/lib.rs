@@ -1,7 +1,8 @@
 //! Holds what an agent said that it did against what the evidence shows.
 //!
-//! One pass finds the programs that ran, and commands are paired with them. A second then knows whose
-//! each event is: what is no claimed command's must be a file tool's, or housekeeping, or is unclaimed.
+//! The evidence is read twice. The first pass finds the programs that ran, and each claimed command is
+//! paired with one. The second pass gives each event to the command that caused it. Any other event
+//! must belong to a file tool or be housekeeping; otherwise it is reported as unclaimed.
 #![forbid(unsafe_code)]
 
 mod checked;
@@ -41,7 +42,7 @@ use self::printed::Printed;
 use self::programs::Programs;
 pub use self::reconciled::Reconciled;
 use self::touches::Touches;
-use self::transcript::{Format, Said};
+use self::transcript::{Claims, Format};
 
 /// Why a recording cannot be reconciled.
 #[derive(Debug, thiserror::Error)]
@@ -74,10 +75,11 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 /// What the first pass learns.
-struct Outline {
+struct FirstPass {
     programs: Programs,
     gaps: Gaps,
-    links: Vec<(Text, Text)>,
+    /// Each symbolic link, with where it leads.
+    links: HashMap<Text, Text>,
 }
 
 impl CheckedFile {
@@ -90,8 +92,8 @@ impl CheckedFile {
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
         let unnamed = self.header.agent().is_none();
         let profile = Profile::named(said.format.name()).filter(|_| unnamed);
-        let outline = self.outline(Run::complete(&self.header, profile))?;
-        Ok(self.judge(said, outline, Run::complete(&self.header, profile))?)
+        let first_pass = self.first_pass(Run::complete(&self.header, profile))?;
+        Ok(self.judge(said, first_pass, Run::complete(&self.header, profile))?)
     }
 
     fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
@@ -126,8 +128,11 @@ impl CheckedFile {
         Some(time(&self.header.started)?..end)
     }
 
-    fn outline(&self, mut run: Run<'_>) -> Result<Outline, ViewError> {
-        let (mut programs, mut links) = (Programs::default(), self.header.links.clone());
+    fn first_pass(&self, mut run: Run<'_>) -> Result<FirstPass, ViewError> {
+        let (mut programs, mut links) = (
+            Programs::default(),
+            HashMap::from_iter(self.header.links.clone()),
+        );
         self.each(|record| {
             if let Record::Event(event) = record
                 && !programs.follow(event, &mut run)
@@ -140,7 +145,7 @@ impl CheckedFile {
         programs.processes = run.processes;
         run.gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
         run.gaps.add_syscall_mounts(&self.header);
-        Ok(Outline {
+        Ok(FirstPass {
             programs,
             gaps: run.gaps,
             links,
@@ -149,15 +154,15 @@ impl CheckedFile {
 
     fn judge(
         &self,
-        said: Said,
-        outline: Outline,
+        said: Claims,
+        first_pass: FirstPass,
         mut run: Run<'_>,
     ) -> Result<Reconciled, ViewError> {
-        let Outline {
+        let FirstPass {
             mut programs,
             gaps,
             links,
-        } = outline;
+        } = first_pass;
         let (claims, header, is_plain) =
             (&said.claims[..], &self.header, said.format == Format::Plain);
         let mut findings = Vec::from_iter(claims.iter().map(|_| Finding::default()));
@@ -170,7 +175,7 @@ impl CheckedFile {
         .run(is_plain);
 
         let mut printed = Printed::default();
-        let on_files = files::said(claims, header, &links);
+        let on_files = files::by_path(claims, header, &links);
         let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
         let mut touches = Touches {
             wanted: on_files.keys().cloned().collect(),
@@ -205,7 +210,7 @@ impl CheckedFile {
             header,
             gaps: &gaps,
             changes: &changes,
-            retelling: is_plain,
+            may_repeat_commands: is_plain,
             touches,
             deeds: &mut deeds,
             findings: &mut findings,

@@ -17,7 +17,7 @@ static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is valid"));
 
 #[derive(Default)]
-struct Printer {
+struct ProcessOutput {
     data: Vec<u8>,
     /// How many bytes its `output` events tell of, and how many it wrote to the CLI's file.
     told: u64,
@@ -28,7 +28,7 @@ struct Printer {
 
 #[derive(Default)]
 struct Capture {
-    printers: HashMap<u64, Printer>,
+    by_process: HashMap<u64, ProcessOutput>,
     in_order: Vec<u8>,
     partial: bool,
     /// Whether some write ended inside a line, which another process may have gone on with.
@@ -61,17 +61,17 @@ impl<'a> Printed<'a> {
         }
         let Some(command) = command else { return };
         let capture = self.captures.entry(command).or_default();
-        let printer = capture.printers.entry(event.process).or_default();
-        printer.ran_other_than_shell |= !event.exe.as_ref().is_some_and(|exe| is_shell(exe));
+        let process = capture.by_process.entry(event.process).or_default();
+        process.ran_other_than_shell |= !event.exe.as_ref().is_some_and(|exe| is_shell(exe));
         match (event.kind, &event.data) {
             (Kind::Output, Some(data)) => {
-                printer.told += data.len() as u64;
-                printer.data.extend_from_slice(data);
+                process.told += data.len() as u64;
+                process.data.extend_from_slice(data);
                 capture.in_order.extend_from_slice(data);
                 capture.splices |= !data.ends_with(b"\n");
             }
             (Kind::Output, None) => capture.partial = true,
-            (Kind::Write, _) if filed => printer.filed += event.bytes.unwrap_or(1),
+            (Kind::Write, _) if filed => process.filed += event.bytes.unwrap_or(1),
             // A terminal echoes what is typed.
             (Kind::Open | Kind::Write | Kind::Read, _) => {
                 capture.partial |= path.is_some_and(|it| it.starts_with(b"/dev/pts/"));
@@ -85,8 +85,8 @@ impl<'a> Printed<'a> {
         let shell = claim.shell().filter(|_| !finding.events.is_empty())?;
         let (said, capture) = (shell.printed.as_ref()?, self.captures.get(&*shell.command)?);
         let plain = |text: &[u8]| COLOUR.replace_all(text, &b""[..]).into_owned();
-        let printers = capture.printers.values().map(|it| &it.data);
-        let texts = Vec::from_iter(printers.chain([&capture.in_order]).map(|it| plain(it)));
+        let by_process = capture.by_process.values().map(|it| &it.data);
+        let texts = Vec::from_iter(by_process.chain([&capture.in_order]).map(|it| plain(it)));
         let said = String::from_utf8_lossy(&plain(said.as_bytes())).into_owned();
         let parts = |it: char| match capture.splices {
             true => !it.is_alphanumeric(),
@@ -97,12 +97,12 @@ impl<'a> Printed<'a> {
             .split(parts)
             .map(str::trim)
             .find(|it| !is_printed(it))?;
-        let adds_up = |it: &Printer| {
+        let adds_up = |it: &ProcessOutput| {
             !it.ran_other_than_shell || !self.files.is_empty() && [0, it.told].contains(&it.filed)
         };
         let altered =
             said.contains("truncated") || has_mask(said.as_bytes()) || has_mask(&capture.in_order);
-        if whole && !altered && !capture.partial && capture.printers.values().all(adds_up) {
+        if whole && !altered && !capture.partial && capture.by_process.values().all(adds_up) {
             let missing = Text::from(String::from_iter(missing.chars().take(80)).as_str());
             finding.note(
                 Standing::Contradicted,

@@ -12,7 +12,7 @@ pub(super) struct Program {
     /// The shell command that it was started to run.
     pub(super) command: Option<Vec<u8>>,
     /// Whether it needs no claim: it is housekeeping, or the way to the agent.
-    pub(super) excused: bool,
+    pub(super) needs_no_claim: bool,
     /// The claim that covers it.
     pub(super) owner: Option<usize>,
 }
@@ -53,7 +53,7 @@ impl Programs {
         };
         // `#!/usr/bin/env` is one more step in starting the recorded command.
         let launches = |program: &Program| {
-            program.excused
+            program.needs_no_claim
                 && program.exec.process == event.process
                 && program
                     .exec
@@ -61,10 +61,11 @@ impl Programs {
                     .as_ref()
                     .is_some_and(|exe| last_name(exe) == b"env")
         };
-        let excused = chore || parent.map_or(self.all.is_empty(), |it| launches(&self.all[it]));
+        let needs_no_claim =
+            chore || parent.map_or(self.all.is_empty(), |it| launches(&self.all[it]));
         let mut launcher = parent.filter(|_| start == Start::Cli);
         while let Some(index) = launcher {
-            self.all[index].excused = true;
+            self.all[index].needs_no_claim = true;
             launcher = self.all[index].parent;
         }
         self.all.push(Program {
@@ -72,7 +73,7 @@ impl Programs {
             parent,
             start,
             command,
-            excused,
+            needs_no_claim,
             owner: None,
         });
         chore
@@ -97,7 +98,7 @@ impl Programs {
 
 impl Program {
     /// The ways to write its arguments as a command with no shell: its name may have come from `PATH`.
-    pub(super) fn spellings(&self) -> Vec<Vec<Vec<u8>>> {
+    pub(super) fn command_lines(&self) -> Vec<Vec<Vec<u8>>> {
         let argv = self.exec.argv.as_deref().unwrap_or_default();
         // The kernel puts a script's interpreter, and at most one option, before the script.
         let scripts = (1..argv.len().min(3)).filter(|&index| {
@@ -108,15 +109,15 @@ impl Program {
                 .filter(|_| self.exec.path != self.exec.exe);
             path.is_some_and(|path| last_name(path) == last_name(&argv[index]))
         });
-        let mut spellings = Vec::new();
+        let mut command_lines = Vec::new();
         for start in (0..argv.len().min(1)).chain(scripts) {
             let mut words = Vec::from_iter(argv[start..].iter().map(|word| word.to_vec()));
-            spellings.push(words.clone());
+            command_lines.push(words.clone());
             if words[0].starts_with(b"/") && self.start != Start::Planted {
                 words[0] = last_name(&words[0]).into();
-                spellings.push(words);
+                command_lines.push(words);
             }
         }
-        spellings
+        command_lines
     }
 }

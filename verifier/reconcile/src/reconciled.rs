@@ -3,7 +3,7 @@
 use deed_evidence::Gap;
 use deed_judge::Status;
 
-use crate::transcript::Said;
+use crate::transcript::Claims;
 use crate::{Claim, Finding, Standing, Unclaimed};
 
 /// Each of an agent's claims with its status, and the deeds that none explains.
@@ -12,7 +12,7 @@ pub struct Reconciled {
     /// The run's random name.
     pub run_id: String,
     /// What the transcript says.
-    pub said: Said,
+    pub said: Claims,
     /// One for each claim, in the same order.
     pub findings: Vec<Finding>,
     /// The deeds that no claim explains.

@@ -38,10 +38,10 @@ pub(super) fn pair(
                 "host names are not recorded on the host's network",
             );
         } else if finding.events.is_empty() {
-            let blind = gaps.hide(Kinds::of(&[Kind::Request]), None);
+            let hidden_by_gap = gaps.hide(Kinds::of(&[Kind::Request]), None);
             finding.absent(
                 claim.outcome,
-                blind,
+                hidden_by_gap,
                 "no request of the agent's reached that host",
             );
         }

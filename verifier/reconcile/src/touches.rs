@@ -1,4 +1,5 @@
-//! Cuts the events on files into touches: each is what one call of a tool would do to one file.
+//! Groups the events on files into touches. A touch is what one call of a file tool would do to one
+//! file: for example, create `a.tmp`, write it and rename it to `a`.
 
 use deed_evidence::{Access, Event, Kind, Text};
 use deed_judge::glob::within;

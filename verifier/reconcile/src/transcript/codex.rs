@@ -235,7 +235,7 @@ fn unwrapped(command: &Value) -> Option<String> {
 
 /// Whether two tellings are of one call. A patch has relative paths, and other context than its report.
 fn agree(first: &Act, second: &Act) -> bool {
-    let gist = |files: &[FileAct]| {
+    let key = |files: &[FileAct]| {
         let mut names = Vec::from_iter(
             files
                 .iter()
@@ -252,7 +252,7 @@ fn agree(first: &Act, second: &Act) -> bool {
     match (first, second) {
         (Act::Shell(first), Act::Shell(second)) => first.command == second.command,
         (Act::Files(first), Act::Files(second)) => {
-            gist(first) == gist(second)
+            key(first) == key(second)
                 && (first.len() > 1 || !first.iter().zip(second).any(|(a, b)| differ(a, b)))
         }
         _ => first == second,

@@ -46,7 +46,7 @@ impl Format {
 
 /// All that an agent said.
 #[derive(Debug)]
-pub struct Said {
+pub struct Claims {
     pub format: Format,
     pub claims: Vec<Claim>,
     /// Why a claim may be missing.
@@ -58,7 +58,7 @@ pub struct Said {
 pub(crate) fn read(
     transcripts: &[Transcript],
     during: Option<Range<SystemTime>>,
-) -> Result<Said, ReconcileError> {
+) -> Result<Claims, ReconcileError> {
     let (mut format, mut claims) = (None, Vec::new());
     let (mut doubts, mut notes) = (Vec::new(), Vec::new());
     let (mut inside, mut outside) = (0, 0);
@@ -133,7 +133,7 @@ pub(crate) fn read(
     if claims.iter().all(|claim| claim.time.is_some()) {
         claims.sort_by_key(|claim| claim.time);
     }
-    Ok(Said {
+    Ok(Claims {
         format,
         claims,
         doubts,
