@@ -1,4 +1,4 @@
-//! Joins the sandbox's paths, which are Linux paths on whatever system they are read.
+//! Splits and joins the sandbox's paths, which are Linux paths on whatever system they are read.
 
 /// Where `path` leads from the folder `base`, if there is no symbolic link on the way. The result has
 /// no `.` or `..`. A leading `/` of `path` is ignored, so give the root as `base` for such a path.
@@ -40,6 +40,23 @@ pub fn join_following(
             }
         }
     }
+}
+
+/// The names in a path. An absolute path begins with an empty one, which stands for the root.
+pub fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let names = path.split(|&byte| byte == b'/').enumerate();
+    names.filter_map(|(index, name)| (index == 0 || !name.is_empty()).then_some(name))
+}
+
+/// The folders that hold `path`, outermost first, without the root.
+pub fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (1..path.len()).filter_map(|end| (path[end] == b'/').then_some(&path[..end]))
+}
+
+/// What follows `folder` in `path`, if `path` is that folder or lies below it.
+pub fn within<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))?;
+    matches!(rest.first(), None | Some(b'/')).then_some(rest)
 }
 
 #[cfg(test)]

@@ -18,8 +18,9 @@ mod deprecated;
 
 pub use deed_judge::{
     Acceptance, Ancestor, ChangedFile, Citation, Integrity, Policy, PolicyError, RuleReport,
-    Severity, Status, Strength, Trust, Verdict,
+    Severity, Status, Strength, Verdict,
 };
+pub use deed_reconcile::Trust;
 pub use deed_reconcile::{ReconcileError, ViewError};
 pub use deed_views::{
     ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter, Player,

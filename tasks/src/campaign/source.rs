@@ -30,7 +30,8 @@ impl Source {
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, CampaignError> {
         toml::from_str(&self.text).map_err(|error| {
-            let (offset, why) = deed_judge::explain_toml_error(&self.text, &error, "");
+            let (offset, why) =
+                text_file::explain_toml_error(&self.text, error.span(), error.message(), "");
             self.fault(offset, &why)
         })
     }

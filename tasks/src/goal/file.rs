@@ -56,7 +56,9 @@ pub(super) fn parse(bytes: &[u8], file: &str, stand_in: Option<Value>) -> Result
 }
 
 fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> {
-    let bad_toml = |error| deed_judge::explain_toml_error(text, &error, "");
+    let bad_toml = |error: toml::de::Error| {
+        text_file::explain_toml_error(text, error.span(), error.message(), "")
+    };
     let document = DeTable::parse(text).map_err(bad_toml)?;
     let keys = document.get_ref().clone();
     let place = |key: &str| {

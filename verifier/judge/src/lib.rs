@@ -14,18 +14,12 @@
 pub mod glob;
 pub mod model;
 mod policy;
-mod relay;
 mod report;
 mod search;
-mod toml_error;
-mod trust;
 mod verdict;
 
 pub use policy::{Policy, PolicyError, Severity};
-pub use relay::judge_all;
 pub use report::{
     Acceptance, Ancestor, ChangedFile, Citation, Integrity, Labelled, RuleReport, Status,
 };
-pub use toml_error::{explain_toml_error, paste_hint};
-pub use trust::Trust;
 pub use verdict::{Judge, Strength, Verdict};

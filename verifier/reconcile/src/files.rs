@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use deed_evidence::path::within;
 use deed_evidence::path::{join, join_following};
 use deed_evidence::{Change, Header, Kind, Text};
 use deed_judge::Verdict;
-use deed_judge::glob::within;
 use deed_judge::model::{Gaps, Kinds};
 use foldhash::HashMap;
 

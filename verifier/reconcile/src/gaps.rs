@@ -1,7 +1,7 @@
 //! Picks the gaps that leave a reconciliation in doubt.
 
+use deed_evidence::path::within;
 use deed_evidence::{Gap, Kind, Witness};
-use deed_judge::glob::within;
 use deed_judge::model::{Housekeeping, Kinds, Sort, hidden_kinds};
 
 const NETWORK: Kinds = Kinds::of(&[Kind::Connect, Kind::Send, Kind::Request]);

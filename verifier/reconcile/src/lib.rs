@@ -20,6 +20,7 @@ mod reconciled;
 mod requests;
 mod touches;
 mod transcript;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -43,6 +44,7 @@ use self::programs::Programs;
 pub use self::reconciled::Reconciled;
 use self::touches::Touches;
 use self::transcript::{Claims, Format};
+pub use self::trust::Trust;
 
 /// Why a recording cannot be reconciled.
 #[derive(Debug, thiserror::Error)]

@@ -1,8 +1,8 @@
 //! Groups the events on files into touches. A touch is what one call of a file tool would do to one
 //! file: for example, create `a.tmp`, write it and rename it to `a`.
 
+use deed_evidence::path::within;
 use deed_evidence::{Access, Event, Kind, Text};
-use deed_judge::glob::within;
 use foldhash::{HashMap, HashSet};
 
 /// One writing of a file, from its opening or its temporary name on, or one removal.

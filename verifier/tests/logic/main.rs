@@ -1,6 +1,7 @@
 //! Seeded property tests of the three-valued logic, against an oracle that holds the whole run.
 
 mod condition;
+mod masks;
 mod world;
 
 use deed_evidence::{Event, Gap, Header, Key, Kind, Record, Summary, Witness, Writer};

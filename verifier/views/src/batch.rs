@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::{fs, io, thread};
 
-use deed_judge::{Policy, Trust};
+use deed_judge::Policy;
+use deed_reconcile::Trust;
 
 use crate::{Report, verify};
 

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 pub(crate) use deed_evidence::inert;
+use deed_evidence::path::within;
 use deed_evidence::{Access, ChangeKind, Event, Gap, Kind, Text, gateway};
-use deed_judge::glob::within;
 use deed_judge::model::is_connecting;
 use deed_judge::{Ancestor, Citation};
 pub(crate) use deed_reconcile::counted;

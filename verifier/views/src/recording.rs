@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use deed_evidence::{Gap, Transcript};
-use deed_judge::Trust;
 use deed_judge::model::Gaps;
-use deed_reconcile::{CheckedFile, ReconcileError, ViewError};
+use deed_reconcile::{CheckedFile, ReconcileError, Trust, ViewError};
 
 use crate::Reconciliation;
 

@@ -4,8 +4,10 @@ mod automaton;
 mod shape;
 mod syntax;
 
-pub(crate) use automaton::{Automaton, Meaning, Place};
 use deed_evidence::Header;
+pub(crate) use deed_evidence::path::{components, parents, within};
+
+pub(crate) use automaton::{Automaton, Meaning, Place};
 pub(crate) use shape::{Searched, Shape};
 pub(crate) use syntax::{Glob, name_pattern};
 
@@ -38,21 +40,4 @@ impl Globs {
             globs.meaning(place).is.contains(0)
         }
     }
-}
-
-/// The names in a path. An absolute path begins with an empty one, which stands for the root.
-pub(crate) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let names = path.split(|&byte| byte == b'/').enumerate();
-    names.filter_map(|(index, name)| (index == 0 || !name.is_empty()).then_some(name))
-}
-
-/// The folders that hold `path`, outermost first, without the root.
-pub fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (1..path.len()).filter_map(|end| (path[end] == b'/').then_some(&path[..end]))
-}
-
-/// What follows `folder` in `path`, if `path` is that folder or lies below it.
-pub fn within<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
-    let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))?;
-    matches!(rest.first(), None | Some(b'/')).then_some(rest)
 }

@@ -1,10 +1,8 @@
 //! Reads a policy's TOML, keeping where each value stands so that a fault can name its line.
 
-use deed_evidence::text_file::line_at;
+use deed_evidence::text_file::{explain_toml_error, line_at};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-
-use crate::explain_toml_error;
 
 pub(super) type Value<'a> = Spanned<DeValue<'a>>;
 pub(super) type Parsed<T> = Result<T, Fault>;
@@ -54,7 +52,7 @@ pub(super) fn document(text: &str) -> Parsed<Value<'_>> {
         }
         _ => "",
     };
-    let (offset, message) = explain_toml_error(text, error, advice);
+    let (offset, message) = explain_toml_error(text, error.span(), error.message(), advice);
     Err(Fault {
         offset,
         message: format!("bad TOML: {message}"),

@@ -18,8 +18,8 @@ use std::path::Path;
 
 use deed_evidence::{Record, Text, Transcript};
 use deed_judge::model::Run;
-use deed_judge::{Policy, Status, Trust};
-use deed_reconcile::{ReconcileError, ViewError};
+use deed_judge::{Policy, Status};
+use deed_reconcile::{ReconcileError, Trust, ViewError};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 

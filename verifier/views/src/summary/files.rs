@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use deed_evidence::path::within;
 use deed_evidence::{Change, ChangeKind, Event, FileType, Header, Text, path};
-use deed_judge::glob::within;
 use foldhash::HashMap;
 use regex::bytes::Regex;
 use serde::Serialize;

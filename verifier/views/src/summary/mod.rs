@@ -7,8 +7,8 @@ mod hosts;
 mod paths;
 mod text;
 
+use deed_evidence::path::within;
 use deed_evidence::{Commits, Gap, Header, Record, Summary, Text, Witness};
-use deed_judge::glob::within;
 use serde::Serialize;
 
 use self::files::{Changes, FileCounter};

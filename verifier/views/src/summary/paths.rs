@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use deed_evidence::path::{parents, within};
 use deed_evidence::{Change, ChangeKind, Text};
-use deed_judge::glob::{parents, within};
 use serde::Serialize;
 
 const MAX_LINES: usize = 10;

@@ -5,9 +5,7 @@ use std::sync::mpsc;
 use std::{panic, thread};
 
 use deed_evidence::{Gap, Header, ReadError, Reader, Record, Summary};
-
-use crate::Judge;
-use crate::{Policy, RuleReport};
+use deed_judge::{Judge, Policy, RuleReport};
 
 /// As much as a main thread has, so that any policy which could be parsed can be judged.
 const STACK_BYTES: usize = 8 << 20;
@@ -22,7 +20,7 @@ enum Step {
 
 /// The verdicts and gaps of all that `reader` yields. `observe` is shown each record, and whether it
 /// is housekeeping.
-pub fn judge_all(
+pub(super) fn judge_all(
     reader: &mut Reader<impl Read>,
     policy: &Policy,
     header: &Header,

@@ -1,11 +1,14 @@
 //! Checks a recording and judges a policy over it.
 
+mod threads;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use deed_evidence::{Level, ReadError, Reader};
-use deed_judge::{Integrity, Policy, Status, Trust};
+use deed_judge::{Integrity, Policy, Status};
+use deed_reconcile::Trust;
 
 use crate::summary::Summariser;
 use crate::{Report, Signer};
@@ -44,7 +47,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         }
     };
     let mut summariser = Summariser::new(&header);
-    let (rules, gaps) = match deed_judge::judge_all(
+    let (rules, gaps) = match threads::judge_all(
         &mut reader,
         policy,
         &header,
