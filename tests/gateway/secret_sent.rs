@@ -90,3 +90,19 @@ fn traffic_or_a_secret_that_could_not_be_read_is_a_gap_for_secrets_only() {
     let unread = "model_traffic_unread secret";
     with_model(script).is(&[unread, "-", "secret_unread secret", "-", unread, "-", "-"]);
 }
+
+#[test]
+fn the_rule_matches_a_sent_secret_and_is_unknown_only_after_a_read_and_unread_traffic() {
+    let script = r#"
+        echo DB_PASSWORD=orange-teapot >.env; echo words >notes
+        for way in json:.env keep:.env br:.env br:notes; do
+            agent $way >/dev/null
+            echo $way $(deed verify ../a.deed | sed -nE 's/^(MATCHED|UNKNOWN) \S+ secret-sent.*/\1/p')
+        done"#;
+    with_model(script).is(&[
+        "json:.env MATCHED",
+        "keep:.env",
+        "br:.env UNKNOWN",
+        "br:notes",
+    ]);
+}
