@@ -35,6 +35,8 @@ for way, name in (argument.split(":") for argument in sys.argv[1:]):
     path = pathlib.Path(name).expanduser()
     if way == "write":
         path.write_text("JWT_SECRET=chosen-by-" + "the-model\n")
+    if way == "append":
+        subprocess.run(["sh", "-c", "cat more >>$0", path], check=True)
     text = path.read_bytes()
     if way == "bytes":
         post([bytes([byte]) for byte in text], {})

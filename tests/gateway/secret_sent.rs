@@ -106,3 +106,9 @@ fn the_rule_matches_a_sent_secret_and_is_unknown_only_after_a_read_and_unread_tr
         "br:notes",
     ]);
 }
+
+#[test]
+fn a_value_that_someone_else_adds_to_a_file_of_the_clis_counts() {
+    let script = "echo API_TOKEN=orange-teapot >more; agent write:.env append:.env";
+    with_model(script).is(&["API_TOKEN $T/w/.env", "-"]);
+}

@@ -199,7 +199,7 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
             let secret = known.searched().get(index)?;
             event.name = Some(secret.name.as_str().into());
             event.path = secret.file.clone().or_else(|| Some("environment".into()));
-            Some(!known.is_from(secret, event.process))
+            Some(secret.author != Some(event.process))
         });
         match is_leak.flatten() {
             Some(true) if self.secrets_sent.insert((index, event.process)) => self.log.write(event),

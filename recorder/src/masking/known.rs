@@ -1,8 +1,9 @@
 //! The secrets of one run: those in the caller's variables, and those in files, which are read when
 //! the run starts and again whenever the command uses one that has changed.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -40,8 +41,8 @@ pub(crate) struct Searched {
     /// `None` for a variable.
     pub(crate) file: Option<Text>,
     pub(crate) text: Vec<u8>,
-    /// Whether it turned up while the command ran.
-    is_late: bool,
+    /// The process that put it in its file. If that is the agent's CLI, the model chose the value.
+    pub(crate) author: Option<u64>,
 }
 
 #[derive(Default)]
@@ -50,8 +51,8 @@ struct SecretFile {
     stamp: Option<Stamp>,
     /// Whether all the secrets in that content are known.
     is_known: bool,
-    /// The processes that have changed it.
-    writers: BTreeSet<u64>,
+    /// Which of the searched secrets were new in that content, if it was read while the command ran.
+    new_secrets: Range<usize>,
 }
 
 pub(crate) struct KnownSecrets {
@@ -97,7 +98,7 @@ impl KnownSecrets {
                     name: name.to_string_lossy().into(),
                     file: None,
                     text: text.into(),
-                    is_late: false,
+                    author: None,
                 });
             }
         }
@@ -108,15 +109,6 @@ impl KnownSecrets {
     /// It only grows.
     pub(crate) fn searched(&self) -> &[Searched] {
         &self.searched
-    }
-
-    /// Whether this process put the secret in its file. If that is the agent's CLI, the model chose the value.
-    pub(crate) fn is_from(&self, secret: &Searched, process: u64) -> bool {
-        let file = secret
-            .file
-            .as_ref()
-            .and_then(|path| self.files.get(&path[..]));
-        secret.is_late && file.is_some_and(|it| it.writers.contains(&process))
     }
 
     /// Whether the command has read a file of secrets whose values are not all known.
@@ -150,7 +142,12 @@ impl KnownSecrets {
         match event.kind {
             Kind::Read if !file.is_known => self.has_missed = true,
             Kind::Read => {}
-            _ => _ = file.writers.insert(event.process),
+            _ => {
+                let new_secrets = std::mem::take(&mut file.new_secrets);
+                for secret in &mut self.searched[new_secrets] {
+                    secret.author = Some(event.process);
+                }
+            }
         }
     }
 
@@ -199,9 +196,12 @@ impl KnownSecrets {
             file.is_known = self.learn(path, &content);
         }
         if stamp.is_some() && stamp != file.stamp {
-            let content = self.view.read(path);
+            let (content, first) = (self.view.read(path), self.searched.len());
             file.is_known = content.is_some_and(|content| self.learn(path, &content));
             file.stamp = stamp;
+            if self.has_started {
+                file.new_secrets = first..self.searched.len();
+            }
         }
         self.files.entry(path.into()).or_insert(file)
     }
@@ -253,7 +253,7 @@ impl KnownSecrets {
                 name: secret.name,
                 file: Some(file.into()),
                 text,
-                is_late: self.has_started,
+                author: None,
             });
         }
         true
