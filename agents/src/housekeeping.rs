@@ -10,7 +10,8 @@ use serde::Deserialize;
 /// Stands in a pattern for the boundary between two arguments.
 const BOUNDARY: &str = "␣";
 
-/// What an agent CLI does by itself. Patterns are regexes on the whole text; paths are globs.
+/// What an agent CLI does by itself. Paths are globs. Patterns are regexes on the whole text, in which
+/// `␣` separates two arguments and `<name>` stands for an entry of `words`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
@@ -49,6 +50,7 @@ pub struct Exec {
     pub is: Purpose,
     /// Its path; the CLI's own program if left out.
     program: Option<Pattern>,
+    /// Its arguments.
     argv: Pattern,
     /// The paths of the programs that a helper may start in turn.
     pub children: Option<Pattern>,
