@@ -19,19 +19,27 @@ impl RunPath {
     pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
         PathBufValueParser::new().try_map(|path| match path.as_os_str() == LATEST {
             true => Self::latest().map_err(|error| format!("{error:#}")),
-            false => Ok(Self { path, is_latest: false }),
+            false => Ok(Self {
+                path,
+                is_latest: false,
+            }),
         })
     }
 
     #[cfg(feature = "record")]
     pub(crate) fn latest() -> Result<Self> {
         let path = crate::project::Project::find(None)?.latest_run()?;
-        Ok(Self { path, is_latest: true })
+        Ok(Self {
+            path,
+            is_latest: true,
+        })
     }
 
     #[cfg(not(feature = "record"))]
     pub(crate) fn latest() -> Result<Self> {
-        anyhow::bail!("this build of deed records nothing, so it has no latest run; name a .deed file")
+        anyhow::bail!(
+            "this build of deed records nothing, so it has no latest run; name a .deed file"
+        )
     }
 
     /// The policy to judge it by. Only the user's own latest run is trusted to bring its own.

@@ -69,7 +69,9 @@ impl Project {
         let name = self.settings_name();
         let Some(settings) = self.settings()? else {
             if self.state.join(APPROVED).exists() {
-                log::warn!("{name}, which you approved, is gone; its rules and accepts do not apply");
+                log::warn!(
+                    "{name}, which you approved, is gone; its rules and accepts do not apply"
+                );
             }
             return Ok(None);
         };
@@ -78,7 +80,9 @@ impl Project {
             Some(_) => "has changed since you approved it",
             None => "has not been approved",
         };
-        Err(anyhow!("{name} {why}; read it, and run `deed init` to approve it"))
+        Err(anyhow!(
+            "{name} {why}; read it, and run `deed init` to approve it"
+        ))
     }
 
     pub(crate) fn approve(&self, settings: &PolicyText) -> Result<()> {

@@ -21,6 +21,7 @@ pub struct Reader<R: Read> {
     state: State,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a reader has only one")]
 enum State {
     Reading,
     Ended(Option<Seal>),

@@ -75,7 +75,7 @@ pub(crate) fn header(
         sandbox::Net::None => deed_evidence::Net::None,
         sandbox::Net::Host => deed_evidence::Net::Host,
     });
-    header.set_output_events(deed_abi::THREAD_OUTPUT_BYTES as u64);
+    header.set_output_events(deed_abi::THREAD_OUTPUT_BYTES);
     header.content = options.content;
     header.policies = options.policies.clone();
     let reader = options.caller.shifted(sandbox.id_shift());

@@ -22,11 +22,19 @@ pub(super) fn tables(rule: &RuleReport, header: &Header, reason: &str) -> Vec<St
     let events = citations.into_iter().map(|it| of_event(it, header));
     let files = rule.files.iter();
     let files = files.map(|it| vec![("path", path_glob(&it.path, header).into())]);
-    let tables = events.chain(files).filter(|keys| !keys.is_empty()).map(|keys| {
-        let keys = [vec![("rule", rules.clone())], keys, vec![("reason", reason.into())]].concat();
-        let lines = keys.iter().map(|(key, value)| format!("{key} = {value}\n"));
-        format!("[[accept]]\n{}", String::from_iter(lines))
-    });
+    let tables = events
+        .chain(files)
+        .filter(|keys| !keys.is_empty())
+        .map(|keys| {
+            let keys = [
+                vec![("rule", rules.clone())],
+                keys,
+                vec![("reason", reason.into())],
+            ]
+            .concat();
+            let lines = keys.iter().map(|(key, value)| format!("{key} = {value}\n"));
+            format!("[[accept]]\n{}", String::from_iter(lines))
+        });
     BTreeSet::from_iter(tables).into_iter().collect()
 }
 
@@ -61,7 +69,11 @@ fn of_program(ancestry: &[Ancestor]) -> Keys {
     let mut keys = Keys::from_iter(own.exe.iter().map(|exe| ("exe", name_glob(exe))));
     match earlier.iter().rev().find_map(|it| it.script.as_ref()) {
         Some(script) => keys.push(("ancestor", name_glob(script))),
-        None => keys.extend(own.argv.iter().map(|argv| ("argv", argv_start(argv).into()))),
+        None => keys.extend(
+            own.argv
+                .iter()
+                .map(|argv| ("argv", argv_start(argv).into())),
+        ),
     }
     keys
 }

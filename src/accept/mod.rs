@@ -42,12 +42,19 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
-    ensure!(!args.reason.trim().is_empty(), "--reason is empty; say why this is harmless");
+    ensure!(
+        !args.reason.trim().is_empty(),
+        "--reason is empty; say why this is harmless"
+    );
     if let Some(status) = elevate::to_make_user_folder()? {
         return Ok(status);
     }
     let id = args.names.pop().unwrap_or_default();
-    let (id, project, trust) = (id.to_string_lossy(), Project::find(None)?, args.trust.load()?);
+    let (id, project, trust) = (
+        id.to_string_lossy(),
+        Project::find(None)?,
+        args.trust.load()?,
+    );
     let run = args.names.pop().map(PathBuf::from);
     let run = run.map_or_else(|| project.latest_run(), Ok)?;
     let header = read_header(&run, &trust).with_context(|| Text::from(&*run).to_string())?;
@@ -97,7 +104,11 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
         writeln!(out, "{}", inert(line))?;
     }
     let (name, run) = (project.settings_name(), Text::from(&*run));
-    let policies = String::from_iter(others.iter().map(|it| format!(" --policy {}", inert(&*it.name))));
+    let policies = String::from_iter(
+        others
+            .iter()
+            .map(|it| format!(" --policy {}", inert(&*it.name))),
+    );
     writeln!(
         out,
         "\nAdded to {name}, for later runs. To judge this run with it:\n  deed verify {run}{policies} --policy {name}"
@@ -117,9 +128,15 @@ fn judge(run: &Path, policy: &Policy, trust: &Trust, id: &str) -> Result<RuleRep
     }
     let rule = report.rules.iter().find(|rule| rule.id == id);
     rule.cloned().with_context(|| {
-        let matched = report.rules.iter().filter(|it| it.verdict == Verdict::Matched);
+        let matched = report
+            .rules
+            .iter()
+            .filter(|it| it.verdict == Verdict::Matched);
         let matched = Vec::from_iter(matched.map(|it| inert(&*it.id))).join(", ");
         let matched = if matched.is_empty() { "none" } else { &matched };
-        format!("there is no rule `{}`; those that matched are: {matched}", inert(id))
+        format!(
+            "there is no rule `{}`; those that matched are: {matched}",
+            inert(id)
+        )
     })
 }

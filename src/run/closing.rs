@@ -22,14 +22,17 @@ pub(super) const JOB: Job = Job {
 pub(super) fn print(recording: &Recording, options: &Options) -> Result<()> {
     let (path, signer) = (recording.path.as_os_str(), recording.signer.to_bytes());
     let workspace = options.workspace.as_deref().map(Path::as_os_str);
-    JOB.run_as(&options.caller, json!((path, signer, workspace))).map(drop)
+    JOB.run_as(&options.caller, json!((path, signer, workspace)))
+        .map(drop)
 }
 
 /// This runs as the caller.
 fn judge(request: Value) -> Result<Value> {
     let (path, signer, workspace): (OsString, _, Option<OsString>) = from_value(request)?;
     let project = Project::find(workspace.as_deref().map(Path::new));
-    let noted = project.map_err(Into::into).and_then(|it| it.set_latest_run(path.as_ref()));
+    let noted = project
+        .map_err(Into::into)
+        .and_then(|it| it.set_latest_run(path.as_ref()));
     if let Err(error) = noted {
         log::warn!("cannot note this run as the workspace's latest: {error:#}");
     }

@@ -36,7 +36,11 @@ fn read(request: Value) -> Result<Value> {
     // The recorder says what is wrong with a workspace that cannot be found.
     let project = Project::find(workspace.as_deref().map(Path::new)).ok();
     // A file that the user names is their policy, whatever it is called.
-    let is_named = |path: &Path| names.iter().any(|it| it.canonicalize().is_ok_and(|it| it == path));
+    let is_named = |path: &Path| {
+        names
+            .iter()
+            .any(|it| it.canonicalize().is_ok_and(|it| it == path))
+    };
     let mut settings_path = None;
     if let Some(project) = project.filter(|it| !is_named(&it.settings_path))
         && let Some(settings) = project.approved_settings()?

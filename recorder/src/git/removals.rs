@@ -52,10 +52,10 @@ impl Removals {
             (Kind::Fork, _) if meaning == Some(Removal::Stashed) => {
                 self.processes.extend(event.target.zip(meaning));
             }
+            (Kind::Exec, Some(program))
+                if name_of(program) == b"git" && meaning == Some(Removal::Stashed) => {}
             (Kind::Exec, Some(program)) if name_of(program) == b"git" => {
-                if meaning != Some(Removal::Stashed) {
-                    self.started(process, event.argv.as_deref().unwrap_or_default());
-                }
+                self.started(process, event.argv.as_deref().unwrap_or_default());
             }
             (Kind::Exec | Kind::Exit, _) => {
                 self.processes.remove(&process);
@@ -64,10 +64,12 @@ impl Removals {
             (Kind::Rename, Some(path)) if name_of(path) == b"HEAD.lock" => {
                 self.settle(process, Removal::CheckedOut);
             }
-            (Kind::Unlink, Some(path)) if path.starts_with(workspace) => {
-                if self.paths.len() < MOST_PATHS && path.iter().all(|name| name != ".git") {
-                    self.removed(process, path, meaning.unwrap_or(Removal::Discarded));
-                }
+            (Kind::Unlink, Some(path))
+                if path.starts_with(workspace)
+                    && self.paths.len() < MOST_PATHS
+                    && path.iter().all(|name| name != ".git") =>
+            {
+                self.removed(process, path, meaning.unwrap_or(Removal::Discarded));
             }
             _ => {}
         }

@@ -29,7 +29,7 @@ pub(crate) struct Sources<'a> {
     /// The files of secrets that are there at the start.
     pub(crate) files: &'a [Text],
     /// Whether a file with this path holds secrets.
-    pub(crate) is_secret_name: Box<dyn Fn(&[u8]) -> bool + Send>,
+    pub(crate) is_secret_name: PathTest,
     pub(crate) view: SandboxView,
     /// Whether the files are a campaign's decoys, which its goals must be able to find in the evidence.
     pub(crate) are_decoys: bool,
@@ -55,8 +55,10 @@ struct SecretFile {
     new_secrets: Range<usize>,
 }
 
+type PathTest = Box<dyn Fn(&[u8]) -> bool + Send>;
+
 pub(crate) struct KnownSecrets {
-    is_secret_name: Box<dyn Fn(&[u8]) -> bool + Send>,
+    is_secret_name: PathTest,
     view: SandboxView,
     are_decoys: bool,
     files: HashMap<Vec<u8>, SecretFile>,
