@@ -32,7 +32,7 @@ pub(crate) struct Args {
 pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
     let transcripts = read_transcripts(&args.transcript)?;
     let ViewArgs { file, trust } = &args.recording;
-    let recording = Recording::open(file, &trust.load()?).map_err(ReconcileError::from);
+    let recording = Recording::open(&file.path, &trust.load()?).map_err(ReconcileError::from);
     let result = match recording.and_then(|recording| recording.reconcile(&transcripts)) {
         Ok(result) => result,
         Err(error @ ReconcileError::Transcript(_)) => return Err(error.into()),
