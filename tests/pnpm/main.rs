@@ -34,7 +34,7 @@ fn sh(release: &str, script: &str) -> Printed {
 
 #[test]
 fn what_pnpm_installs_inside_it_can_add_to_outside() {
-    let script = r#"deed run -o $T/a.deed -- $(add a) >&2
+    let script = r#"deed run -o $T/a.deed -- $(add a) >&2; deed verify $T/a.deed >&2
         test ! -e ~/.config; test ! -e ~/.local; find . -name .pnpm-store
         $(add b) >&2; pnpm install --offline >&2; node -e 'require("a"); require("b")'"#;
     for release in RELEASES {
@@ -45,7 +45,7 @@ fn what_pnpm_installs_inside_it_can_add_to_outside() {
 #[test]
 fn what_pnpm_installs_outside_it_can_add_to_inside_and_the_store_is_not_changed() {
     let script = r#"mkdir app; mv package.json app; cd app; $(add a) >&2; store >$T/before
-        deed run -o $T/a.deed -- $(add b) >&2
+        deed run -o $T/a.deed -- $(add b) >&2; deed verify $T/a.deed >&2
         store | cmp - $T/before; find .. -name .pnpm-store
         $(add c) >&2; node -e 'require("a"); require("b"); require("c")'"#;
     for release in RELEASES {
