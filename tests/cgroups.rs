@@ -71,10 +71,11 @@ fn the_callers_limits_hold_even_where_sudo_moves_to_other_cgroups() {
 
 #[test]
 fn a_users_plain_run_has_its_processes_limited_and_moves_no_other_process() {
-    let script = r#"mkfifo -m 666 go; boxed $ANN deed run -- bash -c 'ulimit -Hu >limit; cat go' &
+    let script = r#"mkfifo -m 666 go; chown 65534 .
+        SUDO_UID=65534 boxed deed run -- bash -c 'ulimit -Hu >limit; cat go' &
         await test -s limit; cat limit ${PIDS_MAX%/*}/deed-*/pids.max 2>/dev/null | grep -cx 4096
         grep -cx $! $BOX/cgroup.procs; : >go; wait $!"#;
-    sh(&format!("{ACCOUNTS}{script}")).is(&["1", "1"]);
+    sh(script).is(&["1", "1"]);
 }
 
 #[test]
