@@ -27,7 +27,7 @@ const MOST_ERRORS: u64 = 16 << 20;
 /// Finds git: the system's, or else one on the caller's `PATH` that the command cannot replace.
 pub(super) fn find_git(caller: &Caller, live: &[PathBuf]) -> Option<PathBuf> {
     let path = caller.environment.get(OsStr::new("PATH"));
-    let folders = ["/usr/bin", "/usr/local/bin", "/bin"].map(PathBuf::from);
+    let folders = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
     let folders = folders
         .into_iter()
         .chain(path.into_iter().flat_map(std::env::split_paths));
