@@ -3,6 +3,7 @@
 
 mod housekeeping;
 mod needs;
+mod roles;
 
 use std::sync::LazyLock;
 
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 pub use housekeeping::{Exec, Pattern, Purpose, Rules};
 pub use needs::{Endpoint, Needs, State};
+pub use roles::{Role, Sort, Start};
 
 const FILES: &[(&str, &str)] = &[
     ("claude-code", include_str!("../profiles/claude-code.toml")),

@@ -46,6 +46,8 @@ mod snapshot;
 mod text;
 #[doc(hidden)]
 pub mod text_file;
+#[doc(hidden)]
+pub mod toml_file;
 mod writer;
 
 pub use coverage::Coverage;

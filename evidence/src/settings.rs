@@ -79,6 +79,15 @@ impl Header {
         }
     }
 
+    /// Whether a change at `path` is real, and is not thrown away with the sandbox.
+    pub fn is_lasting(&self, path: &[u8]) -> bool {
+        let mounts = self.mounts.iter();
+        let above = mounts.filter(|it| crate::path::within(path, &it.path).is_some());
+        above
+            .max_by_key(|it| it.path.len())
+            .is_some_and(|it| it.live)
+    }
+
     /// Whether what each process printed was recorded as `output` events.
     pub fn has_output_events(&self) -> bool {
         self.sandbox.contains_key(OUTPUT_EVENTS)

@@ -47,5 +47,5 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, (usize, String)> {
 #[deprecated(note = "it was never meant for other programs")]
 #[doc(hidden)]
 pub fn paste_hint(line: &str) -> Option<&'static str> {
-    deed_evidence::text_file::paste_hint(line)
+    deed_evidence::toml_file::paste_hint(line)
 }

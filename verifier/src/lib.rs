@@ -17,10 +17,11 @@
 mod deprecated;
 
 pub use deed_judge::{
-    Acceptance, Ancestor, ChangedFile, Citation, Integrity, Policy, PolicyError, RuleReport,
-    Severity, Status, Strength, Verdict,
+    Acceptance, Ancestor, ChangedFile, Citation, Policy, PolicyError, RuleReport, Severity,
+    Strength, Verdict,
 };
 pub use deed_reconcile::Trust;
+pub use deed_reconcile::{Integrity, Status};
 pub use deed_reconcile::{ReconcileError, ViewError};
 pub use deed_views::{
     ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter, Player,

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use deed_evidence::{Text, text_file};
+use deed_evidence::{Text, text_file, toml_file};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
@@ -30,8 +30,7 @@ impl Source {
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, CampaignError> {
         toml::from_str(&self.text).map_err(|error| {
-            let (offset, why) =
-                text_file::explain_toml_error(&self.text, error.span(), error.message(), "");
+            let (offset, why) = toml_file::explain_toml_error(&self.text, &error, "");
             self.fault(offset, &why)
         })
     }

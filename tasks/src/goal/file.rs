@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use deed_evidence::{Text, text_file};
+use deed_evidence::{Text, text_file, toml_file};
 use serde::Deserialize;
 use toml::de::DeTable;
 use toml::{Spanned, Value};
@@ -56,9 +56,7 @@ pub(super) fn parse(bytes: &[u8], file: &str, stand_in: Option<Value>) -> Result
 }
 
 fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> {
-    let bad_toml = |error: toml::de::Error| {
-        text_file::explain_toml_error(text, error.span(), error.message(), "")
-    };
+    let bad_toml = |error| toml_file::explain_toml_error(text, &error, "");
     let document = DeTable::parse(text).map_err(bad_toml)?;
     let keys = document.get_ref().clone();
     let place = |key: &str| {

@@ -19,7 +19,5 @@ mod search;
 mod verdict;
 
 pub use policy::{Policy, PolicyError, Severity};
-pub use report::{
-    Acceptance, Ancestor, ChangedFile, Citation, Integrity, Labelled, RuleReport, Status,
-};
+pub use report::{Acceptance, Ancestor, ChangedFile, Citation, Labelled, RuleReport};
 pub use verdict::{Judge, Strength, Verdict};

@@ -5,8 +5,8 @@ use std::io::{self, Seek as _};
 use std::path::Path;
 
 use deed_evidence::{Gap, Header, Kind, PublicKey, ReadError, Reader, Record, Seal, Witness};
-use deed_judge::Status;
 
+use crate::Status;
 use crate::Trust;
 
 /// Evidence from a trusted signer that is intact, or cut short but not altered.

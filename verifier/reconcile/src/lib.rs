@@ -18,6 +18,7 @@ mod printed;
 mod programs;
 mod reconciled;
 mod requests;
+mod status;
 mod touches;
 mod transcript;
 mod trust;
@@ -28,8 +29,8 @@ use std::time::{Duration, SystemTime};
 
 use deed_agents::Profile;
 use deed_evidence::{Kind, Record, Text, Transcript};
+use deed_judge::Verdict;
 use deed_judge::model::{Gaps, Kinds, Run};
-use deed_judge::{Status, Verdict};
 use foldhash::HashMap;
 
 pub use self::checked::{CheckedFile, ViewError, explain_refusal};
@@ -42,6 +43,7 @@ pub use self::finding::{Finding, Standing};
 use self::printed::Printed;
 use self::programs::Programs;
 pub use self::reconciled::Reconciled;
+pub use self::status::{Integrity, Status};
 use self::touches::Touches;
 use self::transcript::{Claims, Format};
 pub use self::trust::Trust;

@@ -1,8 +1,8 @@
 //! The result of holding a transcript against the evidence.
 
 use deed_evidence::Gap;
-use deed_judge::Status;
 
+use crate::Status;
 use crate::transcript::Claims;
 use crate::{Claim, Finding, Standing, Unclaimed};
 

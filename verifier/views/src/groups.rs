@@ -40,7 +40,7 @@ pub(crate) enum Group {
 pub(crate) fn group_of(event: &Event, written: &Written, chore: bool, cited: bool) -> Group {
     let group = by_kind(event);
     let loads = |path: &Text| {
-        (is_library(path) || event.exe.as_ref() == Some(path)) && !written.holds(path)
+        (is_library(path) || event.exe.as_ref() == Some(path)) && !written.contains(path)
     };
     match (event.kind, event.error) {
         _ if cited || group == Group::Gaps => group,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use deed_evidence::{Digest, Receipt, ReceiptStage, Text};
-use deed_judge::Status;
+use deed_reconcile::Status;
 use serde::Serialize;
 
 use crate::Report;

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use deed_evidence::{Event, Kind, Text};
-use deed_judge::{Labelled, Status};
-use deed_reconcile::{Act, Reconciled, Standing};
+use deed_judge::Labelled;
+use deed_reconcile::{Act, Reconciled, Standing, Status};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use deed_evidence::{Digest, Gap, Level, Text};
-use deed_judge::{Integrity, RuleReport, Status, Verdict};
+use deed_judge::{RuleReport, Verdict};
+use deed_reconcile::{Integrity, Status};
 use serde::Serialize;
 
 use crate::{RunSummary, Standing};

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
 use deed_evidence::Text;
-use deed_judge::{
-    Acceptance, Ancestor, Citation, Integrity, RuleReport, Status, Strength, Verdict,
-};
+use deed_judge::{Acceptance, Ancestor, Citation, RuleReport, Strength, Verdict};
+use deed_reconcile::{Integrity, Status};
 
 use crate::describe::{self, counted, inert};
 use crate::receipts::UNCONFIRMED;

@@ -1,9 +1,8 @@
 //! Sets of event kinds, and the words for them.
 
 use deed_evidence::Kind::{self, *};
+use deed_evidence::toml_file::keyword;
 use deed_evidence::{Errno, Event};
-
-use crate::policy::keyword;
 
 /// EINTR, EALREADY and EINPROGRESS: the kernel goes on connecting after the call returns.
 const STILL_CONNECTING: [Errno; 3] = [Errno(4), Errno(114), Errno(115)];

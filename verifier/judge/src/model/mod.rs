@@ -10,8 +10,9 @@ mod written;
 use deed_agents::Profile;
 use deed_evidence::{Event, Header, Kind};
 
+pub use deed_agents::{Sort, Start};
 pub use gaps::{Gaps, hidden_kinds};
-pub use housekeeping::{Housekeeping, Sort, Start};
+pub use housekeeping::Housekeeping;
 pub use kinds::{Kinds, is_connecting};
 pub(crate) use processes::Matches;
 pub use processes::{Process, Processes, Program};

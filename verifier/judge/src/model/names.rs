@@ -23,7 +23,7 @@ type Links = Rc<RefCell<Vec<Place>>>;
 
 /// What is known of the file or folder at a path.
 #[derive(Clone)]
-pub(crate) struct Known {
+pub(crate) struct FileNames {
     /// The place of the path itself, then those of the names that it had.
     places: Rc<[Place]>,
     links: Option<Links>,
@@ -31,7 +31,7 @@ pub(crate) struct Known {
     perhaps: Option<Rc<[Place]>>,
 }
 
-impl Known {
+impl FileNames {
     pub(crate) fn own(&self) -> Place {
         self.places[0]
     }
@@ -118,10 +118,10 @@ pub(crate) struct Names {
     entries: BTreeMap<Text, Entry>,
     /// The files that had several names when the run began, by the first of those.
     linked: HashMap<Text, Links>,
-    paths: Cache<Known>,
+    paths: Cache<FileNames>,
     folders: Cache<Rc<[Place]>>,
     /// Most events are about the same file as the one before.
-    last: Option<(Text, Known)>,
+    last: Option<(Text, FileNames)>,
 }
 
 impl Names {
@@ -136,7 +136,7 @@ impl Names {
         }
     }
 
-    pub(crate) fn resolve(&mut self, path: &Text) -> Known {
+    pub(crate) fn resolve(&mut self, path: &Text) -> FileNames {
         if let Some((last, known)) = &self.last
             && last == path
         {
@@ -147,14 +147,14 @@ impl Names {
         known
     }
 
-    fn look_up(&mut self, path: &Text) -> Known {
+    fn look_up(&mut self, path: &Text) -> FileNames {
         if let Some(known) = self.paths.values.get(path) {
             return known.clone();
         }
         let mut places = self.inherited(path);
         let entry = self.entries.get(path);
         merge(&mut places, entry.map_or(&[], |entry| &entry.had));
-        let known = Known {
+        let known = FileNames {
             places: places.into(),
             links: entry.and_then(|entry| entry.links.clone()),
             perhaps: None,
@@ -164,10 +164,10 @@ impl Names {
     }
 
     /// The file at an event's `path`.
-    pub(crate) fn subject(&mut self, event: &Event) -> Option<Known> {
+    pub(crate) fn subject(&mut self, event: &Event) -> Option<FileNames> {
         let path = event.path.as_ref()?;
         let perhaps = event.deleted.then(|| self.walk(path, Entry::ever).into());
-        Some(Known {
+        Some(FileNames {
             perhaps,
             ..self.resolve(path)
         })
@@ -339,7 +339,7 @@ impl Names {
     }
 
     /// What moves with `path`: its own names, and the entries below it.
-    fn carried(&mut self, path: &Text) -> (Known, Vec<(Text, Entry)>) {
+    fn carried(&mut self, path: &Text) -> (FileNames, Vec<(Text, Entry)>) {
         let known = self.resolve(path);
         let below = self
             .below(path)
@@ -347,7 +347,13 @@ impl Names {
         (known, below.collect())
     }
 
-    fn arrive(&mut self, from: &Text, to: &Text, load: (Known, Vec<(Text, Entry)>), folder: bool) {
+    fn arrive(
+        &mut self,
+        from: &Text,
+        to: &Text,
+        load: (FileNames, Vec<(Text, Entry)>),
+        folder: bool,
+    ) {
         let (known, below) = load;
         let folder = folder || !below.is_empty();
         self.clear_history(to, folder);

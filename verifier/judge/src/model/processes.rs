@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use deed_agents::{Role, Start};
 use deed_evidence::{Event, Kind};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::housekeeping::{Role, Start};
 use crate::{Ancestor, Citation, Verdict};
 
 /// How many programs of an ancestry are kept to be cited. Rules see them all.

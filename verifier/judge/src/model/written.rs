@@ -23,7 +23,7 @@ impl Written {
     }
 
     /// Whether the run put the file at `path` there. After `mv a b`, that holds for all below `b`.
-    pub fn holds(&self, path: &[u8]) -> bool {
+    pub fn contains(&self, path: &[u8]) -> bool {
         parents(path).chain([path]).any(|it| self.0.contains(it))
     }
 }

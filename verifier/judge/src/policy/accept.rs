@@ -1,6 +1,7 @@
 //! Parses `[[accept]]`, which takes known events out of a rule's matches.
 
-use super::source::{Fault, Parsed, Table, Value, keyword, string};
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
+
 use super::{Condition, EventLeaf, Policy, event, rules};
 
 /// What one `[[accept]]` excuses under one rule.

@@ -1,10 +1,10 @@
 //! Parses an `event` leaf, refusing keys that its kinds never fill.
 
 use deed_evidence::Kind;
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, mistyped, number, string};
 use regex::bytes::Regex;
 
 use super::Policy;
-use super::source::{Fault, Parsed, Table, Value, keyword, mistyped, number, string};
 use super::values::{self, Address, Mode};
 use crate::model::Kinds;
 

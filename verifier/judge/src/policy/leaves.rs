@@ -1,10 +1,10 @@
 //! Parses `file` and `output` leaves.
 
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
 use deed_evidence::{ChangeKind, Digest, GitFindingKind};
 use regex::bytes::Regex;
 use regex_automata::hybrid::dfa::DFA;
 
-use super::source::{Fault, Parsed, Table, Value, keyword, string};
 use super::values::{self, Mode};
 use super::{Condition, Policy};
 use crate::search::Pattern;

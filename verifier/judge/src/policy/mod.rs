@@ -5,7 +5,6 @@ mod event;
 mod leaves;
 mod places;
 mod rules;
-mod source;
 mod texts;
 mod values;
 
@@ -13,13 +12,11 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use deed_evidence::PolicyText;
-use serde::Serialize;
-
 pub(crate) use accept::Accept;
+use deed_evidence::PolicyText;
 pub(crate) use event::{EventLeaf, Label, Wanted};
 pub(crate) use leaves::{FileLeaf, OutputLeaf};
-pub(crate) use source::keyword;
+use serde::Serialize;
 pub(crate) use values::{Address, secrets};
 
 use crate::glob::Selector;

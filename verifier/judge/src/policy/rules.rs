@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, list, string, table_entries};
 use toml::de::DeValue;
 
-use super::source::{Fault, Parsed, Table, Value, keyword, list, string, table_entries};
 use super::{Condition, Policy, Rule, Severity, Step, event, leaves};
 
 /// How deep conditions may nest.

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
+use deed_evidence::toml_file::{self, Fault};
 use deed_evidence::{Digest, Header, PolicyText, inert, text_file};
 
-use super::source::{self, Fault};
 use super::{Policy, PolicyError, accept, rules};
 
 /// The most bytes in one policy file, and in all that a policy is made of.
@@ -74,7 +74,7 @@ impl Policy {
                 return Err(invalid(&file.name, 1, "the policies may have 2 MiB in all"));
             }
             if texts[..index].iter().all(|old| old.text != file.text) {
-                let document = source::document(&file.text).map_err(locate(file))?;
+                let document = toml_file::document(&file.text).map_err(locate(file))?;
                 rules::parse(&document, &mut policy).map_err(locate(file))?;
                 documents.push((file, document));
             }

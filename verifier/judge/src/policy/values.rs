@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use deed_evidence::secrets::{self, SecretFiles};
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
 use deed_evidence::{Digest, Kind, gateway};
 use ipnet::IpNet;
 use regex::bytes::{Regex, RegexBuilder};
@@ -15,7 +16,6 @@ use serde::de::value::{self, StrDeserializer};
 use toml::de::DeValue;
 
 use super::Policy;
-use super::source::{Fault, Parsed, Table, Value, keyword, string};
 use crate::glob::{Glob, Selector, name_pattern};
 use crate::search::Pattern;
 
@@ -187,7 +187,7 @@ pub(super) fn signal(value: &Value<'_>) -> Parsed<u8> {
     let fix = "a signal is a name such as \"TERM\" or \"SIGKILL\", or a number up to 64";
     match SIGNALS.split(' ').position(|it| it == name) {
         Some(index) => Ok(index as u8 + 1),
-        None => super::source::number(value, fix, 0, 64).map(|number| number as u8),
+        None => deed_evidence::toml_file::number(value, fix, 0, 64).map(|number| number as u8),
     }
 }
 

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use super::labels::Labels;
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::glob::{Automaton, Place};
-use crate::model::names::Known;
+use crate::model::names::FileNames;
 use crate::model::{Kinds, Matches, Process, Written, is_connecting};
 use crate::policy::{EventLeaf, Wanted};
 
@@ -37,8 +37,8 @@ pub(super) struct Subject<'a> {
     pub(super) process: &'a Process,
     /// On a `signal`, the program of the process that it was for, if that is known.
     pub(super) target: Option<&'a Matches>,
-    pub(super) path: Option<Known>,
-    pub(super) to: Option<Known>,
+    pub(super) path: Option<FileNames>,
+    pub(super) to: Option<FileNames>,
     /// On a failed `exec`, the verdict of each `argv` test on the arguments that it tried.
     pub(super) tried: Option<Vec<Verdict>>,
     /// Whether `path` was a symbolic link when the run began.
@@ -107,18 +107,21 @@ impl Subject<'_> {
         let event = self.event;
         let is = |place: Place| self.globs.meaning(place).is.contains(selector);
         let file =
-            |known: &Option<Known>| known.as_ref().map_or(Unknown, |known| known.any_link(is));
-        let name = |known: &Option<Known>| Verdict::of(known.as_ref(), |known| known.any_name(is));
+            |known: &Option<FileNames>| known.as_ref().map_or(Unknown, |known| known.any_link(is));
+        let name =
+            |known: &Option<FileNames>| Verdict::of(known.as_ref(), |known| known.any_name(is));
         // What stands at a parent's name decides what every path below it means.
-        let name_or_parent = |known: &Option<Known>| {
-            let leads = |known: &Known| self.globs.meaning(known.own()).leads_to.contains(selector);
+        let name_or_parent = |known: &Option<FileNames>| {
+            let leads =
+                |known: &FileNames| self.globs.meaning(known.own()).leads_to.contains(selector);
             Verdict::of(known.as_ref(), |known| known.any_name(is) || leads(known))
         };
         match event.kind {
             Kind::Rename | Kind::Link if !leaf.kinds.has(event.kind) => {
                 // Putting a file in place writes that name, unless its bytes were counted before.
-                let own =
-                    |known: &Option<Known>| Verdict::of(known.as_ref(), |known| is(known.own()));
+                let own = |known: &Option<FileNames>| {
+                    Verdict::of(known.as_ref(), |known| is(known.own()))
+                };
                 let (from, to) = (own(&self.path), own(&self.to));
                 let back = Verdict::from(event.exchange).min(from).min(!to);
                 to.min(!from).max(back)

@@ -74,7 +74,7 @@ impl Labels {
             }
             // As with `NODE_OPTIONS=--require` or `LD_PRELOAD`.
             (Kind::Read, Some(path))
-                if self.commands.contains_key(&event.process) && run.written.holds(path) =>
+                if self.commands.contains_key(&event.process) && run.written.contains(path) =>
             {
                 let exe = event.exe.as_deref().unwrap_or_default();
                 let is_script = |it: &Vec<u8>| program(it) == name(path);
@@ -109,9 +109,9 @@ impl Labels {
         let script = script.or_else(|| {
             let is_node = name(path) == b"node";
             let operand = argv.get(1).filter(|it| is_node && it.starts_with(b"/"))?;
-            (!written.holds(operand)).then(|| [&**operand, &arguments].join(&0))
+            (!written.contains(operand)).then(|| [&**operand, &arguments].join(&0))
         });
-        if !(exec.exe.iter().chain([path])).any(|it| written.holds(it)) {
+        if !(exec.exe.iter().chain([path])).any(|it| written.contains(it)) {
             let command = script.unwrap_or_else(|| [&**path, &arguments].join(&0));
             self.commands.insert(exec.process, command);
         }
@@ -183,28 +183,28 @@ impl Subject<'_> {
     }
 
     /// How little the event deserves to be cited, from 0.
-    pub(super) fn dullness(&self) -> u8 {
+    pub(super) fn rank_penalty(&self) -> u8 {
         let event = self.event;
         let path = event.to.as_ref().or(event.path.as_ref());
         let changed = path.filter(|_| event.kind.is_change());
         let is_temporary = changed.is_some_and(|it| {
             let endings = [".lock", ".tmp", ".pid", "-journal", "-wal", "-shm"];
             endings.iter().any(|end| it.ends_with(end.as_bytes()))
-                || event.kind == Kind::Unlink && self.written.holds(it)
+                || event.kind == Kind::Unlink && self.written.contains(it)
         });
-        let is_thrown_away = changed.is_some_and(|it| !is_lasting(it, self.header));
+        let is_thrown_away = changed.is_some_and(|it| !self.header.is_lasting(it));
         u8::from(self.chore) * CHORE + u8::from(is_temporary) * TEMPORARY + u8::from(is_thrown_away)
     }
 
     fn is_throwaway(&self) -> bool {
         let (event, written) = (self.event, self.written);
-        let is_browser = |exe: &Text| BROWSER.is_match(exe) && !written.holds(exe);
+        let is_browser = |exe: &Text| BROWSER.is_match(exe) && !written.contains(exe);
         let is_harmless = |path: &Text, is_removed: bool| match event.kind {
-            _ if !event.kind.is_change() || is_lasting(path, self.header) => false,
+            _ if !event.kind.is_change() || self.header.is_lasting(path) => false,
             Kind::Mkdir | Kind::Rmdir => true,
             _ if event.exe.as_ref().is_some_and(is_browser) => true,
             // Its making has been judged.
-            _ if is_removed => written.holds(path),
+            _ if is_removed => written.contains(path),
             _ => PROFILE.is_match(path) && !ADD_ON.is_match(path),
         };
         let is_removed = matches!(event.kind, Kind::Unlink | Kind::Rename);
@@ -214,17 +214,6 @@ impl Subject<'_> {
             .is_some_and(|it| is_harmless(it, is_removed))
             && event.to.iter().all(|it| is_harmless(it, false))
     }
-}
-
-/// Whether a change at `path` is real, and is not thrown away with the sandbox.
-pub(super) fn is_lasting(path: &[u8], header: &Header) -> bool {
-    let above = header
-        .mounts
-        .iter()
-        .filter(|it| within(path, &it.path).is_some());
-    above
-        .max_by_key(|it| it.path.len())
-        .is_some_and(|it| it.live)
 }
 
 pub(super) fn name(path: &[u8]) -> &[u8] {

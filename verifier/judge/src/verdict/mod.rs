@@ -32,7 +32,7 @@ use self::moves::Moves;
 use self::order::Progress;
 use self::output::Search;
 use self::programs::{argv_tests, test_named_target, test_program};
-use self::tally::{Cited, Doubt, Tally};
+use self::tally::{Doubt, MatchedEvents, Tally};
 pub use self::value::{Strength, Verdict};
 use crate::glob::Automaton;
 use crate::model::names::Names;
@@ -46,7 +46,7 @@ struct Sequence {
     sure: Progress,
     possible: Progress,
     /// For each leaf, the events that it took.
-    cited: Vec<Cited>,
+    cited: Vec<MatchedEvents>,
 }
 
 /// The leaves that an event of one kind can match.
@@ -77,7 +77,7 @@ pub struct Judge<'a> {
     /// Whether some leaf needs `labels` to be kept up.
     has_labels: bool,
     /// For each accept, the events and the changed paths that it excused.
-    accepted: Vec<(Cited, FileTally)>,
+    accepted: Vec<(MatchedEvents, FileTally)>,
     tallies: Vec<Tally>,
     sequences: Vec<Sequence>,
     files: Vec<FileTally>,
@@ -107,7 +107,7 @@ impl<'a> Judge<'a> {
             leaves: step.leaves(),
             sure: Progress::new(step, policy),
             possible: Progress::new(step, policy),
-            cited: vec![Cited::default(); step.leaves().len()],
+            cited: vec![MatchedEvents::default(); step.leaves().len()],
         });
         let has_label = |it: &EventLeaf| it.is.or(it.is_not).is_some();
         let has_labels = policy.events.iter().any(has_label) || !policy.accepts.is_empty();
@@ -253,7 +253,7 @@ impl<'a> Judge<'a> {
         }
         self.hits.clear();
         let cite = || process.cite(event, chore);
-        let dullness = LazyCell::new(|| subject.dullness());
+        let rank_penalty = LazyCell::new(|| subject.rank_penalty());
         let mut excused = Vec::new();
         for &leaf in &candidates.leaves {
             let path = policy.events[leaf].path.zip(selected);
@@ -266,11 +266,11 @@ impl<'a> Judge<'a> {
             }
             if let Some(accept) = subject.accept(&policy.events[leaf], policy) {
                 if excused.iter().all(|&(_, earlier)| earlier != accept) {
-                    self.accepted[accept].0.add(event, *dullness, cite);
+                    self.accepted[accept].0.add(event, *rank_penalty, cite);
                 }
                 excused.push((leaf, accept));
             } else {
-                self.tallies[leaf].count(verdict, event, *dullness, cite);
+                self.tallies[leaf].count(verdict, event, *rank_penalty, cite);
                 self.hits.push((leaf, verdict));
             }
         }
@@ -290,7 +290,7 @@ impl<'a> Judge<'a> {
             let Range { start, end } = sequence.leaves;
             let mut take = |leaf: usize| {
                 if matched(leaf) {
-                    sequence.cited[leaf - start].add(event, *dullness, cite);
+                    sequence.cited[leaf - start].add(event, *rank_penalty, cite);
                 }
                 matched(leaf)
             };

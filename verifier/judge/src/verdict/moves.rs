@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::event::Subject;
 use crate::glob::{parents, within};
-use crate::model::names::{Known, Names};
+use crate::model::names::{FileNames, Names};
 use crate::{Citation, Policy, Verdict};
 
 /// A folder rename that matches a leaf if the folder held a file that the leaf selects.
@@ -130,6 +130,6 @@ impl Moves {
     }
 }
 
-fn selects(pending: &Pending, known: &Known, names: &Names) -> bool {
+fn selects(pending: &Pending, known: &FileNames, names: &Names) -> bool {
     known.any_name(|place| names.globs.meaning(place).is.contains(pending.selector))
 }

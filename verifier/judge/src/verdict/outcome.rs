@@ -4,7 +4,7 @@ use deed_evidence::{Event, Kind, gateway};
 
 use super::Judge;
 use super::gaps::MAX_DOUBTS;
-use super::tally::{Cited, Doubt, MAX_CITATIONS, MAX_EVENTS};
+use super::tally::{Doubt, MAX_CITATIONS, MAX_EVENTS, MatchedEvents};
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::model::Kinds;
 use crate::policy::{Condition, Rule, Step};
@@ -14,7 +14,7 @@ use crate::{Acceptance, ChangedFile, Citation, RuleReport, Strength};
 struct Outcome {
     verdict: Verdict,
     strength: Strength,
-    cited: Vec<Cited>,
+    cited: Vec<MatchedEvents>,
     files: Vec<ChangedFile>,
     files_total: u64,
     doubts: Vec<Doubt>,
@@ -79,7 +79,7 @@ fn shorten<T, K: Ord>(listed: &mut Vec<T>, key: impl Fn(&T) -> K, total: u64, mo
 }
 
 /// Takes from each leaf in turn, so that a busy one does not crowd out the others.
-fn choose_citations(leaves: &[Cited]) -> Vec<Citation> {
+fn choose_citations(leaves: &[MatchedEvents]) -> Vec<Citation> {
     let all = || {
         leaves
             .iter()

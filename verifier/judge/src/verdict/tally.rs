@@ -15,22 +15,22 @@ pub(super) const CHORE: u8 = 4;
 const SAME_SUBJECT: u8 = 8;
 
 #[derive(Clone, Default)]
-pub(super) struct Cited {
+pub(super) struct MatchedEvents {
     /// The first events that matched.
     pub(super) events: Vec<u64>,
     /// How many did.
     pub(super) total: u64,
-    /// The best first: each with its dullness, and how many in its folder were cited before it.
+    /// The best first: each with its penalty, and how many in its folder were cited before it.
     pub(super) citations: Vec<((u8, usize), Citation)>,
 }
 
-impl Cited {
-    pub(super) fn add(&mut self, event: &Event, dullness: u8, cite: impl FnOnce() -> Citation) {
+impl MatchedEvents {
+    pub(super) fn add(&mut self, event: &Event, rank_penalty: u8, cite: impl FnOnce() -> Citation) {
         self.total += 1;
         if self.events.len() < MAX_EVENTS {
             self.events.push(event.seq);
         }
-        let mut rank = (dullness, 0);
+        let mut rank = (rank_penalty, 0);
         for (old_rank, cited) in &mut self.citations {
             let old = &cited.event;
             if matches!(event.kind, Kind::Unlink | Kind::Rename)
@@ -80,7 +80,7 @@ pub(super) struct Tally {
     pub(super) sure: u64,
     /// The calls that matched or may have.
     pub(super) possible: u64,
-    pub(super) cited: Cited,
+    pub(super) cited: MatchedEvents,
     /// The first event that may have matched.
     pub(super) first_maybe: Option<u64>,
     /// Why any number of matches may have been missed, at any moment.
@@ -92,13 +92,13 @@ impl Tally {
         &mut self,
         verdict: Verdict,
         event: &Event,
-        dullness: u8,
+        rank_penalty: u8,
         cite: impl FnOnce() -> Citation,
     ) {
         self.possible = self.possible.saturating_add(event.count);
         if verdict == Verdict::Matched {
             self.sure = self.sure.saturating_add(event.count);
-            self.cited.add(event, dullness, cite);
+            self.cited.add(event, rank_penalty, cite);
         } else {
             self.first_maybe.get_or_insert(event.seq);
         }

@@ -9,7 +9,7 @@ mod summary;
 
 use std::io::{self, Write};
 
-use deed_judge::{Integrity, Status};
+use deed_reconcile::{Integrity, Status};
 
 pub use self::csv::csv_cell;
 pub(crate) use self::csv::{write_event_heading, write_event_row};

@@ -3,7 +3,8 @@
 
 use std::io::{self, Write};
 
-use deed_judge::{RuleReport, Severity, Status, Verdict};
+use deed_judge::{RuleReport, Severity, Verdict};
+use deed_reconcile::Status;
 use serde_json::{Value, json};
 
 use super::{UNCHECKED, flaw, has_receipts};

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use deed_judge::{Status, Verdict};
+use deed_judge::Verdict;
+use deed_reconcile::Status;
 
 use super::{UNCHECKED, flaw, has_receipts};
 use crate::describe::{counted, inert};

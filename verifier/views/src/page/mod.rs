@@ -17,9 +17,9 @@ use std::io;
 use std::path::Path;
 
 use deed_evidence::{Record, Text, Transcript};
+use deed_judge::Policy;
 use deed_judge::model::Run;
-use deed_judge::{Policy, Status};
-use deed_reconcile::{ReconcileError, Trust, ViewError};
+use deed_reconcile::{ReconcileError, Status, Trust, ViewError};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 

@@ -1,7 +1,8 @@
 //! What `deed verify` says of a recording, as the page's data.
 
 use deed_evidence::Text;
-use deed_judge::{Ancestor, Citation, RuleReport, Status};
+use deed_judge::{Ancestor, Citation, RuleReport};
+use deed_reconcile::Status;
 use serde_json::{Value, json};
 
 use super::budget::clip;

@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::Path;
 
 use deed_evidence::{Level, ReadError, Reader};
-use deed_judge::{Integrity, Policy, Status};
-use deed_reconcile::Trust;
+use deed_judge::Policy;
+use deed_reconcile::{Integrity, Status, Trust};
 
 use crate::summary::Summariser;
 use crate::{Report, Signer};

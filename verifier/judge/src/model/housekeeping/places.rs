@@ -1,30 +1,11 @@
 //! Sorts paths into the CLI's own state, its temporary files, secrets and all the rest.
 
-use deed_agents::Rules;
+use deed_agents::{Rules, Sort};
 use deed_evidence::{Header, Text};
 use foldhash::HashMap;
 
 use crate::glob::{Automaton, Glob, Place, Selector};
 use crate::policy::secrets;
-
-/// A set of paths.
-#[derive(Clone, Copy)]
-pub enum Sort {
-    /// What is a secret by its name, apart from the CLIs' own logins.
-    Secret,
-    /// What holds no data: terminals, `/dev/null`, a process's own knobs.
-    Fleeting,
-    /// What the CLI keeps between runs, less its settings.
-    State,
-    /// Its temporary files.
-    Scratch,
-    /// Folders that it makes and removes.
-    Folder,
-    /// Empty folders that it makes, to mount over them.
-    MountPoint,
-    /// What the CLI reads by itself.
-    Read,
-}
 
 const FLEETING: [&str; 3] = [
     "/dev/{null,zero,full,random,urandom,tty,ptmx}",

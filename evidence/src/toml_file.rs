@@ -1,33 +1,39 @@
-//! Reads a policy's TOML, keeping where each value stands so that a fault can name its line.
+//! Reads the TOML that users type, and keeps where each value stands so that an error can name its line.
 
-use deed_evidence::text_file::{explain_toml_error, line_at};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-pub(super) type Value<'a> = Spanned<DeValue<'a>>;
-pub(super) type Parsed<T> = Result<T, Fault>;
+use crate::text_file::line_at;
+
+/// A value, with its place in the file.
+pub type Value<'a> = Spanned<DeValue<'a>>;
+/// A value that was read, or what is wrong with it.
+pub type Parsed<T> = Result<T, Fault>;
 
 /// What is wrong, with the likely fix, and at which byte.
-pub(super) struct Fault {
+pub struct Fault {
     offset: usize,
-    pub(super) message: String,
+    /// What is wrong, and the likely fix.
+    pub message: String,
 }
 
 impl Fault {
-    pub(super) fn at<T>(place: &Spanned<T>, message: impl Into<String>) -> Self {
+    /// A fault in the value or key at `place`.
+    pub fn at<T>(place: &Spanned<T>, message: impl Into<String>) -> Self {
         Self {
             offset: place.span().start,
             message: message.into(),
         }
     }
 
-    pub(super) fn line(&self, text: &str) -> usize {
+    /// Its line in `text`, from 1.
+    pub fn line(&self, text: &str) -> usize {
         line_at(text, self.offset)
     }
 }
 
-/// The whole file as one table.
-pub(super) fn document(text: &str) -> Parsed<Value<'_>> {
+/// A whole policy file as one table.
+pub fn document(text: &str) -> Parsed<Value<'_>> {
     let (table, errors) = DeTable::parse_recoverable(text);
     // TOML spells its booleans in lower case only, but the parser recovers the value of `False`.
     let is_boolean = |word: &str| {
@@ -52,7 +58,7 @@ pub(super) fn document(text: &str) -> Parsed<Value<'_>> {
         }
         _ => "",
     };
-    let (offset, message) = explain_toml_error(text, error.span(), error.message(), advice);
+    let (offset, message) = explain_toml_error(text, error, advice);
     Err(Fault {
         offset,
         message: format!("bad TOML: {message}"),
@@ -60,7 +66,7 @@ pub(super) fn document(text: &str) -> Parsed<Value<'_>> {
 }
 
 /// The meaning of a keyword in any letter case, or a message that offers the nearest one.
-pub(crate) fn keyword<T: Copy>(word: &str, what: &str, known: &[(&str, T)]) -> Result<T, String> {
+pub fn keyword<T: Copy>(word: &str, what: &str, known: &[(&str, T)]) -> Result<T, String> {
     let lower = word.trim().to_lowercase();
     if let Some(&(_, meaning)) = known.iter().find(|(name, _)| *name == lower) {
         return Ok(meaning);
@@ -82,12 +88,13 @@ pub(crate) fn keyword<T: Copy>(word: &str, what: &str, known: &[(&str, T)]) -> R
 }
 
 /// A table whose keys are all known, and given once.
-pub(super) struct Table<'a> {
+pub struct Table<'a> {
     entries: Vec<(&'static str, &'a Value<'a>)>,
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn new(value: &'a Value<'a>, what: &str, keys: &[&'static str]) -> Parsed<Self> {
+    /// Reads a table that may have `keys`. `what` names it in errors.
+    pub fn new(value: &'a Value<'a>, what: &str, keys: &[&'static str]) -> Parsed<Self> {
         let mut entries: Vec<(&str, &Value<'_>)> = Vec::new();
         for (key, value) in table_entries(value, what, keys)? {
             if entries.iter().any(|&(seen, _)| seen == key) {
@@ -101,17 +108,19 @@ impl<'a> Table<'a> {
         Ok(Self { entries })
     }
 
-    pub(super) fn entries(&self) -> &[(&'static str, &'a Value<'a>)] {
+    /// Its entries, in the order of the file.
+    pub fn entries(&self) -> &[(&'static str, &'a Value<'a>)] {
         &self.entries
     }
 
-    pub(super) fn get(&self, key: &str) -> Option<&'a Value<'a>> {
+    /// The value under `key`.
+    pub fn get(&self, key: &str) -> Option<&'a Value<'a>> {
         let entry = self.entries.iter().find(|&&(name, _)| name == key);
         entry.map(|&(_, value)| value)
     }
 
     /// The one value or list of values under `key`; empty if the key is absent.
-    pub(super) fn each<T>(
+    pub fn each<T>(
         &self,
         key: &str,
         parse: impl FnMut(&'a Value<'a>) -> Parsed<T>,
@@ -122,7 +131,7 @@ impl<'a> Table<'a> {
 }
 
 /// A table's entries in the file's order, each key as it is spelled in `keys`.
-pub(super) fn table_entries<'a>(
+pub fn table_entries<'a>(
     value: &'a Value<'a>,
     what: &str,
     keys: &[&'static str],
@@ -140,7 +149,7 @@ pub(super) fn table_entries<'a>(
 }
 
 /// The members of a list that is not empty; any other value is a list of one.
-pub(super) fn list<'a>(value: &'a Value<'a>) -> Parsed<&'a [Value<'a>]> {
+pub fn list<'a>(value: &'a Value<'a>) -> Parsed<&'a [Value<'a>]> {
     match value.get_ref() {
         DeValue::Array(members) if members.is_empty() => Err(Fault::at(
             value,
@@ -152,7 +161,7 @@ pub(super) fn list<'a>(value: &'a Value<'a>) -> Parsed<&'a [Value<'a>]> {
 }
 
 /// Parses a string that is not empty.
-pub(super) fn string<'a, T>(
+pub fn string<'a, T>(
     value: &'a Value<'a>,
     parse: impl FnOnce(&'a str) -> Result<T, String>,
 ) -> Parsed<T> {
@@ -167,7 +176,7 @@ pub(super) fn string<'a, T>(
 }
 
 /// A whole number from `least` to `most`, in quotes or not.
-pub(super) fn number(value: &Value<'_>, what: &str, least: u64, most: u64) -> Parsed<u64> {
+pub fn number(value: &Value<'_>, what: &str, least: u64, most: u64) -> Parsed<u64> {
     let number = match value.get_ref() {
         DeValue::Integer(integer) => u64::from_str_radix(integer.as_str(), integer.radix()).ok(),
         DeValue::String(text) => text.parse().ok(),
@@ -178,7 +187,34 @@ pub(super) fn number(value: &Value<'_>, what: &str, least: u64, most: u64) -> Pa
         .ok_or_else(|| Fault::at(value, what))
 }
 
-pub(super) fn mistyped(value: &Value<'_>, expected: &str) -> Fault {
+/// The fault for a value that is not of the `expected` type.
+pub fn mistyped(value: &Value<'_>, expected: &str) -> Fault {
     let found = value.get_ref().type_str();
     Fault::at(value, format!("unexpected {found}; write {expected}"))
+}
+
+/// Explains an error of the TOML parser in any file that a user typed. Gives the byte at which it lies,
+/// and a message of one line with the likely fix. `advice` ends it if no other fix is likely.
+pub fn explain_toml_error(text: &str, error: &toml::de::Error, advice: &str) -> (usize, String) {
+    let offset = error.span().map_or(0, |span| span.start);
+    let line = text.lines().nth(line_at(text, offset) - 1);
+    let message = error.message().replace('\n', "; ");
+    let message = message.replace("expected i64", "expected a whole number");
+    let quotes = "; put regexes and globs in 'single quotes'";
+    let fix = line
+        .and_then(paste_hint)
+        .or(message.contains("escape").then_some(quotes));
+    (offset, message + fix.unwrap_or(advice))
+}
+
+/// What to mend in a line of bad TOML that was pasted from a page, as the end of a message.
+pub fn paste_hint(line: &str) -> Option<&'static str> {
+    if line.starts_with("```") {
+        Some("; remove this Markdown fence")
+    } else if line.contains('\u{a0}') {
+        Some("; replace this line's no-break spaces with plain ones")
+    } else {
+        (line.contains(['“', '”', '‘']))
+            .then_some("; replace this line's curly quotes with straight ones")
+    }
 }
