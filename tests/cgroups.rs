@@ -33,7 +33,7 @@ print(made)' >forks.py
 
 /// A bystander in the box, and `unchanged`, which compares the box with how it is now.
 const NEIGHBOUR: &str = r#"
-    boxed sleep 600 >/dev/null 2>&1 & await grep -qx $! $BOX/cgroup.procs; await grep -qx sleep /proc/$!/comm
+    boxed sleep infinity >/dev/null 2>&1 & await grep -qx $! $BOX/cgroup.procs; await grep -qx sleep /proc/$!/comm
     state >$T/before; unchanged() { state | cmp -s - $T/before; }
 "#;
 
