@@ -26,7 +26,7 @@ pub(crate) fn main() -> Result<ExitCode> {
         writeln!(out, "Wrote {name}, and approved it.")?;
         return Ok(ExitCode::SUCCESS);
     };
-    Policy::from_texts([Policy::builtin().texts(), &[settings.clone()]].concat())?;
+    Policy::from_texts([Policy::builtin().texts(), std::slice::from_ref(&settings)].concat())?;
     for line in settings.text.lines() {
         writeln!(out, "  {}", inert(line))?;
     }

@@ -70,7 +70,7 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
     // A report cites only some matches, so judge again until none is left.
     let mut tables = Vec::new();
     loop {
-        let policy = Policy::from_texts([&others[..], &[settings.clone()]].concat())?;
+        let policy = Policy::from_texts([&others[..], std::slice::from_ref(&settings)].concat())?;
         let rule = judge(&run, &policy, &trust, &id)?;
         let mut new = draft::tables(&rule, &header, &args.reason);
         new.retain(|it| !tables.contains(it));
