@@ -36,7 +36,11 @@ impl FileTally {
                 // The snapshots do not follow links, so what lay or lies behind this one is unseen.
                 let mut sides = change.before.iter().chain(&change.after);
                 let link = sides.any(|side| side.file_type == FileType::Symlink);
-                Unknown.min((link && meaning.leads_to.contains(selector)).into())
+                // To delete a link is to delete what lay behind it, which adds nothing.
+                let deleted = ChangeKind::Deleted;
+                let counts_deleted = leaf.change.is_empty() || leaf.change.contains(&deleted);
+                let counts = change.change != deleted || counts_deleted && leaf.adds.is_empty();
+                Unknown.min((link && counts && meaning.leads_to.contains(selector)).into())
             }
             _ => one_of(&leaf.change, Some(change.change), |&a, b| a == b)
                 .and_then(|| state(leaf, change.after.as_ref()))
