@@ -81,7 +81,8 @@ impl Destination {
     pub(crate) fn create(&self) -> Result<Unnamed<'_>, SetupError> {
         let folder = self.path.with_file_name(".");
         let (file, temporary) = self.with_rights(|| {
-            let flags = OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC;
+            // Masking may have to read the evidence back.
+            let flags = OFlags::RDWR | OFlags::TMPFILE | OFlags::CLOEXEC;
             if let Ok(file) = rustix::fs::open(&folder, flags, Mode::from_raw_mode(0o600)) {
                 return Ok((File::from(file), None));
             }
