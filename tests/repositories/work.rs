@@ -109,7 +109,7 @@ fn work_that_was_edited_beyond_recognition_is_lost_only_if_git_discards_it() {
     for discard in [
         "git checkout -q a.txt",
         "git stash -q; git stash drop -q; echo x >> a.txt; git stash -q; git stash pop -q",
-        "git switch -qfc new",
+        "git switch -qfc new HEAD",
     ] {
         let work = format!(
             "{discard}; echo other >> a.txt; git commit -qam other; git checkout -qb last HEAD~"

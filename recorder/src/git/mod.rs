@@ -45,7 +45,7 @@ use activity::Activity;
 use checkout::{Checkout, Inventory};
 use config::Parser;
 use findings::Findings;
-use planted::{Comparison, Setups, touched_checkouts};
+use planted::{Comparison, Setups, is_module_folder, touched_checkouts};
 use view::{Namespace, Side, View};
 use workspace::Repositories;
 
@@ -179,8 +179,11 @@ impl Before {
             let (view, parser) = (fresh_view(&self.namespace, side), &mut self.parser);
             let mut compare = || {
                 let touched = touched_checkouts(activity, side, workspace);
-                let is_repository =
-                    |top: &PathBuf| top.join(".git").exists() || Checkout::at(top).is_some();
+                let is_repository = |top: &PathBuf| {
+                    top.join(".git").exists()
+                        || is_module_folder(top)
+                        || Checkout::at(top).is_some()
+                };
                 let mut tops: BTreeSet<_> =
                     view.look(|| touched.into_iter().filter(is_repository).collect())?;
                 tops.extend(self.repositories.tops());

@@ -49,9 +49,13 @@ impl Setups {
             let mut read = || {
                 let Some(checkout) = view.look(|| Checkout::at(top))? else {
                     // `git init` would make a repository around these, and keep them.
-                    let files = vec![top.join(".git/config")];
+                    let folder = match is_module_folder(top) {
+                        true => top.clone(),
+                        false => top.join(".git"),
+                    };
+                    let files = vec![folder.join("config")];
                     let config = parser.extend(view, Config::default(), files)?;
-                    return Setup::new(view, config, &[Place::Tree(top.join(".git/hooks"))]);
+                    return Setup::new(view, config, &[Place::Tree(folder.join("hooks"))]);
                 };
                 let config = parser.local(view, &global, &checkout)?;
                 let places = Place::local(&config, &checkout, caller);
@@ -71,6 +75,16 @@ impl Setups {
     fn all(&self) -> impl Iterator<Item = &Setup> {
         self.0.values().flatten()
     }
+}
+
+/// Whether git would keep a submodule's repository in `folder`, even if none is there yet.
+pub(super) fn is_module_folder(folder: &Path) -> bool {
+    let mut inner = folder
+        .ancestors()
+        .take_while(|it| !it.ends_with(".git/modules"));
+    // A branch may be named `config` or `hooks/a`.
+    folder.ancestors().any(|it| it.ends_with(".git/modules"))
+        && !inner.any(|it| it.ends_with("refs") || it.ends_with("logs"))
 }
 
 /// The places where a changed file could belong to a repository.
