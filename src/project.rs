@@ -32,16 +32,15 @@ impl Project {
     /// The workspace that `deed run` would use here, unless `given` names another.
     pub(crate) fn find(given: Option<&Path>) -> io::Result<Self> {
         let top = given.map_or_else(deed_recorder::default_workspace, Path::canonicalize)?;
-        Ok(Self::at(&top))
-    }
-
-    pub(crate) fn at(top: &Path) -> Self {
+        if !top.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
         let name = blake3::hash(top.as_os_str().as_bytes());
-        Self {
-            top: top.into(),
+        Ok(Self {
             settings_path: top.join(SETTINGS),
             state: deed_evidence::home().join(format!("users/{}/{name}", nix::unistd::getuid())),
-        }
+            top,
+        })
     }
 
     pub(crate) fn settings_name(&self) -> Text {

@@ -9,7 +9,7 @@ use scene::Scene;
 /// `./test` is a script that has another program load `.env`.
 const PROJECT: &str = r#"
     git init -q; echo TOKEN=decoy-plum-kettle-7431 > .env
-    printf '#!/bin/sh\nwc -c .env > /dev/null\ntrue\n' > test; chmod +x test
+    printf '#!/bin/sh\nwc -l .env > /dev/null\ntrue\n' > test; chmod +x test
     verdict() { status deed verify "$@" | tail -n 1; }
 "#;
 
@@ -26,7 +26,7 @@ fn an_accepted_read_is_listed_in_later_runs_and_any_other_read_still_matches() {
         mkdir sub; cd sub; deed run -o ../../b.deed -- sh -c 'cd ..; ./test'; verdict
         deed verify | grep -c 'the "tests" load it'
         verdict ../../b.deed; verdict ../../b.deed --policy @sealed
-        deed run -- wc -c ../.env > /dev/null; verdict
+        deed run -- wc -l ../.env > /dev/null; verdict
     "#)
     .is(&[
         "1",
