@@ -48,7 +48,7 @@ const UNPRIVILEGED: &[&str] = &[
     "xtask::",
 ];
 /// The tests among those that need root all the same.
-const PRIVILEGED: &[&str] = &["exports::recipe::"];
+const PRIVILEGED: &[&str] = &["deed_recorder::snapshot::tests::", "exports::recipe::"];
 
 pub(crate) fn run(unprivileged: bool, filter: &[String]) -> Result<()> {
     let runner = format!(
