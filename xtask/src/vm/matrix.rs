@@ -25,6 +25,7 @@ const KERNEL: &[&str] = &[
     "sandbox::a_caller_who_is_not_root",
     "snapshots::the_same_work",
     "cgroups::the_callers_memory_limit",
+    "cgroups::a_users_plain_run",
     "cgroups::in_a_container",
     "guest::filesystems::",
     "recording::",
