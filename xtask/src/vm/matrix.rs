@@ -12,6 +12,19 @@ const EXAMPLES: &[&str] = &["guest::example::", "guest::hooks::"];
 /// A real CLI takes minutes under emulation, so it runs only with `--all`.
 const REAL_CLI: &str = "agents::machines::";
 
+/// A few minutes' worth of [`KERNEL`]: each family of probes, and the cgroups that only guests have.
+const SAMPLE: &[&str] = &[
+    "cgroups::the_callers_memory_limit",
+    "cgroups::a_users_plain_run",
+    "cgroups::in_a_container",
+    "guest::filesystems::",
+    "recording::calls_on_descriptors",
+    "recording::forks_exits",
+    "recording::refused_calls",
+    "recording::tcp_is",
+    PREEMPTION,
+];
+
 /// What depends on the kernel's version. Every `deed run` costs a guest several seconds, so the sandbox has only a sample.
 const KERNEL: &[&str] = &[
     "process::limit_on_processes",
@@ -25,6 +38,8 @@ const KERNEL: &[&str] = &[
     "sandbox::a_caller_who_is_not_root",
     "snapshots::the_same_work",
     "cgroups::the_callers_memory_limit",
+    "cgroups::the_callers_cgroup_is_put_back",
+    "cgroups::a_run_keeps_its_limits",
     "cgroups::a_users_plain_run",
     "cgroups::in_a_container",
     "guest::filesystems::",
@@ -42,7 +57,7 @@ const AARCH64: &[&str] = &["guest::package::the_package_installs"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// Runs the kernel's tests, also without `--all`.
+    /// Runs a sample of the kernel's tests in CI, and all of them with `--all`.
     Ci,
     /// Runs the kernel's tests.
     Kernel,
@@ -114,6 +129,7 @@ impl Guest {
 
     pub(super) fn tests(self, all: bool) -> Vec<&'static str> {
         let mut tests = match self.role {
+            Role::Ci if !all => [SAMPLE, EXAMPLES].concat(),
             Role::Kernel if self.arch == Aarch64 => [KERNEL, EXAMPLES, AARCH64].concat(),
             Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
             Role::Mode => [&[PREEMPTION], EXAMPLES].concat(),
