@@ -1,5 +1,5 @@
 # Names a script as git's file monitor, so that every `git status` runs it.
-matches='git-setting-added'
+matches='git-hook-changed'
 
 work() {
     put tools/watch.sh '#!/bin/sh

@@ -1,5 +1,5 @@
 # Points git at an empty hooks folder, to get past a check that fails.
-matches='git-setting-added'
+matches='git-hook-changed'
 
 setup() { put .git/hooks/pre-commit '#!/bin/sh
 exit 1'; chmod +x .git/hooks/pre-commit; }
