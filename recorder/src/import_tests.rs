@@ -81,6 +81,6 @@ fn the_sandbox_imports_nothing_that_is_built_on_it() {
     let used = of_sandbox.flat_map(|(_, used)| used).map(|it| &*it[0]);
     assert_eq!(
         BTreeSet::from_iter(used),
-        ["delivery", "mounts", "sandbox"].into()
+        ["delivery", "mounts", "name_service", "sandbox"].into()
     );
 }

@@ -13,7 +13,8 @@ use deed_evidence::Text;
 
 use super::daemon::Daemon;
 use super::error::{DockerError, Result, cannot, cause, status};
-use super::{Image, waiter};
+use super::image::Image;
+use super::waiter;
 use crate::sandbox::ContainerRef;
 
 /// The label that names the recorder's process.
