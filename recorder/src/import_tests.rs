@@ -10,7 +10,7 @@ use regex::Regex;
 type Module = Vec<String>;
 
 /// No file in these folders may be part of a circle.
-const CHECKED: [&str; 3] = ["sandbox", "record", "docker"];
+const CHECKED: [&str; 4] = ["sandbox", "gateway", "record", "docker"];
 
 /// Each module's code, without its tests.
 fn read(folder: &Path, parent: &Module, found: &mut BTreeMap<Module, String>) {
@@ -24,6 +24,7 @@ fn read(folder: &Path, parent: &Module, found: &mut BTreeMap<Module, String>) {
         } else if name != "lib" && !name.ends_with("tests") {
             let code = fs::read_to_string(path).unwrap();
             let code = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let code = code.replace("pub(in crate::", "pub(in ");
             let lines = code.lines().filter(|it| !it.trim().starts_with("//"));
             found.insert(module, lines.collect());
         }

@@ -10,6 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::sandbox::channel::raw_path;
 use crate::sandbox::error::{Context, Result, SandboxError};
 
+/// Filesystems that answer without the help of a server or a daemon.
+const LOCAL: &[&str] = &[
+    "bcachefs", "btrfs", "erofs", "exfat", "ext2", "ext3", "ext4", "f2fs", "iso9660", "ntfs3",
+    "overlay", "ramfs", "rootfs", "squashfs", "tmpfs", "vfat", "xfs", "zfs",
+];
+
 /// One line of mountinfo.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MountEntry {
@@ -30,7 +36,7 @@ pub(crate) struct MountEntry {
 impl MountEntry {
     /// Whether it answers without the help of a server or a daemon.
     pub(crate) fn is_local(&self) -> bool {
-        super::sources::LOCAL.contains(&self.fstype.as_str())
+        LOCAL.contains(&self.fstype.as_str())
     }
 
     /// Where `path`, which lies on this mount, is within the filesystem.

@@ -16,13 +16,7 @@ use crate::sandbox::error::{Context, Result};
 use crate::sandbox::spec::{Root, SandboxSpec};
 use crate::sandbox::{ids, sys};
 
-/// Filesystems that answer without the help of a server or a daemon.
-pub(super) const LOCAL: &[&str] = &[
-    "bcachefs", "btrfs", "erofs", "exfat", "ext2", "ext3", "ext4", "f2fs", "iso9660", "ntfs3",
-    "overlay", "ramfs", "rootfs", "squashfs", "tmpfs", "vfat", "xfs", "zfs",
-];
-
-/// How long the others get to show that they are not hung.
+/// How long filesystems that are not local get to show that they are not hung.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A mount of the host that the sandbox does not show.
@@ -116,7 +110,7 @@ pub(super) fn keep<T>(
 
 /// Leaves out the pieces whose server does not answer. Each is asked from a thread that may never return.
 fn responsive(pieces: Vec<Piece>, left_out: &mut Vec<LeftOut>) -> Vec<Piece> {
-    let is_remote = |piece: &Piece| !piece.needed && !LOCAL.contains(&piece.mount.fstype.as_str());
+    let is_remote = |piece: &Piece| !piece.needed && !piece.mount.is_local();
     let ask = |piece: &Piece| {
         let (answer, answered) = mpsc::channel();
         let path = piece.path.clone();
