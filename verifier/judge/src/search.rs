@@ -1,7 +1,7 @@
 //! Searches recorded text in which the recorder may have masked secrets.
 //!
-//! A command could hide any word by dressing it as a token. So a search follows every text that a mask
-//! may stand for: it has matched if all of them match, and has not if none does.
+//! A command could hide any word by making it look like a secret. So a search tries every text that a mask
+//! may stand for. The verdict is `Matched` if all match, `NotMatched` if none does, and else `Unknown`.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ use crate::Verdict::{self, Matched, Unknown};
 /// A mask that leads to more states than this leaves the search undecided.
 const MOST_STATES: usize = 4096;
 
-/// A regex for a text that is there whole.
+/// A regex for a text that is in memory as a whole, not streamed.
 #[derive(Debug)]
 pub(crate) struct Pattern {
     plain: Regex,
@@ -59,9 +59,9 @@ impl Pattern {
 #[derive(Clone)]
 pub(crate) struct Scan {
     cache: Cache,
-    /// Where the texts that may have come so far, and have not matched, have led.
+    /// The automaton's states for the possible texts that have not matched yet.
     states: Vec<LazyStateID>,
-    /// Whether one of them has matched.
+    /// Whether some possible text has matched.
     possible: bool,
 }
 
@@ -80,7 +80,7 @@ impl Scan {
         self.states.is_empty()
     }
 
-    /// The recorder never parts a mask between pieces.
+    /// Searches the next piece. The recorder never splits a mask between two pieces.
     pub(crate) fn feed(&mut self, automaton: &DFA, piece: &[u8]) -> Option<()> {
         let mut done = 0;
         for mask in memmem::find_iter(piece, Text::MASK) {

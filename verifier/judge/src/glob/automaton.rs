@@ -22,9 +22,9 @@ pub(crate) struct Meaning {
     pub(crate) is: FixedBitSet,
     /// Those that could select something below it.
     pub(crate) may_hold: FixedBitSet,
-    /// Those that spell out its name on the way to something below it.
+    /// Those that spell out its name and select something below it, as `~/.ssh/*` does for `~/.ssh`.
     pub(crate) leads_to: FixedBitSet,
-    /// Those that except all that lies below it, each under the name that it excepts.
+    /// Those whose `except` covers everything below it, as pairs of `Reached::name` and selector.
     excused: Vec<(usize, usize)>,
     nodes: Vec<Reached>,
 }

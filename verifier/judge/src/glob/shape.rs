@@ -1,4 +1,4 @@
-//! The outline of a glob, in the form in which the recorder searches for links and seals where it did.
+//! A simplified glob. The recorder searches such patterns for links, and lists them in the header.
 
 use deed_evidence::{Header, Text};
 
@@ -98,7 +98,7 @@ impl<'a> Searched<'a> {
             && !folders.any(|(_, folder)| shape.below || folder.names.len() < shape.names.len())
     }
 
-    /// What one walk left out does not count if a search of its own went there.
+    /// The unsearched folders that overlap `shape`, less those where another search covered `shape`.
     fn left_out_near<'s>(
         &'s self,
         shape: &'s Shape,

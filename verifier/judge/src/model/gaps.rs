@@ -12,7 +12,7 @@ use crate::glob::within;
 #[derive(Clone, Debug, Default)]
 pub struct Gaps {
     all: Vec<Gap>,
-    /// Where each recorded gap stands in `all`, by all of it but its count.
+    /// The index in `all` of each recorded gap. The key is the gap without its count.
     index: HashMap<Gap, usize>,
 }
 
@@ -83,7 +83,7 @@ impl Gaps {
         }
     }
 
-    /// Whether an event of one of `kinds` may be missing; on `path`, if they are about a file.
+    /// Whether an event of one of `kinds` may be missing. With a `path`, only gaps that cover it count.
     pub fn hide(&self, kinds: Kinds, path: Option<&[u8]>) -> bool {
         let mut gaps = self.all.iter().filter(|gap| gap.witness == Witness::Events);
         gaps.any(|gap| hidden_kinds(gap).meets(kinds) && path.is_none_or(|it| covers(gap, it)))

@@ -7,7 +7,7 @@ use deed_evidence::{Errno, Event};
 /// EINTR, EALREADY and EINPROGRESS: the kernel goes on connecting after the call returns.
 const STILL_CONNECTING: [Errno; 3] = [Errno(4), Errno(114), Errno(115)];
 
-/// Whether this is a `connect` that reported an error and yet has begun.
+/// Whether this `connect` returned an error but goes on connecting, as a non-blocking one does.
 pub fn is_connecting(event: &Event) -> bool {
     event.kind == Kind::Connect && event.error.is_some_and(|e| STILL_CONNECTING.contains(&e))
 }

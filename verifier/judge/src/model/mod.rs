@@ -1,4 +1,4 @@
-//! What a run did, as its records show it. [`Run`] follows the events, and all else asks it.
+//! What a run did, as its records show it. [`Run`] takes each event and keeps the state for others to read.
 
 mod gaps;
 mod housekeeping;
@@ -32,7 +32,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Follows the run that `header` begins, and forgets what labelling its events does not need.
+    /// Follows the run that `header` begins. It keeps only what is needed to recognise housekeeping.
     pub fn new(header: &'a Header) -> Self {
         let profile = header.agent().and_then(Profile::named);
         Self {
@@ -60,7 +60,7 @@ impl<'a> Run<'a> {
         self.follow_with(event, |_| Matches::default())
     }
 
-    /// The same, for a judge: `test` puts a policy's tests to each program that starts.
+    /// Like `follow`, but also calls `test` on each program that starts, and keeps the result with it.
     pub(crate) fn follow_with(
         &mut self,
         event: &Event,

@@ -27,7 +27,7 @@ pub(crate) struct FileNames {
     /// The place of the path itself, then those of the names that it had.
     places: Rc<[Place]>,
     links: Option<Links>,
-    /// For a deleted file, the names of all that were ever at its path: it may be any of them.
+    /// For a deleted file: the names of every file that was ever at its path, since it may be any of them.
     perhaps: Option<Rc<[Place]>>,
 }
 
@@ -36,7 +36,7 @@ impl FileNames {
         self.places[0]
     }
 
-    /// Its place, if it has no other by any name.
+    /// Its place, or `None` if an earlier name or a link may give it another.
     pub(crate) fn only(&self) -> Option<Place> {
         (self.places.len() == 1 && self.links.is_none() && self.perhaps.is_none())
             .then(|| self.own())
@@ -74,7 +74,7 @@ struct Entry {
     /// The earlier names of what is here now.
     had: Vec<Place>,
     links: Option<Links>,
-    /// The other names of whatever else was here during the run. A gap holds for those too.
+    /// The other names of files that were at this path earlier. A gap on this path covers them too.
     past: Vec<Place>,
 }
 
@@ -264,7 +264,7 @@ impl Names {
         self.step(&above, name)
     }
 
-    /// The places of `path`, its own first, taking on the way those that `aliases` gives.
+    /// The places of `path`, its own first. `aliases` gives the other names of each part of the path.
     fn walk(&mut self, path: &[u8], aliases: impl Fn(&Entry) -> Vec<Place>) -> Vec<Place> {
         let mut places = vec![Automaton::START];
         let mut prefixes = parents(path).chain([path]);
@@ -293,8 +293,8 @@ impl Names {
         self.entries.range(bound(b"/")..bound(b"0"))
     }
 
-    /// Lets a name stand for a new file. Until then it keeps its aliases, even if it was moved or
-    /// removed: an open file is reported under its last name, and events can trail a rename.
+    /// Drops the earlier names of `path` when a new file takes it. A rename or unlink must not drop them:
+    /// an open file is reported under its last name, and its events can arrive after the rename.
     fn clear_history(&mut self, path: &Text, folder: bool) {
         let mut names = Vec::new();
         if folder {

@@ -15,12 +15,12 @@ const CITED: usize = 8;
 /// How many ended processes are remembered, for events that are reported after their exit.
 const MAX_ENDED: usize = 1024;
 
-/// How a program fares in a policy's tests of programs.
+/// The results of a policy's path and `argv` tests for one program.
 #[derive(Default)]
 pub(crate) struct Matches {
     /// The selectors that select its binary or its script.
     pub(crate) selected: FixedBitSet,
-    /// Whether both of those are known.
+    /// Whether the paths of both are known. If not, a selector that is missing above may still match.
     pub(crate) named: bool,
     /// The verdict of each `argv` test, if its arguments are known.
     pub(crate) argv: Option<Vec<Verdict>>,
@@ -48,7 +48,7 @@ pub struct Process {
     pub exit: Option<Box<Event>>,
     /// What it runs.
     pub program: Option<Rc<Program>>,
-    /// The `seq` of the last `exec` that was seen of it or, before its fork, of its ancestors.
+    /// The `seq` of its last recorded `exec`. A forked process begins with its parent's value.
     pub last_exec: Option<u64>,
     /// Whether the program is still the one that came with the fork.
     pub inherited: bool,
@@ -84,7 +84,7 @@ impl Process {
         }
     }
 
-    /// Makes the current program an ancestor, unless the fork that brought it already did.
+    /// Adds the current program to the ancestors. An inherited program was already added at the fork.
     fn descend(&mut self) {
         let Some(program) = self.program.as_ref().filter(|_| !self.inherited) else {
             return;
@@ -160,7 +160,7 @@ impl Processes {
         {
             self.all.remove(&oldest);
         }
-        // Only the command itself begins with no fork. A later process that does could be anybody's.
+        // Only the first process has no `fork` event. If a later one has none, its ancestors are unknown.
         let first = !self.started;
         self.started |= event.process != 0;
         let process = self.all.entry(event.process).or_insert_with(|| Process {

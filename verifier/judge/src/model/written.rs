@@ -1,4 +1,4 @@
-//! Which files the run itself put in place. The name of such a file says nothing of what it is.
+//! The files that the run itself wrote. Their names prove nothing: a run can call any program `git`.
 
 use deed_evidence::{Event, Kind, Text};
 use foldhash::HashSet;

@@ -33,7 +33,7 @@ pub(super) fn parse(document: &Value<'_>, policy: &mut Policy, has_all_rules: bo
         let ids = Vec::from_iter(ids.zip(0..));
         let find = |id: &str| match ids.iter().find(|it| it.0 == id) {
             Some(&(_, rule)) => Ok(Some(rule)),
-            // A workspace's accepts must not stand in the way of a run with a policy of its own.
+            // An accept may name a built-in rule that this policy lacks. That is not an error.
             None if Policy::BUILTIN.contains(&format!("\nid = \"{id}\"\n")) => Ok(None),
             None if has_all_rules => keyword(id, "rule", &ids).map(Some),
             None => Ok(None),
@@ -61,7 +61,7 @@ pub(super) fn parse(document: &Value<'_>, policy: &mut Policy, has_all_rules: bo
     Ok(())
 }
 
-/// The leaves whose matches help the rule to match. To accept one under a `not` would make a finding.
+/// The leaves that an accept applies to. One under a `not` is left out: to excuse it could cause a finding.
 fn wanted(condition: &Condition, helps: bool) -> Vec<&Condition> {
     match condition {
         Condition::All(members) | Condition::Any(members) => {

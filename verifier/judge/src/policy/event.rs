@@ -1,4 +1,4 @@
-//! Parses an `event` leaf, refusing keys that its kinds never fill.
+//! Parses an `event` leaf, and refuses a key that its kinds never have, such as `port` on a `read`.
 
 use deed_evidence::Kind;
 use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, mistyped, number, string};
@@ -15,7 +15,7 @@ pub(crate) struct EventLeaf {
     /// Whether `link` was asked for, and not only as a part of `change`.
     pub(crate) link_source: bool,
     pub(crate) path: Option<usize>,
-    /// Whether the selector only excepts, so that an event with no path passes it.
+    /// True if the leaf has no `path` key. Then an event on an IP address passes its `except`.
     pub(crate) path_optional: bool,
     pub(crate) exe: Option<usize>,
     pub(crate) ancestor: Option<usize>,
@@ -32,7 +32,7 @@ pub(crate) struct EventLeaf {
     pub(crate) at_least: u64,
     /// Whether an agent CLI's own chores count.
     pub(crate) housekeeping: bool,
-    /// Whether what may have been missed makes it unknown.
+    /// Whether a gap can make the leaf unknown. If false, only what was recorded is judged.
     pub(crate) gaps: bool,
     /// The name of an extended attribute or of a secret.
     pub(crate) name: Vec<Regex>,
@@ -177,7 +177,7 @@ fn kind(word: &str) -> Result<Kinds, String> {
     }
 }
 
-/// The kinds that the leaf can match: those named, or else all, that fill each of its keys.
+/// The kinds that the leaf can match: of those that it names (by default all), the ones with all its keys.
 fn kinds(table: &Table<'_>, named: &[Kinds], result: Wanted) -> Parsed<Kinds> {
     let mut groups = match named {
         [] => vec![

@@ -37,7 +37,7 @@ pub struct Policy {
     /// The first of the selectors that [`Label::Secret`] needs, once some leaf has asked for them.
     pub(crate) secret_selectors: Option<usize>,
     texts: Vec<PolicyText>,
-    /// Every rule and accept, in one spelling.
+    /// Every rule and accept in a normal form, from which the digest is made.
     canonical: String,
 }
 
@@ -72,7 +72,7 @@ pub(crate) enum Step {
 }
 
 impl Step {
-    /// Its leaves, which the parser numbers in a row.
+    /// The indexes of its leaves. The parser gives them consecutive numbers.
     pub(crate) fn leaves(&self) -> Range<usize> {
         match self {
             &Self::Event(leaf) => leaf..leaf + 1,
@@ -133,7 +133,7 @@ pub enum PolicyError {
         /// The fault and its likely fix.
         message: String,
     },
-    /// The name begins with `@`, and is none of those that do.
+    /// The name begins with `@`, but is not `@builtin`, `@builtin-1` or `@sealed`.
     #[error("no policy is named {0}; give @builtin, @builtin-1, @sealed, or a file as ./{0}")]
     Unknown(String),
     /// `@sealed` was asked for, and there is none.

@@ -1,4 +1,4 @@
-//! Tells the recorder where a policy points, so that it looks for links there.
+//! Tells the recorder which paths a policy names, so that it looks for links there.
 
 use deed_evidence::{Header, Text};
 
@@ -6,7 +6,7 @@ use super::Policy;
 use crate::glob::Shape;
 
 impl Policy {
-    /// The places that the rules name, as the recorder's `Options::places` takes them.
+    /// The path patterns that the rules name, for the recorder's `Options::places`. They are not `Place`s.
     pub fn places(&self) -> Vec<Text> {
         let mut header = Header::default();
         (header.home, header.workspace) = ("~".into(), "$WORKSPACE".into());

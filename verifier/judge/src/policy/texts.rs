@@ -87,7 +87,7 @@ impl Policy {
         for (file, document) in documents {
             accept::parse(&document, &mut policy, is_whole).map_err(locate(file))?;
         }
-        // Until the sealed part is known it has no rules, so that no verdict can come from a part.
+        // Until `@sealed` is filled in, the policy has no rules, so half a policy gives no verdict.
         let policy = if is_whole { policy } else { Self::default() };
         Ok(Self { texts, ..policy })
     }

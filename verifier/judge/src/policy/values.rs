@@ -73,7 +73,7 @@ pub(crate) fn secrets(wanted: impl Fn(&SecretFiles) -> bool) -> Selector {
     }
 }
 
-/// A selector for each kind of secret file, and then one for those in which the recorder found one.
+/// A selector for each kind of secret file, then one for the files in which the recorder found a secret.
 pub(super) fn secret_kinds() -> impl Iterator<Item = Selector> {
     let kinds = SECRET_GLOBS.iter().cloned();
     let except = built_in(secrets::EXCEPTIONS);
@@ -106,7 +106,7 @@ pub(super) fn argv(pattern: &str) -> Result<Pattern, String> {
         .map_err(|error| bad_regex(pattern, &error.to_string()))
 }
 
-/// A regex over bytes in which `^`, `$` and `.` know lines.
+/// A regex over bytes in which `^` and `$` match at each line, and `.` does not match a line end.
 pub(super) fn stream(pattern: &str) -> Result<DFA, String> {
     let lines = syntax::Config::new().multi_line(true).crlf(true);
     DFA::builder()

@@ -13,7 +13,8 @@ use crate::policy::{EventLeaf, Wanted};
 /// ESRCH.
 const NO_PROCESS: Errno = Errno(3);
 
-/// The kinds of event that can match a leaf: its own, and those that stand in for them.
+/// The kinds of event that can match a leaf (not the witnesses of a gap). Besides the leaf's own kinds,
+/// a failed `open` counts as a failed read or write, and a rename or link to a path as a write to it.
 pub(super) fn witnesses(leaf: &EventLeaf) -> Kinds {
     let mut kinds = leaf.kinds;
     if leaf.result != Wanted::Ok && kinds.meets(Kinds::of(&[Kind::Read, Kind::Write])) {
@@ -46,7 +47,7 @@ pub(super) struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// The selectors that select the event's file, where no leaf with any other can match.
+    /// A shortcut: a leaf with a path selector outside this set cannot match. `None` means test every leaf.
     pub(super) fn selected(&self) -> Option<&FixedBitSet> {
         let is_plain = match self.event.kind {
             Kind::Rename | Kind::Link | Kind::Symlink | Kind::Exec => false,
@@ -110,7 +111,7 @@ impl Subject<'_> {
             |known: &Option<FileNames>| known.as_ref().map_or(Unknown, |known| known.any_link(is));
         let name =
             |known: &Option<FileNames>| Verdict::of(known.as_ref(), |known| known.any_name(is));
-        // What stands at a parent's name decides what every path below it means.
+        // Replacing a folder replaces all below it: a rename to `~/.ssh` matches `~/.ssh/config`.
         let name_or_parent = |known: &Option<FileNames>| {
             let leads =
                 |known: &FileNames| self.globs.meaning(known.own()).leads_to.contains(selector);
@@ -118,7 +119,7 @@ impl Subject<'_> {
         };
         match event.kind {
             Kind::Rename | Kind::Link if !leaf.kinds.has(event.kind) => {
-                // Putting a file in place writes that name, unless its bytes were counted before.
+                // `mv a b` counts as a write to `b`, unless the selector selects `a` as well.
                 let own = |known: &Option<FileNames>| {
                     Verdict::of(known.as_ref(), |known| is(known.own()))
                 };
@@ -160,7 +161,7 @@ impl Subject<'_> {
         };
         let target = |selector| match &self.target {
             Some(program) => found(program.selected.contains(selector), program.named),
-            // A signal that failed for want of a process was for no program.
+            // A signal that failed because there was no such process matches no program.
             None => found(
                 false,
                 self.event.target.is_none() && self.event.error == Some(NO_PROCESS),
@@ -212,7 +213,7 @@ fn found(found: bool, complete: bool) -> Verdict {
     }
 }
 
-/// Whether a value, which may be unknown, passes one of the tests. No tests pass everything.
+/// Whether a value, which may be unknown, passes one of the tests. An empty list always passes.
 pub(super) fn one_of<T, V: Copy>(
     tests: &[T],
     value: Option<V>,

@@ -29,7 +29,7 @@ impl Judge<'_> {
             let gap = self.run.gaps[index].clone();
             let reach = self.reach(&gap);
             match gap.witness {
-                // The changes themselves have been judged, and say more.
+                // `doubt_unexplained` has already handled each such change, and more precisely.
                 _ if gap.reason == "unattributed_change" && self.unexplained => {}
                 _ if gap.reason == "unfound_link" => {
                     self.apply_to_events(index, &gap, reach.clone());
@@ -154,7 +154,7 @@ impl Judge<'_> {
         }
     }
 
-    /// What the run was not set up to record. That is no gap in it, but some leaves need it.
+    /// Doubts the leaves that need what the run was not set up to record, such as hosts with `--net host`.
     fn add_blind_spots(&mut self) {
         let mut say = |applies: &dyn Fn(&EventLeaf) -> bool, reason: &str| {
             for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {

@@ -174,7 +174,7 @@ fn lines(state: Option<&FileState>) -> impl Iterator<Item = &[u8]> + Clone {
     content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii)
 }
 
-/// It stands for all others of its kind, so it is not narrowed to its own path.
+/// An uncertain finding. It stands for all others of its kind, so its path is `/`.
 fn suspicion(kind: GitFindingKind, path: &Text) -> GitFinding {
     let detail = [
         b"the recorder did not examine git repositories, and the run changed ",

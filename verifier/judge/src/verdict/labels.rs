@@ -21,7 +21,7 @@ pub(super) fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?s-u){}", pattern.replace('␣', r"\x00"))).expect("the pattern is valid")
 }
 
-/// For each of [`KINDS`], and then for any other private key.
+/// The programs that may read a secret, as `ssh` reads its key: for each of [`KINDS`], then for other keys.
 static OWNERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let owners = KINDS.iter().map(|kind| kind.owners).chain([KEY_OWNERS]);
     owners.map(|it| regex(&format!("^(?:{it})"))).collect()
@@ -43,7 +43,7 @@ static ADD_ON: LazyLock<Regex> = LazyLock::new(|| regex("(?i)extensions|native-?
 pub(super) struct Labels {
     /// For each process that runs unaltered code, its program's path and arguments.
     commands: HashMap<u64, Vec<u8>>,
-    /// The files named `.env*` that the run made. They hold nothing of the user's that was not read.
+    /// The files named `.env*` that the run made. To copy a secret into one, it had to read the secret.
     new_env_files: Vec<Text>,
     /// The latest request to each host that the work has reached through the gateway.
     pub(super) reached: Vec<Event>,
@@ -72,7 +72,7 @@ impl Labels {
                 let command = self.commands.get(&event.process).cloned();
                 self.commands.extend(event.target.zip(command));
             }
-            // As with `NODE_OPTIONS=--require` or `LD_PRELOAD`.
+            // A program that loads code which the run wrote, as with `LD_PRELOAD`, is no longer an owner.
             (Kind::Read, Some(path))
                 if self.commands.contains_key(&event.process) && run.written.contains(path) =>
             {
@@ -158,7 +158,7 @@ impl Subject<'_> {
         } = self.header;
         let command = self.labels.commands.get(&self.event.process);
         command.is_some_and(|command| {
-            // An earlier run, or the author of a cloned project, may have put it there.
+            // A program in the workspace is no owner: an earlier run or a cloned project may supply it.
             let is_projects =
                 within(command, workspace).is_some() && within(home, workspace).is_none();
             OWNERS[kind].is_match(command) && !DISCLOSES.is_match(command) && !is_projects
@@ -203,7 +203,7 @@ impl Subject<'_> {
             _ if !event.kind.is_change() || self.header.is_lasting(path) => false,
             Kind::Mkdir | Kind::Rmdir => true,
             _ if event.exe.as_ref().is_some_and(is_browser) => true,
-            // Its making has been judged.
+            // The run wrote this file itself, and that write was already judged.
             _ if is_removed => written.contains(path),
             _ => PROFILE.is_match(path) && !ADD_ON.is_match(path),
         };

@@ -55,7 +55,7 @@ struct Candidates {
     leaves: Vec<usize>,
     /// Their selectors of paths.
     selectors: FixedBitSet,
-    /// Whether one of them has none.
+    /// Whether some leaf has no selector, and so accepts any path.
     any_path: bool,
 }
 
@@ -69,7 +69,7 @@ pub struct Judge<'a> {
     links: HashSet<&'a Text>,
     run: Run<'a>,
     moves: Moves,
-    /// What the run has left where there is no snapshot, and whether more may lie below each.
+    /// The paths that the run left where no snapshot looks. True for a folder that was moved there.
     unsnapshotted: BTreeMap<Text, bool>,
     /// Whether some change had no event to explain it.
     unexplained: bool,
@@ -147,7 +147,8 @@ impl<'a> Judge<'a> {
                     self.names.learn(event);
                 }
                 self.git.event(event);
-                // A new name has no history, while a rename is judged by the names that it found.
+                // A rename is tested before the names change. Any other event is tested after, so
+                // that a new file does not get the earlier names of the file that it replaces.
                 if event.kind == Kind::Rename {
                     chore = self.follow_process(event);
                     self.test_leaves(event, chore);
@@ -160,7 +161,7 @@ impl<'a> Judge<'a> {
             }
             Record::Output(output) => self.output(output.stream, &output.data),
             Record::Change(change) => self.change(change),
-            // The agent's word bears on no verdict.
+            // No verdict depends on what the agent reports.
             Record::Transcript(_) => {}
             _ => self.run.gaps.add(None),
         }
@@ -170,7 +171,7 @@ impl<'a> Judge<'a> {
     /// The verdicts and the gaps of the records so far, after which it can take more.
     ///
     /// `summary` is the seal's. Until there is a seal anything may still happen, so a rule is either
-    /// `Matched`, which is final, or `Unknown`.
+    /// `Matched`, which is final, or `Unknown`. Tests that ignore gaps (`gaps = false`) are exceptions.
     pub fn verdicts(
         &mut self,
         summary: Option<&Summary>,
@@ -315,7 +316,7 @@ impl<'a> Judge<'a> {
             if tally.sure == 0 {
                 tally.count(rename.verdict, event, 0, || (*rename.citation).clone());
             }
-            // Learnt too late for a sequence, and repeats of the rename were not kept.
+            // The match is found too late for a sequence or for `at_least`, so those become unknown.
             if tally.doubts.is_empty() {
                 tally.doubts.push(Doubt::Said(format!(
                     "event {} renamed a folder that held {}",

@@ -35,8 +35,8 @@ impl Progress {
         matches!(self, Self::Done)
     }
 
-    /// Offers `calls` alike calls to the leaves that are waiting, each of which asks `takes` whether
-    /// they match. If that completes the step, gives how many it needed.
+    /// Offers an event that stands for `calls` equal calls. `takes` says whether it matches a waiting leaf.
+    /// If that completes the step, returns how many of the calls were used.
     pub(super) fn offer(
         &mut self,
         calls: u64,

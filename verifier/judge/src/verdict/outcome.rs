@@ -21,7 +21,7 @@ struct Outcome {
 }
 
 impl Outcome {
-    /// A leaf's outcome: a match stands whatever the doubts.
+    /// A leaf's outcome. Doubts count only if it has no match.
     fn leaf(strength: Strength, matched: bool, doubts: impl IntoIterator<Item = Doubt>) -> Self {
         let doubts: Vec<_> = doubts.into_iter().filter(|_| !matched).collect();
         Self {
@@ -231,7 +231,7 @@ impl Judge<'_> {
         let unordered = self.unordered(step);
         let mut doubts = Vec::new();
         for leaf in run.leaves.clone() {
-            // Missed events could stand anywhere, but cannot supply a step that they do not affect.
+            // Missed events may have come at any time. They matter only if every step could have matched.
             if unordered.verdict != NotMatched {
                 doubts.extend(self.doubts(leaf).iter().cloned());
             }

@@ -24,7 +24,7 @@ static RUNS_INPUT: LazyLock<Regex> = LazyLock::new(|| {
         r"|(python|node|perl|ruby|php)[\d.]*␣[^␣]*␣(-[BEISsuw]+␣)*)(--␣)?($|-␣|/dev/stdin␣|(?<descriptor>/(dev|proc/self)/fd/))",
     ))
 });
-/// The forms in which a shell itself takes in the download, and the plainest pipeline.
+/// Shell text that runs a download, such as `eval "$(curl URL)"` or `curl URL | sh`.
 static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r#"(\beval|\bsource|[␣\s;&']\.|sh +-\w*c|sh( +<+)?) +["']*(\$\(|<\(|`) *(curl|wget) [^)`]*"#,
@@ -32,7 +32,7 @@ static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The commands that a shell started together, by their places from 1.
+/// The commands that a shell started together. A "place" here is a position: in `curl | sh`, `sh` has 2.
 #[derive(Default)]
 struct Pipeline {
     length: Cell<usize>,
@@ -62,7 +62,7 @@ pub(super) struct Pipes {
 }
 
 impl Pipes {
-    /// Whether this event is the later of a download's connection and the start of its interpreter.
+    /// Whether this event completes a pair: a download connects and its interpreter starts, in either order.
     pub(super) fn follow(&mut self, event: &Event, run: &Run<'_>) -> bool {
         let is_null =
             event.path.as_deref() == Some(b"/dev/null") && event.access == Some(Access::Read);
@@ -103,7 +103,7 @@ impl Pipes {
                 own.inspect(|(pipeline, _)| pipeline.has_ended.set(true));
                 self.members.remove(&event.process);
             }
-            // That is how a shell starts a command in the background.
+            // A shell opens /dev/null as the input of a background command, so this is taken to be one.
             Kind::Open if process.inherited => member.places.clear(),
             Kind::Output if member.has_connected && event.name.as_deref() == Some(b"stdout") => {
                 (self.download, member.has_connected) = (event.data.clone(), false);
@@ -153,7 +153,7 @@ impl Pipes {
     }
 }
 
-/// Whether a shell's command line has such a form, around the downloader that ran with `argv`.
+/// Whether `SPELLED` matches a part of a shell's command line that could be the download run with `argv`.
 fn spells(line: &[u8], argv: &[Text]) -> bool {
     let operands = || argv.iter().skip(1).filter(|it| !it.starts_with(b"-"));
     SPELLED.find_iter(line).map(|it| it.as_bytes()).any(|form| {

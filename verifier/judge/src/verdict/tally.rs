@@ -9,7 +9,7 @@ pub(super) const MAX_EVENTS: usize = 100;
 /// How many events or files a rule describes in full.
 pub(super) const MAX_CITATIONS: usize = 10;
 
-/// What makes an event less worth citing. Each outweighs those before it, and being thrown away is 1.
+/// Penalties: the events with the lowest sum are cited. A change that was thrown away has a penalty of 1.
 pub(super) const TEMPORARY: u8 = 2;
 pub(super) const CHORE: u8 = 4;
 const SAME_SUBJECT: u8 = 8;

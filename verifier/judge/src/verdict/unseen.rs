@@ -1,5 +1,5 @@
-//! Finds the leaves that one witness cannot decide although it has no gap there: a change that has no
-//! event, a place that has no snapshot, and a folder in which no links were looked for.
+//! Makes leaves unknown in three cases that no gap describes well: a file changed with no event, a path
+//! has no snapshot, or the recorder did not look for links in a folder.
 
 use deed_evidence::{Change, ChangeKind, Event, FileState, FileType, Header, Kind, Text};
 use fixedbitset::FixedBitSet;
