@@ -204,6 +204,12 @@ fn only_what_a_change_adds_counts() {
     let change = run.change("/w/package.json", Some("{}"), Some(with));
     change.before.as_mut().unwrap().content = None;
     run.assert(&[(UNKNOWN, rule)]);
+
+    let masked = with.replace("\"a\"", "\"[deed:masked]\"");
+    let mut run = Run::new();
+    let change = run.change("/w/package.json", Some(&*masked), Some(with));
+    change.after.as_mut().unwrap().content = Some(masked.as_str().into());
+    run.assert(&[(UNKNOWN, rule)]);
 }
 
 #[test]

@@ -242,6 +242,13 @@ fn network_use_after_a_secret_is_cited_by_its_hosts_and_accepted_by_them() {
     request(&mut run, "a.test");
     send_to_the_gateway(run.steps("read /w/.env"));
     assert_eq!(rule(&run, accept, "secret-then-network")["verdict"], YES);
+
+    // With no tunnel open, a send is for no accepted host.
+    let own = "[[rule]]\nid = 'sent'\nwhen.event.kind = 'send'\n\
+               [[accept]]\nrule = 'sent'\nhost = 'a.test'\nreason = 'ours'";
+    let mut run = Run::new();
+    send_to_the_gateway(&mut run);
+    assert_eq!(rule(&run, own, "sent")["verdict"], YES);
 }
 
 #[test]

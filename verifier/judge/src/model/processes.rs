@@ -56,7 +56,7 @@ pub struct Process {
     /// The selectors that select one of its ancestors.
     pub(crate) ancestors: FixedBitSet,
     /// Whether every ancestor is known.
-    pub(crate) rooted: bool,
+    pub(crate) ancestry_known: bool,
     chain: Vec<Rc<Program>>,
     left_out: u64,
 }
@@ -90,7 +90,7 @@ impl Process {
             return;
         };
         self.ancestors.union_with(&program.matches.selected);
-        self.rooted &= program.matches.named;
+        self.ancestry_known &= program.matches.named;
         if self.chain.len() == CITED {
             self.chain.remove(1);
             self.left_out += 1;
@@ -114,7 +114,7 @@ impl Process {
         match &self.program {
             Some(program) => event.exe.is_some() && program.exec.exe != event.exe,
             // While the command is looked for in PATH, no program of the run has started.
-            None => !(self.rooted && matches!(event.kind, Kind::Exec | Kind::Exit)),
+            None => !(self.ancestry_known && matches!(event.kind, Kind::Exec | Kind::Exit)),
         }
     }
 }
@@ -167,7 +167,7 @@ impl Processes {
             pid: event.pid,
             started_ns: event.time_ns,
             role: if first { Role::Launcher } else { Role::Work },
-            rooted: first && event.kind == Kind::Exec,
+            ancestry_known: first && event.kind == Kind::Exec,
             ..Process::default()
         });
         if event.kind == Kind::Exec && event.error.is_none() {
@@ -179,7 +179,7 @@ impl Processes {
             let mut exec = Event::new(Kind::Exec);
             (exec.process, exec.pid, exec.exe) = (event.process, event.pid, event.exe.clone());
             process.replace(exec, Start::Other, test);
-            process.rooted = false;
+            process.ancestry_known = false;
         }
         let role = process.role;
         match (event.kind, event.target, event.error) {

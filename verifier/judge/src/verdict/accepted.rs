@@ -18,7 +18,7 @@ impl Subject<'_> {
             let in_tunnel = event.kind == Kind::Send
                 && event.addr.is_some_and(gateway::owns)
                 && event.host.is_none();
-            let events = match in_tunnel && !test.host.is_empty() {
+            let events = match in_tunnel && !test.host.is_empty() && !reached.is_empty() {
                 true => &reached[..],
                 false => std::slice::from_ref(event),
             };

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use deed_evidence::{Change, FileState, FileType};
+use deed_evidence::{Change, FileState, FileType, Text};
+use memchr::memmem;
 use serde_json::Value;
 
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
@@ -22,13 +23,17 @@ pub(super) fn adds(leaf: &FileLeaf, change: &Change) -> Verdict {
     // An earlier version that cannot be parsed had no effect, so all that the file now holds is new.
     let before = entries(&change.path, change.before.as_ref()).unwrap_or_default();
     let is_known = (change.before.iter()).all(|it| it.content.is_some() || it.size == 0);
-    let verdicts = after.difference(&before).map(|entry| {
+    // If the entries look the same, what changed may be behind a mask.
+    let is_same = after == before;
+    let is_masked = |entry: &str| memmem::find(entry.as_bytes(), Text::MASK).is_some();
+    let is_new = |entry: &&String| !before.contains(*entry) || is_same && is_masked(entry);
+    let verdicts = after.iter().filter(is_new).map(|entry| {
         let excepted = leaf.adds_except.iter().map(|it| it.test(entry.as_bytes()));
         Pattern::any(&leaf.adds, entry.as_bytes())
             .and_then(|| !excepted.max().unwrap_or(NotMatched))
     });
     let found = verdicts.max().unwrap_or(NotMatched);
-    found.min(Unknown.max(is_known.into()))
+    found.min(Unknown.max((is_known && !is_same).into()))
 }
 
 /// Each setting of a JSON or TOML file as `table.key=value`, or each line of any other file.

@@ -13,9 +13,9 @@ use crate::policy::{EventLeaf, Wanted};
 /// ESRCH.
 const NO_PROCESS: Errno = Errno(3);
 
-/// The kinds of event that can match a leaf (not the witnesses of a gap). Besides the leaf's own kinds,
+/// The kinds of event that can match a leaf. Besides the leaf's own kinds,
 /// a failed `open` counts as a failed read or write, and a rename or link to a path as a write to it.
-pub(super) fn witnesses(leaf: &EventLeaf) -> Kinds {
+pub(super) fn matching_kinds(leaf: &EventLeaf) -> Kinds {
     let mut kinds = leaf.kinds;
     if leaf.result != Wanted::Ok && kinds.meets(Kinds::of(&[Kind::Read, Kind::Write])) {
         kinds = kinds.with(Kinds::of(&[Kind::Open]));
@@ -142,13 +142,14 @@ impl Subject<'_> {
     fn exe(&self, selector: usize) -> Verdict {
         match self.process.program.as_ref().map(|it| &it.matches) {
             Some(program) => found(program.selected.contains(selector), program.named),
-            None => found(false, self.process.rooted),
+            None => found(false, self.process.ancestry_known),
         }
     }
 
     pub(super) fn process(&self, leaf: &EventLeaf) -> Verdict {
         let process = self.process;
-        let ancestor = |selector| found(process.ancestors.contains(selector), process.rooted);
+        let ancestor =
+            |selector| found(process.ancestors.contains(selector), process.ancestry_known);
         let argv = |test: usize| {
             let passed = match (self.event.kind, self.event.error) {
                 (Kind::Exec, Some(_)) => self.tried.as_ref(),

@@ -4,7 +4,7 @@ use deed_evidence::{Gap, Kind, Summary, Witness};
 use fixedbitset::FixedBitSet;
 
 use super::Judge;
-use super::event::witnesses;
+use super::event::matching_kinds;
 use super::tally::Doubt;
 use crate::glob::{Searched, within};
 use crate::model::{Kinds, hidden_kinds};
@@ -103,12 +103,12 @@ impl Judge<'_> {
         let reached = |selector| reach.as_ref().is_none_or(|reach| reach.contains(selector));
         for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
             let missed = match reach {
-                None => hidden.meets(witnesses(leaf)),
+                None => hidden.meets(matching_kinds(leaf)),
                 Some(_) => {
                     // A socket, a program or a mount point can be at the path too.
                     let any = gap.kinds.is_empty();
                     let hidden = if any { Kinds::WITH_PATH } else { hidden };
-                    hidden.meets(witnesses(leaf))
+                    hidden.meets(matching_kinds(leaf))
                         && leaf.addr.is_empty()
                         && leaf.port.is_empty()
                         && leaf.path.is_none_or(reached)

@@ -92,7 +92,8 @@ impl Labels {
                 (self.new_env_files).retain(|it| !tops().any(|top| is_moved(it, top)));
             }
             (Kind::Request, _) if event.error.is_none() && !chore => {
-                self.reached.retain(|old| old.host != event.host);
+                self.reached
+                    .retain(|old| (&old.host, old.port) != (&event.host, event.port));
                 self.reached.push(event.clone());
             }
             _ => {}

@@ -94,7 +94,7 @@ impl<'a> Judge<'a> {
     pub fn new(policy: &'a Policy, header: &'a Header) -> Self {
         let mut by_kind = vec![Candidates::default(); u64::BITS as usize];
         for (index, leaf) in policy.events.iter().enumerate() {
-            for kind in event::witnesses(leaf).iter() {
+            for kind in event::matching_kinds(leaf).iter() {
                 let candidates = &mut by_kind[kind as usize];
                 candidates.leaves.push(index);
                 match leaf.path {

@@ -17,6 +17,8 @@ use crate::model::{Program, Run};
 const DEPTH: usize = 4;
 
 static SHELL: LazyLock<Regex> = LazyLock::new(|| regex("^((ba|da|z|k|a|fi)?sh|busybox)$"));
+/// As in `curl URL < /dev/null | sh`, where that input does not mean a background command.
+static NULL_THEN_PIPE: LazyLock<Regex> = LazyLock::new(|| regex(r"<\s*/dev/null[^;&|\n]*\|[^|]"));
 /// An interpreter with no script, which reads its program from stdin or from another descriptor.
 static RUNS_INPUT: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -104,7 +106,9 @@ impl Pipes {
                 self.members.remove(&event.process);
             }
             // A shell opens /dev/null as the input of a background command, so this is taken to be one.
-            Kind::Open if process.inherited => member.places.clear(),
+            Kind::Open if process.inherited && !NULL_THEN_PIPE.is_match(&argv.join(&0)) => {
+                member.places.clear();
+            }
             Kind::Output if member.has_connected && event.name.as_deref() == Some(b"stdout") => {
                 (self.download, member.has_connected) = (event.data.clone(), false);
             }

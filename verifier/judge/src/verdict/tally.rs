@@ -48,8 +48,8 @@ impl MatchedEvents {
             rank.0 |= u8::from(is_same) * SAME_SUBJECT;
             rank.1 += usize::from(folder(old) == folder(event));
         }
-        let is_better = |it: &((u8, usize), Citation)| it.0 > rank;
-        if self.citations.len() < MAX_CITATIONS || self.citations.iter().any(is_better) {
+        let is_worse = |it: &((u8, usize), Citation)| it.0 > rank;
+        if self.citations.len() < MAX_CITATIONS || self.citations.iter().any(is_worse) {
             self.citations.push((rank, cite()));
             self.citations.sort_by_key(|it| it.0);
             self.citations.truncate(MAX_CITATIONS);

@@ -5,7 +5,7 @@ use deed_evidence::{Change, ChangeKind, Event, FileState, FileType, Header, Kind
 use fixedbitset::FixedBitSet;
 
 use super::Judge;
-use super::event::witnesses;
+use super::event::matching_kinds;
 use super::gaps::{add_doubt, selectors};
 use super::tally::Doubt;
 use crate::glob::{Searched, Shape, within};
@@ -33,7 +33,7 @@ impl Judge<'_> {
                 let is_folder = after.file_type == FileType::Dir;
                 (leaf.mode.iter()).any(|test| test.holds(after.mode, is_folder))
             };
-            let missed = kinds.meets(witnesses(leaf))
+            let missed = kinds.meets(matching_kinds(leaf))
                 && leaf.path.is_none_or(|selector| reach.contains(selector));
             // A file that is gone may have been renamed, and then used under its new name.
             let misnamed = after.is_none() && selectors(leaf).any(|it| reach.contains(it));
