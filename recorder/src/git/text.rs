@@ -109,6 +109,13 @@ impl<'a> Delta<'a> {
         found * REPLACED_BELOW < size && is_drastic
     }
 
+    /// Whether `version` has every line of the text.
+    pub(super) fn is_within(&self, version: &[u8]) -> bool {
+        let there: HashSet<&[u8]> = version.split(|byte| *byte == b'\n').collect();
+        let mut own = self.text.split(|byte| *byte == b'\n');
+        own.all(|line| line.is_empty() || there.contains(line))
+    }
+
     /// Whether more than half of the added lines are among `others`, as when a file is split up.
     pub(super) fn moved_to(&self, others: &HashSet<&[u8]>) -> bool {
         let old: HashSet<_> = lines(self.base).collect();

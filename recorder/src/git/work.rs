@@ -23,6 +23,8 @@ use super::view::View;
 const MOST_NEW_TEXT: u64 = 32 << 20;
 /// Without a repository, deleting this many files is a loss; so is deleting most of them.
 const MANY_FILES: usize = 5;
+const BY_TEMPLATE: &str = "replaced by its template";
+const BY_ANOTHER_FILE: &str = "replaced by another file";
 
 /// One file that held unsaved work and was changed.
 pub(super) struct Suspect<'a> {
@@ -188,6 +190,11 @@ impl<'a> Aftermath<'a> {
                 .as_ref()
                 .filter(|_| !was_saved || committed.clone().next().is_none())
             {
+                // What took its place may resemble it by chance, so only all of its lines count.
+                Some(delta) if fate == BY_TEMPLATE || fate == BY_ANOTHER_FILE => {
+                    let mut versions = now.iter().filter_map(|it| it.content.as_deref());
+                    versions.any(|it| delta.is_within(it))
+                }
                 Some(delta) => {
                     let stored = committed.filter_map(|it| it.bytes.as_deref());
                     let mut versions =
@@ -242,11 +249,9 @@ impl<'a> Aftermath<'a> {
                 _ if by_git => "replaced by git",
                 Some(text) if text == base => "put back to git's version",
                 _ if current.is_template && suspect.unsaved.status == Status::Precious => {
-                    "replaced by its template"
+                    BY_TEMPLATE
                 }
-                _ if new_hash.is_some_and(|it| self.departed.contains(&it)) => {
-                    "replaced by another file"
-                }
+                _ if new_hash.is_some_and(|it| self.departed.contains(&it)) => BY_ANOTHER_FILE,
                 Some(text) if delta.is_some_and(|it| it.is_replaced_by(text)) => "overwritten",
                 _ => return None,
             };
