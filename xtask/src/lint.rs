@@ -31,6 +31,8 @@ pub(crate) fn run() -> Result<()> {
     toolchain.cargo("fmt --check")?.run()?;
     toolchain
         .cargo("clippy --locked --release")?
+        // `ebpf` would reuse the `core` that is built here, which has this machine's paths in it.
+        .env("CARGO_TARGET_DIR", target()?.join("probes-lint"))
         .args(DENY)
         .run()?;
 
