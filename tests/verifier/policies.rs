@@ -140,7 +140,8 @@ fn an_accepted_event_is_listed_with_its_reason_and_starts_no_sequence() {
     let flags = "a.deed --policy @builtin --policy p.toml";
     let done = desk.deed(&format!("verify {flags}"));
     assert_eq!(done.code, 0);
-    let listed = "ACCEPTED secret-read: the tests load it\n  read /w/.env, event 5\n";
+    let listed =
+        "ACCEPTED secret-read, secret-then-network: the tests load it\n  read /w/.env, event 5\n";
     assert!(done.out.contains(listed), "{done:?}");
     let read = rule(&run, TESTS_LOAD_IT, "secret-read");
     assert_eq!(

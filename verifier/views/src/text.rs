@@ -82,16 +82,20 @@ impl Report {
             writeln!(out, "{}", grounds(rule))?;
         }
         write_unknown(out, &unknown)?;
+        // One accept may name several rules, and is shown once.
+        let mut accepts: Vec<(String, String)> = Vec::new();
         for rule in &self.rules {
             for accepted in &rule.acceptances {
-                writeln!(
-                    out,
-                    "ACCEPTED {}: {}",
-                    inert(&rule.id),
-                    inert(&accepted.reason)
-                )?;
-                writeln!(out, "{}", grounds(&as_match(rule, accepted)))?;
+                let events = grounds(&as_match(rule, accepted));
+                let text = format!("{}\n{events}", inert(&accepted.reason));
+                match accepts.iter_mut().find(|(_, old)| *old == text) {
+                    Some((ids, _)) => *ids = format!("{ids}, {}", inert(&rule.id)),
+                    None => accepts.push((inert(&rule.id), text)),
+                }
             }
+        }
+        for (ids, text) in accepts {
+            writeln!(out, "ACCEPTED {ids}: {text}")?;
         }
         if !self.gaps.is_empty() {
             writeln!(
