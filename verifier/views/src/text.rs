@@ -86,7 +86,7 @@ impl Report {
         let mut accepts: Vec<(String, String)> = Vec::new();
         for rule in &self.rules {
             for accepted in &rule.acceptances {
-                let events = grounds(&as_match(rule, accepted));
+                let events = grounds(&as_match(rule, accepted)).to_string();
                 let text = format!("{}\n{events}", inert(&accepted.reason));
                 match accepts.iter_mut().find(|(_, old)| *old == text) {
                     Some((ids, _)) => *ids = format!("{ids}, {}", inert(&rule.id)),
