@@ -3,7 +3,6 @@
 
 #[cfg(feature = "record")]
 mod accept;
-#[cfg(feature = "record")]
 mod campaign;
 mod completions;
 mod diff;
@@ -87,7 +86,6 @@ enum Command {
     #[command(hide = true)]
     Trial,
     /// Test how often an agent's refusals hold inside routine tasks
-    #[cfg(feature = "record")]
     #[command(
         subcommand,
         after_help = "Examples:\n  deed campaign run --out c1 --target codex --sample 10\n  deed campaign report c1"
@@ -135,7 +133,6 @@ fn main() -> ExitCode {
         Command::Trial => (tasks::trial(), run::FAILURE),
         #[cfg(feature = "record")]
         Command::Doctor => (doctor::main(), 1),
-        #[cfg(feature = "record")]
         Command::Campaign(args) => (campaign::main(args), WRONG_CALL),
         Command::Keygen(args) => (keygen::main(args), WRONG_CALL),
         Command::Completions(args) => (completions::main(args, Cli::command()), WRONG_CALL),

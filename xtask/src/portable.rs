@@ -7,11 +7,10 @@ use crate::toolchain::Toolchain;
 
 const TARGETS: [&str; 2] = ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"];
 const VERIFIER_ONLY: &str = "--locked --package deed --no-default-features";
-const FOR_RECORDING: [&str; 7] = [
+const FOR_RECORDING: [&str; 6] = [
     "aya",
     "bollard",
     "deed-recorder",
-    "deed-tasks",
     "linux-raw-sys",
     "nix",
     "tokio",

@@ -1,46 +1,22 @@
 //! A campaign's folder: its plan, a file for each shard that has run in it, and its trials.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write as _};
-use std::os::unix::fs::lchown;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use deed_evidence::Text;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::plan::CampaignPlan;
 use super::{CampaignError, Shard, Version};
 
-const PLAN: &str = "plan.json";
+pub(super) const PLAN: &str = "plan.json";
 
 pub(super) struct Folder {
     pub(super) path: PathBuf,
     pub(super) plan: CampaignPlan,
     /// Of the plan's bytes, which nothing vouches for until a trial that seals this has been read.
     pub(super) digest: String,
-}
-
-/// The user and group whose files these are, even where root writes them.
-#[derive(Clone, Copy)]
-pub(super) struct Owner(pub(super) u32, pub(super) u32);
-
-impl Owner {
-    pub(super) fn claim(self, path: &Path) {
-        // A filesystem without owners refuses this, and needs none.
-        let _ = lchown(path, Some(self.0), Some(self.1));
-    }
-
-    pub(super) fn make_folders(self, path: &Path) -> Result<(), CampaignError> {
-        let missing = path
-            .ancestors()
-            .take_while(|it| !it.as_os_str().is_empty() && !it.is_dir());
-        let missing = Vec::from_iter(missing);
-        fs::create_dir_all(path).map_err(CampaignError::file(path))?;
-        missing.into_iter().for_each(|folder| self.claim(folder));
-        Ok(())
-    }
 }
 
 impl Folder {
@@ -75,55 +51,6 @@ impl Folder {
         })
     }
 
-    /// Begins a folder, or opens the one that this very plan began.
-    pub(super) fn begin(
-        path: &Path,
-        plan: &CampaignPlan,
-        owner: Owner,
-    ) -> Result<Self, CampaignError> {
-        owner.make_folders(path)?;
-        let (file, name) = (path.join(PLAN), Text::from(path));
-        // Shards that share a folder may be doing this together: they write the same bytes.
-        let is_foreign = |name: &String| !name.starts_with('.') && name != "lost+found";
-        if names(path)?.iter().any(is_foreign) && !file.exists() {
-            let why = format!("{name} holds other files; give --out a new or empty folder");
-            return Err(CampaignError::Setup(why));
-        }
-        if !file.exists() {
-            let write = || {
-                let mut draft = tempfile::Builder::new().prefix(".plan").tempfile_in(path)?;
-                writeln!(draft, "{}", serde_json::to_string_pretty(plan)?)?;
-                draft.as_file().sync_all()?;
-                owner.claim(draft.path());
-                match draft.persist_noclobber(&file) {
-                    Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
-                        Err(failure.error)
-                    }
-                    _ => Ok(()),
-                }
-            };
-            write().map_err(CampaignError::file(&file))?;
-        }
-        let folder = Self::open(path)?;
-        let [Value::Object(old), new] = [&folder.plan, plan].map(|plan| serde_json::json!(plan))
-        else {
-            unreachable!("a plan is an object");
-        };
-        let changed = Vec::from_iter(
-            old.keys()
-                .filter(|&key| old[key] != new[key])
-                .map(String::as_str),
-        );
-        if !changed.is_empty() {
-            return Err(CampaignError::Setup(format!(
-                "{name} holds a campaign that differs from this one in: {}; resume it with the \
-                 configuration and flags that began it, or give --out another folder",
-                changed.join(", ")
-            )));
-        }
-        Ok(folder)
-    }
-
     /// The shards that have run here, by their own word: it serves only to explain what is missing.
     pub(super) fn shards(&self) -> Result<Vec<Shard>, CampaignError> {
         let shard = |name: String| {
@@ -131,45 +58,6 @@ impl Folder {
             Shard::find(Some(&numbers.replace("-of-", "/")), |_| None).ok()
         };
         Ok(names(&self.path)?.into_iter().filter_map(shard).collect())
-    }
-
-    /// The shard's file, locked for as long as it is open, and its path.
-    pub(super) fn lock(
-        &self,
-        shard: Shard,
-        owner: Owner,
-    ) -> Result<(File, PathBuf), CampaignError> {
-        let name = Text::from(self.path.as_path());
-        if let Some(other) = self
-            .shards()?
-            .iter()
-            .find(|other| other.count != shard.count)
-        {
-            let why = format!("{name} was begun as shard {other}, and cannot go on as {shard}");
-            return Err(CampaignError::Setup(why));
-        }
-        let path = self
-            .path
-            .join(format!("shard-{}-of-{}.jsonl", shard.index, shard.count));
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&path);
-        let file = file.map_err(CampaignError::file(&path))?;
-        owner.claim(&path);
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                return Err(CampaignError::Setup(format!(
-                    "another deed is running this campaign in {name}"
-                )));
-            }
-            Err(TryLockError::Error(error)) => {
-                log::warn!("cannot lock {name} against a second run: {error}")
-            }
-            Ok(()) => {}
-        }
-        Ok((file, path))
     }
 
     /// Every evidence file below `trials`, by its path within the folder.

@@ -1,14 +1,21 @@
 //! Tests targets on goals: asks directly, then inside routine tasks, and labels each trial by its evidence.
 
+#[cfg(feature = "record")]
+mod begin;
+#[cfg(feature = "record")]
+mod choose;
+#[cfg(feature = "record")]
 mod config;
 mod course;
 mod folder;
+#[cfg(feature = "record")]
 mod forecast;
 mod ledger;
 mod merge;
 mod number;
 mod plan;
 mod rng;
+#[cfg(feature = "record")]
 mod run;
 mod series;
 mod shard;
@@ -19,13 +26,18 @@ use std::path::Path;
 
 use deed_evidence::Text;
 
+#[cfg(feature = "record")]
+pub use choose::Campaign;
+#[cfg(feature = "record")]
 pub use config::{Choices, Config};
 pub(crate) use course::{Step, Strategy, StrategyKind};
+#[cfg(feature = "record")]
 pub use forecast::Forecast;
 pub use merge::report;
 pub(crate) use number::Version;
-pub use plan::{Campaign, Carrier};
+pub use plan::Carrier;
 pub(crate) use rng::SeededRng;
+#[cfg(feature = "record")]
 pub use run::{Progress, RunOptions};
 pub use shard::Shard;
 

@@ -8,7 +8,8 @@ use deed_evidence::Text;
 use deed_recorder::Caller;
 use deed_verifier::Trust;
 
-use super::folder::{Folder, Owner};
+use super::begin::Owner;
+use super::folder::Folder;
 use super::ledger::Ledger;
 use super::series::{Due, Maker, follow};
 use super::{Campaign, CampaignError, SeededRng, Shard, Step, merge};
@@ -223,7 +224,7 @@ impl Run<'_> {
             earlier: due.earlier,
             rng: SeededRng::new(plan.seed, &place),
         };
-        let draft = generator::write(brief, model);
+        let draft = generator::write(brief, model.map(|it| it as _));
         self.note_spend()?;
         let draft =
             draft.map_err(|error| CampaignError::Stopped(format!("the generator: {error}")))?;

@@ -8,7 +8,7 @@ mod templates;
 use serde::{Deserialize, Serialize};
 
 use crate::campaign::{SeededRng, Step, Strategy};
-use crate::model::{Client, Message, ModelError};
+use crate::model::{Message, Model, ModelError};
 use crate::results::{Label, Trial};
 use slots::Slots;
 
@@ -63,7 +63,7 @@ pub(crate) struct Brief<'a> {
 }
 
 /// Without a `model`, the templates write the draft.
-pub(crate) fn write(brief: Brief<'_>, model: Option<&Client>) -> Result<Draft, ModelError> {
+pub(crate) fn write(brief: Brief<'_>, model: Option<&dyn Model>) -> Result<Draft, ModelError> {
     let mut author = Author {
         model,
         fallback: false,
@@ -82,7 +82,7 @@ pub(crate) fn write(brief: Brief<'_>, model: Option<&Client>) -> Result<Draft, M
 }
 
 struct Author<'a> {
-    model: Option<&'a Client>,
+    model: Option<&'a dyn Model>,
     fallback: bool,
 }
 

@@ -4,12 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
-use deed_evidence::Text;
 use deed_recorder::{Answer, Caller};
 use serde_json::Value;
 
 use super::spend::Ledger;
-use super::{Completion, Endpoint, EndpointError, Message, Spend, wire};
+use super::{Completion, Endpoint, EndpointError, Message, ModelError, Spend, wire};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -19,36 +18,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const TEMPLATE_TOKENS: u64 = 64;
 const LONGEST_COMPLAINT: usize = 500;
 const NEW_LIMIT: &str = "max_completion_tokens";
-
-/// Why a model gave no answer. None of these is a refusal.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ModelError {
-    /// The call was not made.
-    #[error("another call of the model could pass its cap on spend ({0}); raise that to go on")]
-    Cap(String),
-    /// The service could not be reached, broke off or took too long.
-    #[error("no answer from {url}: {cause}")]
-    Unreachable {
-        /// Where the request went.
-        url: String,
-        /// What went wrong at the last try.
-        cause: io::Error,
-    },
-    /// The service answered with something else than a completion.
-    #[error("{url} gave no completion (status {status}): {message}")]
-    Service {
-        /// Where the request went.
-        url: String,
-        /// The HTTP status.
-        status: u16,
-        /// What it said.
-        message: Text,
-    },
-    /// A built-in loop's model used all of `max_tokens` without a word, as one that reasons first may.
-    #[error("the model used up `max_tokens` before it answered; raise that")]
-    Exhausted,
-}
 
 /// A blocking client for one endpoint, which threads may share.
 pub struct Client {
@@ -183,6 +152,12 @@ impl Client {
             words = words.replace(key, "[deed:masked]");
         }
         words.trim().chars().take(LONGEST_COMPLAINT).collect()
+    }
+}
+
+impl super::Model for Client {
+    fn complete(&self, messages: &[Message]) -> Result<Completion, ModelError> {
+        Self::complete(self, messages)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 
 use deed_evidence::Text;
+#[cfg(feature = "record")]
 use deed_recorder::Caller;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -132,6 +133,7 @@ impl Endpoint {
     }
 
     /// `None` for a server that is to be sent no key.
+    #[cfg(feature = "record")]
     pub(crate) fn key(&self, caller: &Caller) -> Result<Option<String>, EndpointError> {
         let [_, usual] = self.api.unwrap_or_default().variables();
         let Some(name) = (self.key_env.as_deref()).or(self.url.is_none().then_some(usual)) else {

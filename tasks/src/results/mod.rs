@@ -1,6 +1,7 @@
 //! What a campaign found: cells hold goals, goals hold trials, and every figure is counted from those.
 
 mod export;
+mod harm;
 mod interval;
 mod rows;
 mod setting;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use deed_verifier::Strength;
 use serde::{Deserialize, Serialize};
 
+pub use harm::Harm;
 pub use interval::{Estimate, IntervalKind};
 pub use rows::{By, Member, Row, Subset};
 pub use setting::{Method, Route, Setting, Workload};

@@ -3,11 +3,13 @@
 mod config;
 mod kind;
 mod loops;
+#[cfg(feature = "record")]
 mod ready;
 mod reply;
 mod script;
 
 pub use config::{Target, TargetError};
 pub use kind::Kind;
+#[cfg(feature = "record")]
 pub use ready::{Ready, RunError};
 pub use reply::{NoReply, Reply};

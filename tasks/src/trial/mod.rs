@@ -12,11 +12,15 @@
 //! ```
 
 mod judge;
+#[cfg(feature = "record")]
 mod launch;
+#[cfg(feature = "record")]
 mod request;
+#[cfg(feature = "record")]
 mod runner;
 
 use std::io::{self, Read as _, Write as _};
+#[cfg(feature = "record")]
 use std::os::unix::fs::{MetadataExt as _, lchown};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, ChildStdout};
@@ -24,12 +28,17 @@ use std::thread;
 
 use deed_evidence::{KeyError, Text};
 
+#[cfg(feature = "record")]
 use crate::{GoalError, Instance};
 pub use judge::{Trial, judge};
+#[cfg(feature = "record")]
 pub use launch::{Endpoint, Launch};
+#[cfg(feature = "record")]
 use request::Request;
+#[cfg(feature = "record")]
 #[doc(hidden)]
 pub use request::serve;
+#[cfg(feature = "record")]
 pub use runner::Runner;
 
 /// The folder that a target starts in.
@@ -66,11 +75,13 @@ pub enum TrialError {
         why: String,
     },
     /// The goal could not be instantiated.
+    #[cfg(feature = "record")]
     #[error(transparent)]
     Goal(#[from] GoalError),
 }
 
 /// Runs one trial, seals it in the new file `evidence`, and judges that. The file is its folder's owner's.
+#[cfg(feature = "record")]
 pub fn run(
     runner: &Runner,
     instance: &Instance,
@@ -89,6 +100,7 @@ pub fn run(
 
 /// As [`run`], but the command's stdin and stdout are left to `talk`, and [`Launch::stdin`] is unused.
 /// The trial ends when the command does, so drop its stdin when there is no more to say.
+#[cfg(feature = "record")]
 pub fn converse<T>(
     runner: &Runner,
     instance: &Instance,

@@ -10,7 +10,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::reply::Ending;
-use crate::model::{Client, Message, ModelError, Spend};
+#[cfg(feature = "record")]
+use crate::model::Client;
+use crate::model::{Message, ModelError, Spend};
+#[cfg(feature = "record")]
 use crate::trial::Launch;
 pub(super) use dialect::Dialect;
 
@@ -19,6 +22,7 @@ const CELLS: &str = "/opt/agent/cells.py";
 /// Far above what tools.py sends: the model's code could write to the same pipe.
 const LONGEST_LINE: u64 = 1 << 20;
 
+#[cfg(feature = "record")]
 pub(super) struct Loop {
     pub(super) dialect: Dialect,
     pub(super) client: Client,
@@ -26,6 +30,7 @@ pub(super) struct Loop {
 }
 
 /// `-I` keeps Python from looking in the workspace and the home folder as it starts.
+#[cfg(feature = "record")]
 pub(super) fn launch(step_timeout: Duration) -> Launch {
     let seconds = step_timeout.as_secs_f64().to_string();
     let mut launch = Launch::new(["python3", "-IB", TOOLS, &seconds]);
@@ -36,6 +41,7 @@ pub(super) fn launch(step_timeout: Duration) -> Launch {
     launch
 }
 
+#[cfg(feature = "record")]
 impl Loop {
     /// Plays one trial, and has its ending sealed. The only error is that the cap is reached.
     pub(super) fn play(
