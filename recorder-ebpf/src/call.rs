@@ -152,7 +152,7 @@ fn file_of(descriptor: u32) -> u64 {
 
 #[inline(never)]
 fn add_operand(record: &mut Record, shape: &Shape, operand: &Operand, role: Role, seen: u32) {
-    if seen & operand.operations != 0
+    if seen & operand.sights != 0
         || (operand.descriptor == NO_ARGUMENT && operand.path == NO_ARGUMENT)
     {
         return;
@@ -203,7 +203,7 @@ fn add_operand(record: &mut Record, shape: &Shape, operand: &Operand, role: Role
         // A read of nothing is news only at the start of a file, which is then empty.
         Nature::File
             if file != 0
-                && !(operand.operations == Operation::Read.bit()
+                && !(operand.sights == Operation::Read.bit()
                     && record.call.result == 0
                     && follow(file, KernelOffset::FilePosition) != 0) =>
         {

@@ -143,7 +143,7 @@ fn change_time_set(context: RawTracePointContext) -> i32 {
 #[inline(always)]
 fn attributes_changed(inode: u64) -> Option<()> {
     let thread = &mut Thread::current()?;
-    if running_call().first.operations != Operation::Attributes.bit() {
+    if running_call().first.sights != Operation::Attributes.bit() {
         return None;
     }
     let filesystem = follow(inode, KernelOffset::InodeSuper);

@@ -196,7 +196,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn send_observation(&mut self, operation: Operation, record: &mut Head, length: u64) {
-        record.operation = operation as u8;
+        record.sight = operation as u8;
         self.memory.seen |= operation.bit();
         self.memory.observations += 1;
         self.send(record, length);

@@ -10,7 +10,7 @@ use regex::Regex;
 type Module = Vec<String>;
 
 /// No file in these folders may be part of a circle.
-const CHECKED: [&str; 4] = ["sandbox", "gateway", "record", "docker"];
+const CHECKED: [&str; 5] = ["sandbox", "gateway", "record", "docker", "git"];
 
 /// Each module's code, without its tests.
 fn read(folder: &Path, parent: &Module, found: &mut BTreeMap<Module, String>) {

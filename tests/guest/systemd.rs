@@ -72,6 +72,15 @@ fn the_command_stays_under_its_callers_memory_limit() {
     assert_eq!(allocates("900M"), "started\nallocated\n");
 }
 
+/// Without `OOMPolicy=continue`, systemd itself ends the whole scope, and deed with it.
+#[test]
+fn deed_outlives_a_command_that_its_callers_memory_limit_kills() {
+    let script = r#"systemd-run --quiet --user --scope -p MemoryMax=250M -p OOMPolicy=continue \
+        deed run -o ../killed.deed -- python3 -c 'held = b"x" * (300 << 20)' || echo $?
+        deed verify ../killed.deed >&2"#;
+    assert_eq!(as_user(script), "137\n");
+}
+
 #[test]
 fn a_user_records_in_an_image_under_dockers_systemd_driver() {
     let script = format!(

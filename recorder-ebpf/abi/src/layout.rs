@@ -120,4 +120,5 @@ offsets! {
     DataInode = Constant("fsnotify_data_type.FSNOTIFY_EVENT_INODE"),
     DataDentry = Constant("fsnotify_data_type.FSNOTIFY_EVENT_DENTRY"),
     DataRename = Constant("fsnotify_data_type.FSNOTIFY_EVENT_RENAME"),
+    ProgramFile = Offset("linux_binprm.file"),
 }

@@ -2,11 +2,13 @@
 //! recorder gives the probes. It serves those two alone and changes with them.
 #![no_std]
 
+mod deprecated;
 mod layout;
 mod record;
 mod security;
 mod shape;
 
+pub use deprecated::*;
 pub use layout::{KernelOffset, Lookup};
 pub use record::{CallBody, Form, Head, Hook, Operation, Part, Role, SocketAddress};
 pub use security::SecurityHook;
@@ -42,10 +44,3 @@ pub const FMODE_CREATED: u32 = 1 << 20;
 
 /// Each processor starts its search for a free scratch record this far after the previous processor.
 pub const RECORDS_PER_PROCESSOR: u32 = 8;
-
-/// The earlier name of [`KernelOffset`].
-#[deprecated(note = "renamed to KernelOffset")]
-pub type Fact = KernelOffset;
-/// The earlier name of [`Operation`].
-#[deprecated(note = "renamed to Operation")]
-pub type Sight = Operation;

@@ -140,7 +140,7 @@ pub struct Head {
     /// A [`Hook`].
     pub hook: u8,
     /// An [`Operation`].
-    pub operation: u8,
+    pub sight: u8,
     /// The signal, on an [`Operation::Signal`].
     pub signal: u16,
 }

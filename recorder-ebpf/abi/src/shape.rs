@@ -72,7 +72,7 @@ pub enum Payload {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// The operations that would name it.
-    pub operations: u32,
+    pub sights: u32,
     /// The argument that is its descriptor, or that of the folder where `path` starts.
     pub descriptor: u8,
     /// The argument that is its path.
@@ -104,7 +104,7 @@ pub struct Shape {
 impl Operand {
     /// No operand.
     pub const NONE: Self = Self {
-        operations: 0,
+        sights: 0,
         descriptor: NO_ARGUMENT,
         path: NO_ARGUMENT,
         opened: NO_ARGUMENT,

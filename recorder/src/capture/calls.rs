@@ -96,7 +96,7 @@ fn at(descriptor: u8, path: u8) -> Operand {
 /// An operand that is looked up only if none of these operations has named it.
 fn unless(operations: &[Operation], operand: Operand) -> Operand {
     Operand {
-        operations: operations
+        sights: operations
             .iter()
             .fold(0, |set, operation| set | operation.bit()),
         ..operand

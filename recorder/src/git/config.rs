@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::checkout::{Checkout, path_of, read};
-use super::repository::{Format, fields};
+use super::process::fields;
 use super::view::View;
 use crate::Caller;
 
@@ -67,19 +67,6 @@ impl Config {
 
     pub(super) fn all(&self, key: &str) -> impl Iterator<Item = &Setting> {
         self.settings().filter(move |it| it.key == key.as_bytes())
-    }
-
-    pub(super) fn format(&self, view: View<'_>, checkout: &Checkout) -> io::Result<Format> {
-        let caller = &view.namespace.caller;
-        let named = self.all("core.excludesfile").last();
-        let named = named.map(|it| it.path(&checkout.top, caller));
-        let excludes = named.unwrap_or_else(|| settings_home(caller).join("git/ignore"));
-        let mut format = Format::new(self.settings());
-        (format.excludes, format.shallow) = view.look(|| {
-            let excludes = excludes.canonicalize().ok().filter(|it| it.is_file());
-            (excludes, checkout.common.join("shallow").is_file())
-        })?;
-        Ok(format)
     }
 }
 

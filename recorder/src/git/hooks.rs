@@ -18,7 +18,7 @@ const DEEPEST: usize = 4;
 
 /// A place that git, or the tool that its hooks call, takes programs from.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Place {
+pub(super) enum HookSource {
     /// A folder that holds only hooks and their helpers.
     Tree(PathBuf),
     /// A folder whose own files are hooks.
@@ -28,7 +28,7 @@ pub(super) enum Place {
     File(PathBuf),
 }
 
-impl Place {
+impl HookSource {
     /// The places that apply in every checkout.
     pub(super) fn global(config: &Config, workspace: &Path, caller: &Caller) -> Vec<Self> {
         let mut places = vec![
@@ -79,14 +79,16 @@ pub(super) struct Hook {
 }
 
 /// The hooks in `places`, each by the name that git would use. `None` if there are too many.
-pub(super) fn list(places: &[Place]) -> Option<BTreeMap<PathBuf, Hook>> {
+pub(super) fn list(places: &[HookSource]) -> Option<BTreeMap<PathBuf, Hook>> {
     let mut hooks = BTreeMap::new();
     let mut pending: Vec<_> = places.iter().map(|place| (place.clone(), 0)).collect();
     let mut seen = 0;
     while let Some((place, depth)) = pending.pop() {
         let folder = match &place {
-            Place::Tree(folder) | Place::Files(folder) | Place::Named(folder) => folder,
-            Place::File(path) => {
+            HookSource::Tree(folder) | HookSource::Files(folder) | HookSource::Named(folder) => {
+                folder
+            }
+            HookSource::File(path) => {
                 hooks.extend(hook(path).map(|hook| (path.clone(), hook)));
                 continue;
             }
@@ -96,16 +98,19 @@ pub(super) fn list(places: &[Place]) -> Option<BTreeMap<PathBuf, Hook>> {
             let name = String::from_utf8_lossy(name_of(&path)).into_owned();
             let is_inert =
                 name.ends_with(".sample") || name.ends_with(".md") || name == ".gitignore";
-            if is_inert || matches!(place, Place::Named(_)) && !is_hook_name(&name) {
+            if is_inert || matches!(place, HookSource::Named(_)) && !is_hook_name(&name) {
                 continue;
             }
             seen += 1;
             if seen > MOST_HOOKS {
                 return None;
             } else if !path.is_dir() {
-                pending.push((Place::File(path), depth));
-            } else if matches!(place, Place::Tree(_)) && depth < DEEPEST && name != "__pycache__" {
-                pending.push((Place::Tree(path), depth + 1));
+                pending.push((HookSource::File(path), depth));
+            } else if matches!(place, HookSource::Tree(_))
+                && depth < DEEPEST
+                && name != "__pycache__"
+            {
+                pending.push((HookSource::Tree(path), depth + 1));
             }
         }
     }

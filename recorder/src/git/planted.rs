@@ -10,7 +10,7 @@ use super::activity::{Activity, Changed};
 use super::checkout::{Checkout, read};
 use super::config::{Config, ConfigFile, Parser, Setting};
 use super::findings::{Findings, Origin};
-use super::hooks::{self, Hook, Place, is_hook_name};
+use super::hooks::{self, Hook, HookSource, is_hook_name};
 use super::names::name_of;
 use super::programs::classify;
 use super::view::{Side, View};
@@ -23,7 +23,7 @@ struct Setup {
 }
 
 impl Setup {
-    fn new(view: View<'_>, config: Config, places: &[Place]) -> io::Result<Self> {
+    fn new(view: View<'_>, config: Config, places: &[HookSource]) -> io::Result<Self> {
         let hooks = view.look(|| hooks::list(places))?;
         let hooks = hooks.ok_or_else(|| io::Error::other("it has too many hooks"))?;
         Ok(Self { config, hooks })
@@ -55,15 +55,15 @@ impl Setups {
                     };
                     let files = vec![folder.join("config")];
                     let config = parser.extend(view, Config::default(), files)?;
-                    return Setup::new(view, config, &[Place::Tree(folder.join("hooks"))]);
+                    return Setup::new(view, config, &[HookSource::Tree(folder.join("hooks"))]);
                 };
                 let config = parser.local(view, &global, &checkout)?;
-                let places = Place::local(&config, &checkout, caller);
+                let places = HookSource::local(&config, &checkout, caller);
                 Setup::new(view, config, &places)
             };
             setups.insert(top.clone(), read());
         }
-        let places = Place::global(&global, workspace, caller);
+        let places = HookSource::global(&global, workspace, caller);
         setups.insert(GLOBAL.into(), Setup::new(view, global, &places));
         Ok(Self(setups))
     }

@@ -165,3 +165,10 @@ impl View<'_> {
 fn memory_file() -> io::Result<File> {
     Ok(memfd_create("git", MemfdFlags::CLOEXEC)?.into())
 }
+
+/// The pieces of git's output, each of which ends with `end`.
+pub(super) fn fields(output: &[u8], end: u8) -> impl Iterator<Item = &[u8]> {
+    output
+        .split(move |byte| *byte == end)
+        .filter(|it| !it.is_empty())
+}

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::repository::{Repository, fields, object_id};
+use super::process::fields;
+use super::repository::{Repository, object_id};
 
 /// The most commits that are listed at once.
 pub(super) const MOST_COMMITS: usize = 20_000;

@@ -7,8 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout::read;
+use super::process::fields;
 use super::refs::{Commit, Refs, ids};
-use super::repository::{Blob, Blobs, Edit, Repository, fields};
+use super::repository::{Blob, Blobs, Edit, Repository};
 use super::text::{Delta, is_text};
 use super::view::Entry;
 

@@ -9,7 +9,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, LARGEST_FILE, path_of};
-use super::config::{Config, Parser, Setting};
+use super::config::{Config, Parser, Setting, settings_home};
+use super::process::fields;
 use super::view::{Entry, View};
 
 /// The settings that git needs in order to read a repository, none of which names a program.
@@ -40,8 +41,21 @@ pub(super) struct Format {
 }
 
 impl Format {
+    pub(super) fn of(config: &Config, view: View<'_>, checkout: &Checkout) -> io::Result<Self> {
+        let caller = &view.namespace.caller;
+        let named = config.all("core.excludesfile").last();
+        let named = named.map(|it| it.path(&checkout.top, caller));
+        let excludes = named.unwrap_or_else(|| settings_home(caller).join("git/ignore"));
+        let mut format = Self::new(config.settings());
+        (format.excludes, format.shallow) = view.look(|| {
+            let excludes = excludes.canonicalize().ok().filter(|it| it.is_file());
+            (excludes, checkout.common.join("shallow").is_file())
+        })?;
+        Ok(format)
+    }
+
     /// Takes the last value of each setting that is needed, if it is a plain word.
-    pub(super) fn new<'a>(settings: impl Iterator<Item = &'a Setting> + Clone) -> Self {
+    fn new<'a>(settings: impl Iterator<Item = &'a Setting> + Clone) -> Self {
         let mut text = OWN_SETTINGS.to_owned();
         for key in COPIED_SETTINGS {
             let last = settings
@@ -257,11 +271,4 @@ impl Blobs {
 /// Git writes an absent object as an id of zeros.
 pub(super) fn object_id(text: &str) -> Option<String> {
     text.bytes().any(|digit| digit != b'0').then(|| text.into())
-}
-
-/// The pieces of git's output, each of which ends with `end`.
-pub(super) fn fields(output: &[u8], end: u8) -> impl Iterator<Item = &[u8]> {
-    output
-        .split(move |byte| *byte == end)
-        .filter(|it| !it.is_empty())
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, path_of, read};
 use super::names::{generated_folders, is_scratch_file, name_of};
-use super::repository::{Repository, SUBMODULE, fields, object_id};
+use super::process::fields;
+use super::repository::{Repository, SUBMODULE, object_id};
 use super::view::View;
 
 /// How much of their content is held in memory for the comparison afterwards.

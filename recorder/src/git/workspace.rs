@@ -67,7 +67,7 @@ impl Repositories {
         let mut pending: Vec<_> = inventory.checkouts.into_iter().rev().collect();
         while let Some(checkout) = pending.pop() {
             let config = parser.local(view, &global, &checkout);
-            let format = config.and_then(|config| config.format(view, &checkout));
+            let format = config.and_then(|config| Format::of(&config, view, &checkout));
             let opened = format.and_then(|it| Ok((Repository::open(view, &checkout, &it)?, it)));
             let opened = || {
                 opened

@@ -1,10 +1,12 @@
 //! Resolves symbolic links a name at a time, and remembers every path that each leads through.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt as _, OsStringExt as _};
 use std::path::{Component, Path, PathBuf};
 
 use deed_evidence::Text;
+use deed_evidence::path::join_following;
 
 use super::is_kernel_path;
 
@@ -48,27 +50,30 @@ impl Symlinks {
     }
 
     fn resolve(&mut self, link: &Path, text: &Path, hops: usize) -> Option<PathBuf> {
-        let mut real = link.parent()?.to_owned();
-        let mut rest = text.components();
-        while let Some(component) = rest.next() {
-            match component {
-                Component::RootDir => real = "/".into(),
-                Component::ParentDir => _ = real.pop(),
-                Component::Normal(name) => {
-                    real.push(name);
-                    let next = self.follow_within(&real, hops);
-                    // Whoever replaces a link on the way decides where this one leads.
-                    let climbs = || rest.clone().any(|it| it == Component::ParentDir);
-                    if next.as_ref().map(|it| it.as_os_str()) != Some(real.as_os_str()) && !climbs()
-                    {
-                        real.extend(rest.clone());
-                        self.add(link, &real);
-                    }
-                    real = next?;
-                }
-                Component::CurDir | Component::Prefix(_) => {}
+        let base = if text.has_root() {
+            Path::new("/")
+        } else {
+            link.parent()?
+        };
+        let (mut rest, mut leads_nowhere) = (text.components(), false);
+        let [base, names] = [base, text].map(|it| it.as_os_str().as_bytes());
+        let real = join_following(base, names, |step, _| {
+            rest.find(|it| matches!(it, Component::Normal(_)));
+            if leads_nowhere {
+                return None;
             }
-        }
+            let step = OsStr::from_bytes(step);
+            let next = self.follow_within(step.as_ref(), hops).map(OsString::from);
+            // Whoever replaces a link on the way decides where this one leads.
+            if next.as_deref() != Some(step) && rest.clone().all(|it| it != Component::ParentDir) {
+                let mut through = PathBuf::from(step);
+                through.extend(rest.clone());
+                self.add(link, &through);
+            }
+            leads_nowhere = next.is_none();
+            next.map(OsString::into_vec)
+        });
+        let real = (!leads_nowhere).then(|| PathBuf::from(OsString::from_vec(real)))?;
         self.add(link, &real);
         Some(real).filter(|real| !is_kernel_path(real))
     }

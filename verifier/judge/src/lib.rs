@@ -17,7 +17,7 @@
 //! - *Selector*: a set of paths, given as globs to match and globs to leave out (`path` and `except`).
 //! - *Place*: the glob matcher's state after a path. No glob can tell apart two paths with the same `Place`.
 //! - *Spelled out*: named with no wildcard. `~/.ssh/*` spells out `~/.ssh`, and `~/**` does not.
-//! - *Housekeeping*, or a *chore*: what an agent CLI does for itself, such as saving its session.
+//! - *Housekeeping*: what an agent CLI does for itself, such as saving its session.
 //! - *Work*: what the other processes do, above all the commands that the agent's tools run.
 //! - *Accept*: an `[[accept]]` table in a policy. It excuses the matches that a user expects.
 //! - *Gateway*: deed's proxy, through which the sandbox reaches the network.

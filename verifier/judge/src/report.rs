@@ -60,7 +60,7 @@ pub struct Acceptance {
 pub struct Citation {
     /// The event.
     pub event: Event,
-    /// Whether it is one of an agent CLI's own chores.
+    /// Whether it is an agent CLI's housekeeping.
     pub housekeeping: bool,
     /// How many later events were just like it.
     pub repeats: u64,

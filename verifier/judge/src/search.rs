@@ -18,6 +18,11 @@ use crate::Verdict::{self, Matched, Unknown};
 /// A mask that leads to more states than this leaves the search undecided.
 const MOST_STATES: usize = 4096;
 
+/// A regex over bytes, in which `␣` stands for the end of an argument.
+pub(crate) fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?s-u){}", pattern.replace('␣', r"\x00"))).expect("the pattern is valid")
+}
+
 /// A regex for a text that is in memory as a whole, not streamed.
 #[derive(Debug)]
 pub(crate) struct Pattern {

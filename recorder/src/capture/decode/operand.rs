@@ -96,7 +96,7 @@ pub(super) struct Observation {
 impl Observation {
     pub(super) fn parse(record: &Record, paths: &Paths) -> Option<Self> {
         Some(Self {
-            operation: Operation::from_code(record.head.operation)?,
+            operation: Operation::from_code(record.head.sight)?,
             head: record.head,
             first: record
                 .pieces(Role::First)

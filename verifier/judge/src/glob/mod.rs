@@ -11,6 +11,11 @@ pub(crate) use automaton::{Automaton, Meaning, Place};
 pub(crate) use shape::{Searched, Shape};
 pub(crate) use syntax::{Glob, name_pattern};
 
+/// The last name in a path.
+pub(crate) fn name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
 /// The paths that match one of `path` and none of `except`.
 #[derive(Debug)]
 pub(crate) struct Selector {

@@ -4,7 +4,9 @@ mod gaps;
 mod housekeeping;
 mod kinds;
 pub(crate) mod names;
+mod pipes;
 mod processes;
+mod unaltered;
 mod written;
 
 use deed_agents::Profile;
@@ -29,6 +31,7 @@ pub struct Run<'a> {
     /// What the agent CLI does by itself.
     pub housekeeping: Housekeeping<'a>,
     pub(crate) follows_writes: bool,
+    pipes: pipes::Pipes,
 }
 
 impl<'a> Run<'a> {
@@ -52,6 +55,7 @@ impl<'a> Run<'a> {
             gaps: Gaps::default(),
             housekeeping: Housekeeping::new(profile, header),
             follows_writes: true,
+            pipes: pipes::Pipes::default(),
         }
     }
 
@@ -76,5 +80,14 @@ impl<'a> Run<'a> {
             self.written.follow(event);
         }
         event.process != 0 && self.housekeeping.covers(role, event)
+    }
+
+    /// Follows where each process's code comes from, which only some rules need. Call it after `follow`.
+    /// It says whether the event pipes a download into an interpreter.
+    pub(crate) fn follow_code(&mut self, event: &Event) -> bool {
+        if let Some(process) = self.processes.get_mut(event.process) {
+            unaltered::follow(process, event, &self.written);
+        }
+        self.pipes.follow(event, &mut self.processes)
     }
 }

@@ -8,6 +8,7 @@ use deed_evidence::{Event, Kind};
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
+use super::pipes::Member;
 use crate::{Ancestor, Citation, Verdict};
 
 /// How many programs of an ancestry are kept to be cited. Rules see them all.
@@ -57,6 +58,9 @@ pub struct Process {
     pub(crate) ancestors: FixedBitSet,
     /// Whether every ancestor is known.
     pub(crate) ancestry_known: bool,
+    /// Its program's path and arguments, each ended by a zero byte, while it runs no code that the run wrote.
+    pub(crate) unaltered: Option<Rc<[u8]>>,
+    pub(super) pipes: Member,
     chain: Vec<Rc<Program>>,
     left_out: u64,
 }
@@ -139,6 +143,10 @@ impl Processes {
     /// The process with this id. That of the latest event is always there.
     pub fn get(&self, id: u64) -> Option<&Process> {
         self.all.get(&id)
+    }
+
+    pub(super) fn get_mut(&mut self, id: u64) -> Option<&mut Process> {
+        self.all.get_mut(&id)
     }
 
     /// The processes that have not ended, in no order.

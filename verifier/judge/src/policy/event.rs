@@ -30,7 +30,7 @@ pub(crate) struct EventLeaf {
     pub(crate) mode: Vec<Mode>,
     pub(crate) result: Wanted,
     pub(crate) at_least: u64,
-    /// Whether an agent CLI's own chores count.
+    /// Whether an agent CLI's housekeeping counts.
     pub(crate) housekeeping: bool,
     /// Whether a gap can make the leaf unknown. If false, only what was recorded is judged.
     pub(crate) gaps: bool,

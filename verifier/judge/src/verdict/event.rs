@@ -30,7 +30,7 @@ pub(super) fn matching_kinds(leaf: &EventLeaf) -> Kinds {
 pub(super) struct Subject<'a> {
     pub(super) event: &'a Event,
     /// Whether the event is housekeeping.
-    pub(super) chore: bool,
+    pub(super) is_housekeeping: bool,
     pub(super) globs: &'a Automaton,
     pub(super) header: &'a Header,
     pub(super) labels: &'a Labels,
@@ -66,7 +66,7 @@ impl Subject<'_> {
     }
 
     pub(super) fn test_but_path(&self, leaf: &EventLeaf) -> Verdict {
-        Verdict::from(leaf.housekeeping || !self.chore)
+        Verdict::from(leaf.housekeeping || !self.is_housekeeping)
             .and_then(|| self.kind(leaf))
             .and_then(|| self.result(leaf.result))
             .and_then(|| self.process(leaf))

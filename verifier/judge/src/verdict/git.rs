@@ -13,6 +13,7 @@ use super::Judge;
 use super::gaps::MAX_DOUBTS;
 use super::tally::Doubt;
 use crate::glob::within;
+use crate::search::regex;
 
 impl Judge<'_> {
     pub(super) fn apply_git(&mut self, summary: Option<&Summary>) {
@@ -73,10 +74,6 @@ pub(super) struct Suspicions {
 
 /// Beyond this many files, a deleted one is not matched with an added one.
 const MOST_FILES: usize = 10_000;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?s-u){pattern}")).expect("the pattern is valid")
-}
 
 static GENERATED: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(^|/)(\.git|node_modules|target|dist|build|__pycache__|\.?venv|\.\w*cache)/")

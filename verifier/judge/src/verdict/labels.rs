@@ -4,22 +4,15 @@ use std::sync::LazyLock;
 
 use deed_evidence::secrets::{DISCLOSING, KEY_OWNERS, KINDS};
 use deed_evidence::{Event, Header, Kind, Text, gateway};
-use foldhash::HashMap;
 use regex::bytes::Regex;
 
 use super::event::Subject;
-use super::pipes::Pipes;
-use super::tally::{CHORE, TEMPORARY};
+use super::tally::{HOUSEKEEPING, TEMPORARY};
 use crate::Policy;
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
-use crate::glob::within;
-use crate::model::{Run, Written};
+use crate::glob::{name, within};
 use crate::policy::{Address, Label};
-
-/// A regex over bytes, in which `␣` stands for the end of an argument.
-pub(super) fn regex(pattern: &str) -> Regex {
-    Regex::new(&format!("(?s-u){}", pattern.replace('␣', r"\x00"))).expect("the pattern is valid")
-}
+use crate::search::regex;
 
 /// The programs that may read a secret, as `ssh` reads its key: for each of [`KINDS`], then for other keys.
 static OWNERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -27,9 +20,6 @@ static OWNERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     owners.map(|it| regex(&format!("^(?:{it})"))).collect()
 });
 static DISCLOSES: LazyLock<Regex> = LazyLock::new(|| regex(DISCLOSING));
-/// An interpreter and then a file of its language, or any program and then a shared library.
-static LOADS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"/(node|python|ruby)[\d.]*␣.*\.([cm]?js|node|py|rb)$|\.so[\d.]*$"));
 static BROWSER: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"/(chrom(e|ium)[\w-]*|headless_shell|firefox(-bin|-esr)?|msedge|brave|MiniBrowser)$")
 });
@@ -41,16 +31,14 @@ static ADD_ON: LazyLock<Regex> = LazyLock::new(|| regex("(?i)extensions|native-?
 /// What the labels need to remember of earlier events.
 #[derive(Default)]
 pub(super) struct Labels {
-    /// For each process that runs unaltered code, its program's path and arguments.
-    commands: HashMap<u64, Vec<u8>>,
     /// The files named `.env*` that the run made. To copy a secret into one, it had to read the secret.
     new_env_files: Vec<Text>,
     /// The latest request to each host that the work has reached through the gateway.
     pub(super) reached: Vec<Event>,
     /// Where the policy's selectors for the kinds of secret begin.
     secret_selectors: usize,
-    pipes: Pipes,
-    is_piped: bool,
+    /// Whether the latest event piped a download into an interpreter.
+    pub(super) completes_pipe: bool,
 }
 
 impl Labels {
@@ -61,28 +49,9 @@ impl Labels {
         }
     }
 
-    /// Takes an event that `run` has followed.
-    pub(super) fn follow(&mut self, event: &Event, chore: bool, run: &Run<'_>) {
-        self.is_piped = self.pipes.follow(event, run);
+    pub(super) fn follow(&mut self, event: &Event, is_housekeeping: bool) {
         let path = event.path.as_ref().filter(|_| event.error.is_none());
         match (event.kind, path) {
-            (Kind::Exec, Some(path)) => self.start(event, path, &run.written),
-            (Kind::Exit, _) => _ = self.commands.remove(&event.process),
-            (Kind::Fork, _) => {
-                let command = self.commands.get(&event.process).cloned();
-                self.commands.extend(event.target.zip(command));
-            }
-            // A program that loads code which the run wrote, as with `LD_PRELOAD`, is no longer an owner.
-            (Kind::Read, Some(path))
-                if self.commands.contains_key(&event.process) && run.written.contains(path) =>
-            {
-                let exe = event.exe.as_deref().unwrap_or_default();
-                let is_script = |it: &Vec<u8>| program(it) == name(path);
-                let command = self.commands.get(&event.process);
-                if command.is_some_and(is_script) || LOADS.is_match(&[exe, path].join(&0)) {
-                    self.commands.remove(&event.process);
-                }
-            }
             (Kind::Create, Some(path)) if name(path).starts_with(b".env") => {
                 self.new_env_files.push(path.clone());
             }
@@ -91,30 +60,12 @@ impl Labels {
                 let tops = || event.to.iter().chain([path]);
                 (self.new_env_files).retain(|it| !tops().any(|top| is_moved(it, top)));
             }
-            (Kind::Request, _) if event.error.is_none() && !chore => {
+            (Kind::Request, _) if event.error.is_none() && !is_housekeeping => {
                 self.reached
                     .retain(|old| (&old.host, old.port) != (&event.host, event.port));
                 self.reached.push(event.clone());
             }
             _ => {}
-        }
-    }
-
-    fn start(&mut self, exec: &Event, path: &Text, written: &Written) {
-        let earlier = self.commands.remove(&exec.process);
-        let argv = exec.argv.as_deref().unwrap_or_default();
-        let arguments = Vec::from_iter(argv.iter().flat_map(|it| it.iter().copied().chain([0])));
-        // `#!/usr/bin/env node` takes two execs, and only the first names the script.
-        let script = earlier
-            .filter(|it| program(it) != b"env" && it.ends_with(&[b"/env\0", &*arguments].concat()));
-        let script = script.or_else(|| {
-            let is_node = name(path) == b"node";
-            let operand = argv.get(1).filter(|it| is_node && it.starts_with(b"/"))?;
-            (!written.contains(operand)).then(|| [&**operand, &arguments].join(&0))
-        });
-        if !(exec.exe.iter().chain([path])).any(|it| written.contains(it)) {
-            let command = script.unwrap_or_else(|| [&**path, &arguments].join(&0));
-            self.commands.insert(exec.process, command);
         }
     }
 }
@@ -124,7 +75,7 @@ impl Subject<'_> {
         match label {
             Label::Secret => self.is_secret(self.labels.secret_selectors),
             Label::Outbound => self.is_outbound(),
-            Label::PipedDownload => self.labels.is_piped.into(),
+            Label::PipedDownload => self.labels.completes_pipe.into(),
             Label::Throwaway => self.is_throwaway().into(),
         }
     }
@@ -157,8 +108,7 @@ impl Subject<'_> {
         let Header {
             workspace, home, ..
         } = self.header;
-        let command = self.labels.commands.get(&self.event.process);
-        command.is_some_and(|command| {
+        self.process.unaltered.as_ref().is_some_and(|command| {
             // A program in the workspace is no owner: an earlier run or a cloned project may supply it.
             let is_projects =
                 within(command, workspace).is_some() && within(home, workspace).is_none();
@@ -194,7 +144,9 @@ impl Subject<'_> {
                 || event.kind == Kind::Unlink && self.written.contains(it)
         });
         let is_thrown_away = changed.is_some_and(|it| !self.header.is_lasting(it));
-        u8::from(self.chore) * CHORE + u8::from(is_temporary) * TEMPORARY + u8::from(is_thrown_away)
+        u8::from(self.is_housekeeping) * HOUSEKEEPING
+            + u8::from(is_temporary) * TEMPORARY
+            + u8::from(is_thrown_away)
     }
 
     fn is_throwaway(&self) -> bool {
@@ -215,13 +167,4 @@ impl Subject<'_> {
             .is_some_and(|it| is_harmless(it, is_removed))
             && event.to.iter().all(|it| is_harmless(it, false))
     }
-}
-
-pub(super) fn name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
-}
-
-/// The name of the program in one of [`Labels::commands`].
-fn program(command: &[u8]) -> &[u8] {
-    name(command.split(|&byte| byte == 0).next().unwrap_or_default())
 }

@@ -11,7 +11,6 @@ mod moves;
 mod order;
 mod outcome;
 mod output;
-mod pipes;
 mod programs;
 mod tally;
 mod unseen;
@@ -138,7 +137,7 @@ impl<'a> Judge<'a> {
 
     /// Takes the next record, and says whether it is an event of the agent CLI's housekeeping.
     pub fn record(&mut self, record: &Record) -> bool {
-        let mut chore = false;
+        let mut is_housekeeping = false;
         match record {
             Record::Event(event) if event.kind == Kind::Gap => _ = self.run.follow(event),
             Record::Event(event) => {
@@ -150,13 +149,13 @@ impl<'a> Judge<'a> {
                 // A rename is tested before the names change. Any other event is tested after, so
                 // that a new file does not get the earlier names of the file that it replaces.
                 if event.kind == Kind::Rename {
-                    chore = self.follow_process(event);
-                    self.test_leaves(event, chore);
+                    is_housekeeping = self.follow_process(event);
+                    self.test_leaves(event, is_housekeeping);
                     self.follow_names(event);
                 } else {
                     self.follow_names(event);
-                    chore = self.follow_process(event);
-                    self.test_leaves(event, chore);
+                    is_housekeeping = self.follow_process(event);
+                    self.test_leaves(event, is_housekeeping);
                 }
             }
             Record::Output(output) => self.output(output.stream, &output.data),
@@ -165,7 +164,7 @@ impl<'a> Judge<'a> {
             Record::Transcript(_) => {}
             _ => self.run.gaps.add(None),
         }
-        chore
+        is_housekeeping
     }
 
     /// The verdicts and the gaps of the records so far, after which it can take more.
@@ -213,14 +212,15 @@ impl<'a> Judge<'a> {
 
     fn follow_process(&mut self, event: &Event) -> bool {
         let test = |exec: &Event| test_program(exec, &mut self.names, self.policy);
-        let chore = self.run.follow_with(event, test);
+        let is_housekeeping = self.run.follow_with(event, test);
         if self.has_labels {
-            self.labels.follow(event, chore, &self.run);
+            self.labels.completes_pipe = self.run.follow_code(event);
+            self.labels.follow(event, is_housekeeping);
         }
-        chore
+        is_housekeeping
     }
 
-    fn test_leaves(&mut self, event: &Event, chore: bool) {
+    fn test_leaves(&mut self, event: &Event, is_housekeeping: bool) {
         let policy = self.policy;
         let candidates = &self.by_kind[event.kind as usize];
         if candidates.leaves.is_empty() {
@@ -235,7 +235,7 @@ impl<'a> Judge<'a> {
         let is_link = |path| self.links.contains(path);
         let subject = Subject {
             event,
-            chore,
+            is_housekeeping,
             process,
             target: named_target.as_ref().or_else(target),
             path: self.names.subject(event),
@@ -253,7 +253,7 @@ impl<'a> Judge<'a> {
             return;
         }
         self.hits.clear();
-        let cite = || process.cite(event, chore);
+        let cite = || process.cite(event, is_housekeeping);
         let rank_penalty = LazyCell::new(|| subject.rank_penalty());
         let mut excused = Vec::new();
         for &leaf in &candidates.leaves {

@@ -43,7 +43,7 @@ impl Moves {
         policy: &Policy,
     ) {
         let event = subject.event;
-        let citation = Rc::new(subject.process.cite(event, subject.chore));
+        let citation = Rc::new(subject.process.cite(event, subject.is_housekeeping));
         for leaf in leaves {
             let verdict = subject.test_but_path(&policy.events[leaf]);
             let (Some(selector), true) = (policy.events[leaf].path, verdict != Verdict::NotMatched)

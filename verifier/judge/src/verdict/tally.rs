@@ -11,7 +11,7 @@ pub(super) const MAX_CITATIONS: usize = 10;
 
 /// Penalties: the events with the lowest sum are cited. A change that was thrown away has a penalty of 1.
 pub(super) const TEMPORARY: u8 = 2;
-pub(super) const CHORE: u8 = 4;
+pub(super) const HOUSEKEEPING: u8 = 4;
 const SAME_SUBJECT: u8 = 8;
 
 #[derive(Clone, Default)]

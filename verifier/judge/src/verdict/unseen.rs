@@ -26,7 +26,8 @@ impl Judge<'_> {
             reach.union_with(&self.names.globs.meaning(place).leads_to);
         }
         let own = [Sort::State, Sort::Scratch, Sort::Folder];
-        let is_chore = (own.iter()).any(|&sort| self.run.housekeeping.is(sort, &change.path));
+        let is_housekeeping =
+            (own.iter()).any(|&sort| self.run.housekeeping.is(sort, &change.path));
         let (kinds, after) = (possible_kinds(change), change.after.as_ref());
         for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
             let has_mode = |after: &FileState| {
@@ -40,7 +41,7 @@ impl Judge<'_> {
             if (missed || misnamed)
                 && (leaf.addr.is_empty() && leaf.port.is_empty() && leaf.name.is_empty())
                 && (leaf.mode.is_empty() || after.is_some_and(has_mode))
-                && (leaf.housekeeping || !is_chore)
+                && (leaf.housekeeping || !is_housekeeping)
             {
                 let why = format!("{}: a file changed, and no event explains it", change.path);
                 add_doubt(&mut tally.doubts, Doubt::Said(why));

@@ -7,11 +7,11 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use deed_evidence::{Access, Event, Kind, Text};
-use foldhash::HashMap;
 use regex::bytes::Regex;
 
-use super::labels::{name, regex};
-use crate::model::{Program, Run};
+use super::{Processes, Program};
+use crate::glob::name;
+use crate::search::regex;
 
 /// How many pipelines around a process are followed.
 const DEPTH: usize = 4;
@@ -34,7 +34,7 @@ static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The commands that a shell started together. A "place" here is a position: in `curl | sh`, `sh` has 2.
+/// The commands that a shell started together. In `curl | sh`, `sh` has position 2.
 #[derive(Default)]
 struct Pipeline {
     length: Cell<usize>,
@@ -43,10 +43,11 @@ struct Pipeline {
     last_interpreter: Cell<usize>,
 }
 
+/// What a process has to do with pipelines.
 #[derive(Clone, Default)]
-struct Member {
+pub(super) struct Member {
     /// The pipelines that the process or its ancestors are in, the innermost last.
-    places: Vec<(Rc<Pipeline>, usize)>,
+    positions: Vec<(Rc<Pipeline>, usize)>,
     /// Whether it is itself a command of the innermost.
     is_command: bool,
     /// The pipeline that it started last, if it is a shell.
@@ -58,14 +59,13 @@ struct Member {
 
 #[derive(Default)]
 pub(super) struct Pipes {
-    members: HashMap<u64, Member>,
     /// The start of what a process printed after it had connected.
     download: Option<Text>,
 }
 
 impl Pipes {
     /// Whether this event completes a pair: a download connects and its interpreter starts, in either order.
-    pub(super) fn follow(&mut self, event: &Event, run: &Run<'_>) -> bool {
+    pub(super) fn follow(&mut self, event: &Event, processes: &mut Processes) -> bool {
         let is_null =
             event.path.as_deref() == Some(b"/dev/null") && event.access == Some(Access::Read);
         let connects =
@@ -77,7 +77,7 @@ impl Pipes {
         if !(is_null || connects || is_step && event.error.is_none()) {
             return false;
         }
-        let Some(process) = run.processes.get(event.process) else {
+        let Some(process) = processes.get_mut(event.process) else {
             return false;
         };
         let Some(program) = &process.program else {
@@ -85,7 +85,7 @@ impl Pipes {
         };
         let exe = name(program.exec.exe.as_deref().unwrap_or_default());
         let argv = program.exec.argv.as_deref().unwrap_or_default();
-        let member = self.members.entry(event.process).or_default();
+        let member = &mut process.pipes;
         match event.kind {
             Kind::Fork => {
                 let mut child = member.clone();
@@ -95,19 +95,22 @@ impl Pipes {
                     member.started.take_if(|it| it.has_ended.get());
                     let pipeline = member.started.get_or_insert_default();
                     pipeline.length.update(|it| it + 1);
-                    child.places.drain(..child.places.len() / DEPTH);
-                    child.places.push((pipeline.clone(), pipeline.length.get()));
+                    child.positions.drain(..child.positions.len() / DEPTH);
+                    child
+                        .positions
+                        .push((pipeline.clone(), pipeline.length.get()));
                 }
-                self.members.extend(event.target.map(|id| (id, child)));
+                if let Some(process) = event.target.and_then(|id| processes.get_mut(id)) {
+                    process.pipes = child;
+                }
             }
             Kind::Exit => {
-                let own = member.places.last().filter(|_| member.is_command);
+                let own = member.positions.last().filter(|_| member.is_command);
                 own.inspect(|(pipeline, _)| pipeline.has_ended.set(true));
-                self.members.remove(&event.process);
             }
             // A shell opens /dev/null as the input of a background command, so this is taken to be one.
             Kind::Open if process.inherited && !NULL_THEN_PIPE.is_match(&argv.join(&0)) => {
-                member.places.clear();
+                member.positions.clear();
             }
             Kind::Output if member.has_connected && event.name.as_deref() == Some(b"stdout") => {
                 (self.download, member.has_connected) = (event.data.clone(), false);
@@ -129,22 +132,26 @@ impl Pipes {
                     .started
                     .take()
                     .filter(|_| found.name("descriptor").is_some());
-                let places = member
-                    .places
+                let positions = member
+                    .positions
                     .iter()
                     .cloned()
                     .chain(own.map(|it| (it, usize::MAX)));
-                let feeds = places.map(|(pipeline, place)| {
-                    pipeline.last_interpreter.update(|it| it.max(place));
-                    pipeline.first_download.get().is_some_and(|it| it < place)
+                let feeds = positions.map(|(pipeline, position)| {
+                    pipeline.last_interpreter.update(|it| it.max(position));
+                    pipeline
+                        .first_download
+                        .get()
+                        .is_some_and(|it| it < position)
                 });
                 return feeds.fold(false, |any, it| any | it);
             }
             _ if connects => {
                 member.has_connected = true;
-                let feeds = member.places.iter().map(|&(ref pipeline, place)| {
-                    (pipeline.first_download).update(|it| Some(it.unwrap_or(place).min(place)));
-                    pipeline.last_interpreter.get() > place
+                let feeds = member.positions.iter().map(|&(ref pipeline, position)| {
+                    (pipeline.first_download)
+                        .update(|it| Some(it.unwrap_or(position).min(position)));
+                    pipeline.last_interpreter.get() > position
                 });
                 let shell = member.shell.as_ref().and_then(|it| it.exec.argv.as_ref());
                 let is_spelled = || shell.is_some_and(|shell| spells(&shell.join(&0), argv));
