@@ -8,6 +8,27 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 /// Stands for the latest run where an argument needs a default.
 pub(crate) const LATEST: &str = "@latest";
 
+/// The recording that `name` stands for, which may be a run's id.
+pub(crate) fn resolve(name: PathBuf) -> PathBuf {
+    #[cfg(feature = "record")]
+    if crate::history::is_id(&name)
+        && let Ok(runs) = crate::history::all()
+        && let Some(run) = crate::history::by_id(&runs, &name)
+    {
+        return run.evidence().into();
+    }
+    name
+}
+
+/// The evidence of a run that is going on in this workspace.
+#[cfg(feature = "record")]
+#[allow(dead_code, reason = "for `show --follow`")]
+pub(crate) fn running() -> Result<Option<PathBuf>> {
+    let (here, runs) = (crate::history::Here::find()?, crate::history::all()?);
+    let run = runs.iter().find(|run| here.has(run) && run.is_running());
+    Ok(run.map(|run| run.evidence().into()))
+}
+
 /// Where a recording is, and whether the user named it.
 #[derive(Clone)]
 pub(crate) struct RunPath {
@@ -20,7 +41,7 @@ impl RunPath {
         PathBufValueParser::new().try_map(|path| match path.as_os_str() == LATEST {
             true => Self::latest().map_err(|error| format!("{error:#}")),
             false => Ok(Self {
-                path,
+                path: resolve(path),
                 is_latest: false,
             }),
         })
@@ -28,7 +49,9 @@ impl RunPath {
 
     #[cfg(feature = "record")]
     pub(crate) fn latest() -> Result<Self> {
-        let path = crate::project::Project::find(None)?.latest_run()?;
+        let path = crate::history::latest(&crate::history::all()?)?
+            .evidence()
+            .into();
         Ok(Self {
             path,
             is_latest: true,

@@ -11,6 +11,8 @@ mod doctor;
 #[cfg(feature = "record")]
 mod elevate;
 #[cfg(feature = "record")]
+mod history;
+#[cfg(feature = "record")]
 mod init;
 mod keygen;
 mod latest;
@@ -22,10 +24,14 @@ mod replay;
 mod report;
 #[cfg(feature = "record")]
 mod run;
+#[cfg(feature = "record")]
+mod runs;
 mod show;
 #[cfg(feature = "record")]
 mod tasks;
 mod trust;
+#[cfg(feature = "record")]
+mod undo;
 #[cfg(feature = "record")]
 mod unprivileged;
 mod verify;
@@ -60,12 +66,23 @@ enum Command {
     /// Run a command in a sandbox, record it and seal the evidence
     #[cfg(feature = "record")]
     Run(Box<run::Args>),
+    /// Put back what a run changed
+    #[cfg(feature = "record")]
+    #[command(after_help = undo::UNDO_HELP)]
+    Undo(undo::Args),
+    /// Make the changes of a --discard run real, or take an undo back
+    #[cfg(feature = "record")]
+    #[command(after_help = undo::APPLY_HELP)]
+    Apply(undo::Args),
+    /// List your runs, or remove old ones
+    #[cfg(feature = "record")]
+    Runs(runs::Args),
     /// Check recordings and judge a policy over them
     Verify(verify::Args),
     /// Accept what a rule found as harmless, for later runs in this workspace
     #[cfg(feature = "record")]
     Accept(accept::Args),
-    /// Approve this workspace's deed.toml, or start one
+    /// Propose a deed.toml for this workspace, or approve the one that it has
     #[cfg(feature = "record")]
     #[command(after_help = "Examples:\n  deed init")]
     Init,
@@ -117,6 +134,15 @@ fn main() -> ExitCode {
     let (result, failure): (anyhow::Result<ExitCode>, u8) = match cli.command {
         #[cfg(feature = "record")]
         Command::Run(args) => (run::main(*args), run::FAILURE),
+        #[cfg(feature = "record")]
+        Command::Undo(args) => (undo::main(args, deed_recorder::Direction::Undo), WRONG_CALL),
+        #[cfg(feature = "record")]
+        Command::Apply(args) => (
+            undo::main(args, deed_recorder::Direction::Apply),
+            WRONG_CALL,
+        ),
+        #[cfg(feature = "record")]
+        Command::Runs(args) => (runs::main(args), WRONG_CALL),
         Command::Verify(args) => (verify::main(args), WRONG_CALL),
         #[cfg(feature = "record")]
         Command::Accept(args) => (accept::main(args), WRONG_CALL),

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read as _, Write as _};
-use std::os::unix::ffi::{OsStrExt as _, OsStringExt as _};
+use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,6 @@ use tempfile::Builder;
 
 pub(crate) const SETTINGS: &str = "deed.toml";
 const APPROVED: &str = "approved";
-const LATEST: &str = "latest";
 /// More than a policy may have, so that the parser is the one to refuse.
 const MOST_BYTES: u64 = 2 << 20;
 
@@ -24,7 +23,7 @@ const MOST_BYTES: u64 = 2 << 20;
 pub(crate) struct Project {
     pub(crate) top: PathBuf,
     pub(crate) settings_path: PathBuf,
-    /// The folder in `$DEED_HOME` that holds the approved hash and the name of the latest run.
+    /// The folder in `$DEED_HOME` that holds the approved hash.
     state: PathBuf,
 }
 
@@ -69,13 +68,18 @@ impl Project {
         let Some(settings) = self.settings()? else {
             if self.state.join(APPROVED).exists() {
                 log::warn!(
-                    "{name}, which you approved, is gone; its rules and accepts do not apply"
+                    "{name}, which you approved, is gone; its flags, rules and accepts do not apply"
                 );
             }
             return Ok(None);
         };
+        self.check_approved(&settings).map(|()| Some(settings))
+    }
+
+    pub(crate) fn check_approved(&self, settings: &PolicyText) -> Result<()> {
+        let name = self.settings_name();
         let why = match self.recall(APPROVED)? {
-            Some(hash) if hash == digest(&settings) => return Ok(Some(settings)),
+            Some(hash) if hash == digest(settings) => return Ok(()),
             Some(_) => "has changed since you approved it",
             None => "has not been approved",
         };
@@ -93,18 +97,6 @@ impl Project {
         replace(&self.settings_path, settings.text.as_bytes())
             .with_context(|| format!("cannot write {}", self.settings_name()))?;
         self.approve(settings)
-    }
-
-    pub(crate) fn latest_run(&self) -> Result<PathBuf> {
-        let path = self.recall(LATEST)?.with_context(|| {
-            let top = Text::from(self.top.as_path());
-            format!("no run has been recorded in {top}; name a .deed file")
-        })?;
-        Ok(std::ffi::OsString::from_vec(path).into())
-    }
-
-    pub(crate) fn set_latest_run(&self, evidence: &Path) -> Result<()> {
-        self.remember(LATEST, evidence.as_os_str().as_bytes())
     }
 
     fn recall(&self, name: &str) -> Result<Option<Vec<u8>>> {

@@ -74,6 +74,7 @@ pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
         let latest = RunPath::latest()?;
         (args.policy, args.paths) = (latest.policy(&args.policy), vec![latest.path]);
     }
+    args.paths = args.paths.into_iter().map(crate::latest::resolve).collect();
     let policy = Policy::select(&args.policy)?;
     let mut trust = args.trust.load()?;
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);

@@ -147,7 +147,8 @@ impl Caller {
     }
 
     /// Does `work` with the caller's rights and not root's, on a thread that ends with it.
-    pub(crate) fn act<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, SetupError> {
+    #[doc(hidden)]
+    pub fn act<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, SetupError> {
         if self.uid == unistd::geteuid().as_raw() {
             return Ok(work());
         }

@@ -12,6 +12,7 @@ mod environment;
 mod gateway;
 mod git;
 mod header;
+mod history;
 mod home;
 #[cfg(test)]
 mod import_tests;
@@ -29,6 +30,7 @@ mod sandbox;
 mod snapshot;
 mod stage;
 mod survey;
+mod undo;
 mod workspace;
 
 pub use agent::Agent;
@@ -36,6 +38,8 @@ pub use caller::Caller;
 pub use capture::{Loan, SharedProbes};
 pub use doctor::{Check, Health, examine};
 pub use gateway::{AllowedHost, Answer, BadHost, post};
+#[doc(hidden)]
+pub use history::{History, PastRun};
 #[doc(hidden)]
 pub use home::prepare_home;
 #[doc(hidden)]
@@ -46,6 +50,8 @@ pub use record::{Error, Recording, record};
 pub use sandbox::{StagedFile, join_cgroups};
 #[doc(hidden)]
 pub use stage::{Listener, Protocol, Stage};
+#[doc(hidden)]
+pub use undo::{DEFAULT_UNDO_LIMIT, Direction, Outcome, Plan, UndoError, forget_runs};
 #[doc(hidden)]
 pub use workspace::default_workspace;
 

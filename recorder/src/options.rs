@@ -53,6 +53,12 @@ pub struct Options {
     pub policies: Vec<deed_evidence::PolicyText>,
     /// Whether to store the output and the content of small changed files.
     pub content: bool,
+    /// Whether to put the run on the caller's list of runs.
+    #[doc(hidden)]
+    pub listed: bool,
+    /// The size of the caller's store, if copies are to be kept there for `deed undo`. It needs `listed` and `content`.
+    #[doc(hidden)]
+    pub undo_limit: Option<u64>,
     /// The folder to work in; by default the git top level, or else the current folder.
     pub workspace: Option<PathBuf>,
     /// Further files and folders whose changes are real.
@@ -113,6 +119,8 @@ impl Options {
             labels: BTreeMap::new(),
             policies: Vec::new(),
             content: true,
+            listed: false,
+            undo_limit: None,
             workspace: None,
             live: Vec::new(),
             discard: false,

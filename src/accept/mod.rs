@@ -5,7 +5,7 @@ mod draft;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write as _};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -13,6 +13,7 @@ use deed_evidence::{Header, Reader, Text, inert};
 use deed_verifier::{Policy, RuleReport, Trust, Verdict, verify};
 
 use crate::elevate;
+use crate::latest::{RunPath, resolve};
 use crate::project::{Project, SETTINGS};
 use crate::trust::TrustArgs;
 
@@ -55,8 +56,8 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
         Project::find(None)?,
         args.trust.load()?,
     );
-    let run = args.names.pop().map(PathBuf::from);
-    let run = run.map_or_else(|| project.latest_run(), Ok)?;
+    let run = args.names.pop().map(|name| resolve(name.into()));
+    let run = run.map_or_else(|| RunPath::latest().map(|it| it.path), Ok)?;
     let header = read_header(&run, &trust).with_context(|| Text::from(&*run).to_string())?;
 
     let settings = project.approved_settings()?;

@@ -64,7 +64,15 @@ fn record_and_compare() -> Result<(Health, String)> {
 
     let evidence = output.path().join("doctor.deed");
     let run = Command::new("/proc/self/exe")
-        .args(["run", "--timeout", "5m", "--workspace", ".", "-o"])
+        .args([
+            "run",
+            "--no-undo",
+            "--timeout",
+            "5m",
+            "--workspace",
+            ".",
+            "-o",
+        ])
         .arg(&evidence)
         .args(["--", "/bin/sh", "-ec", SCRIPT])
         .current_dir(&workspace)

@@ -22,6 +22,7 @@ Examples:
   deed run --allow-host registry.npmjs.org --env NPM_TOKEN --live ~/.npm -- npm install
 
 Changes to the workspace and to each --live path are real; all others are thrown away.
+`deed undo` takes the real ones back. The [run] table of deed.toml holds defaults for these flags.
 Without root, deed calls sudo. The command runs as you.
 
 Exit status: the command's own, or 128+N if signal N ended it; 124 after --timeout; 125 if deed
@@ -48,6 +49,12 @@ pub(crate) struct Args {
     /// Store hashes only: neither the output nor the content of changed files
     #[arg(long)]
     no_content: bool,
+    /// Keep no copies for `deed undo` and `deed apply`. --no-content keeps none either
+    #[arg(long)]
+    no_undo: bool,
+    /// Ignore the [run] table of deed.toml
+    #[arg(long)]
+    pub(super) no_defaults: bool,
     /// The agent CLI that the command runs: its state is live, its hosts are allowed, its API key stays
     /// outside and its transcript is stored [default: by the command's name]
     #[arg(long, value_name = "NAME", value_parser = agent_names())]
@@ -55,7 +62,7 @@ pub(crate) struct Args {
 
     /// The folder to work in [default: the git top level, else the current folder]
     #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
-    workspace: Option<PathBuf>,
+    pub(super) workspace: Option<PathBuf>,
     /// Make changes to this file or folder real too; may be repeated
     #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     live: Vec<PathBuf>,
@@ -135,6 +142,10 @@ impl Args {
         options.labels = labels;
         options.receipt = self.receipt.as_deref().map(reachable);
         options.content = !self.no_content;
+        options.listed = true;
+        options.undo_limit = (!self.no_undo)
+            .then(|| undo_limit(&options.caller))
+            .transpose()?;
         options.workspace = self.workspace;
         options.live = self.live;
         options.discard = self.discard;
@@ -165,6 +176,15 @@ fn agent_names() -> PossibleValuesParser {
 fn agent(name: Option<&str>, command: &[OsString]) -> Option<Agent> {
     let mut all = Agent::names().filter_map(Agent::named);
     name.map_or_else(|| all.find(|it| it.is_started_by(command)), Agent::named)
+}
+
+fn undo_limit(caller: &Caller) -> Result<u64> {
+    match caller.environment.get(&OsString::from("DEED_UNDO_SIZE")) {
+        Some(text) if !text.is_empty() => {
+            size(&text.to_string_lossy()).map_err(|why| anyhow::anyhow!("DEED_UNDO_SIZE: {why}"))
+        }
+        _ => Ok(deed_recorder::DEFAULT_UNDO_LIMIT),
+    }
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {

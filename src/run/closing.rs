@@ -10,7 +10,7 @@ use deed_recorder::{Options, Recording};
 use deed_verifier::{Policy, Trust, verify};
 use serde_json::{Value, from_value, json};
 
-use crate::project::Project;
+use crate::history;
 use crate::unprivileged::Job;
 
 pub(super) const JOB: Job = Job {
@@ -21,21 +21,12 @@ pub(super) const JOB: Job = Job {
 /// Has the findings printed to stderr. The root process does not read the evidence.
 pub(super) fn print(recording: &Recording, options: &Options) -> Result<()> {
     let (path, signer) = (recording.path.as_os_str(), recording.signer.to_bytes());
-    let workspace = options.workspace.as_deref().map(Path::as_os_str);
-    JOB.run_as(&options.caller, json!((path, signer, workspace)))
-        .map(drop)
+    JOB.run_as(&options.caller, json!((path, signer))).map(drop)
 }
 
 /// This runs as the caller.
 fn judge(request: Value) -> Result<Value> {
-    let (path, signer, workspace): (OsString, _, Option<OsString>) = from_value(request)?;
-    let project = Project::find(workspace.as_deref().map(Path::new));
-    let noted = project
-        .map_err(Into::into)
-        .and_then(|it| it.set_latest_run(path.as_ref()));
-    if let Err(error) = noted {
-        log::warn!("cannot note this run as the workspace's latest: {error:#}");
-    }
+    let (path, signer): (OsString, _) = from_value(request)?;
     let policy = Policy::select(&["@sealed".into()])?;
     let trust = Trust::new(vec![PublicKey::from_bytes(signer)]);
     report(&mut io::stderr().lock(), path.as_ref(), &policy, &trust)?;
@@ -44,6 +35,10 @@ fn judge(request: Value) -> Result<Value> {
 
 fn report(out: &mut impl Write, evidence: &Path, policy: &Policy, trust: &Trust) -> Result<()> {
     let report = verify(evidence, policy, trust);
+    if let Some(id) = &report.run_id {
+        // The recorder has said so if the run could not be listed.
+        let _ = history::own().set_verdict(id, history::verdict(report.status()));
+    }
     if let Some(summary) = &report.summary {
         writeln!(out, "{summary}")?;
     }

@@ -3,9 +3,12 @@
 mod args;
 mod closing;
 mod policies;
+mod settings;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use deed_evidence::Text;
@@ -13,6 +16,10 @@ use deed_recorder::Recording;
 
 use crate::elevate;
 pub(crate) use args::Args;
+pub(crate) use settings::check as check_settings;
+
+/// The words after `run`, as the user gave them.
+static GIVEN: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// The status for deed's own failure, apart from any that the command could give by chance.
 pub(crate) const FAILURE: u8 = 125;
@@ -20,6 +27,7 @@ pub(crate) const FAILURE: u8 = 125;
 /// Begins a program that can record, and reads its arguments. `main` calls it before anything else.
 pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     policies::JOB.serve_if_asked();
+    settings::JOB.serve_if_asked();
     closing::JOB.serve_if_asked();
     let arguments = elevate::arguments().unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "deed: {error:#}");
@@ -27,6 +35,8 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     });
     // This notes the umask for the command, so it follows the taking over of the caller's.
     deed_recorder::enter_sandbox_if_asked();
+    let given = arguments.iter().skip(1).skip_while(|word| *word != "run");
+    GIVEN.get_or_init(|| given.skip(1).cloned().collect());
     Cli::try_parse_from(&arguments).unwrap_or_else(|error| {
         let mut words = arguments.iter().skip(1);
         let subcommand = words.find(|word| !word.as_encoded_bytes().starts_with(b"-"));
@@ -39,7 +49,11 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     })
 }
 
-pub(crate) fn main(args: Args) -> Result<ExitCode> {
+pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
+    if elevate::is_root() {
+        let given = GIVEN.get().expect("`start` has run");
+        args = settings::add_defaults(args, given, &elevate::caller()?)?;
+    }
     let policy = args.policy.iter().map(|name| elevate::input(name));
     let policy = policy.collect::<Result<_>>()?;
     let mut options = args.into_options(elevate::caller()?)?;
@@ -50,10 +64,20 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
     let recording = deed_recorder::record(&options)?;
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
     let told = announce(&recording).and_then(|()| closing::print(&recording, &options));
+    let told = told.and_then(|()| offer(&recording));
     if let Err(error) = told {
         log::warn!("cannot report on the run: {error:#}");
     }
     Ok(ExitCode::from(recording.exit_code))
+}
+
+fn offer(recording: &Recording) -> Result<()> {
+    let offer = match recording.movable {
+        (_, 1..) => "`deed apply` makes the changes to the workspace real",
+        (1.., _) => "`deed undo` takes this run's changes back",
+        _ => return Ok(()),
+    };
+    Ok(writeln!(io::stderr(), "deed: {offer}")?)
 }
 
 /// Says what only the recorder knows.

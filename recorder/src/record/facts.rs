@@ -7,6 +7,7 @@ use std::path::Path;
 use deed_evidence::{Header, Record, Summary};
 
 use super::error::Error;
+use super::memory::Memory;
 use super::setup::Setup;
 use crate::agent::Transcripts;
 use crate::git::Survey;
@@ -34,6 +35,7 @@ impl<'a> Facts<'a> {
         spec: &SandboxSpec,
         sandbox: &Sandbox,
         home: &Path,
+        memory: &mut Memory,
         header: &mut Header,
     ) -> Result<Self, Error> {
         let options = &setup.options;
@@ -44,6 +46,7 @@ impl<'a> Facts<'a> {
         let (snapshots, git) = std::thread::scope(|scope| {
             let git = scope.spawn(survey);
             let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
+            let snapshots = snapshots.inspect(|it| memory.before(it));
             (snapshots, git.join().unwrap_or_else(pass_on_panic))
         });
         header.git_dir = git.git_dir(&spec.live);
@@ -71,6 +74,7 @@ impl<'a> Facts<'a> {
         sandbox: &Sandbox,
         attribution: &Attribution,
         summary: &mut Summary,
+        memory: &mut Memory,
         mut write: impl FnMut(Record) -> io::Result<()>,
     ) -> io::Result<()> {
         let on_record = |mut record| {
@@ -83,7 +87,10 @@ impl<'a> Facts<'a> {
             write(record)
         };
         let layers = sandbox.layers();
-        summary.snapshots = self.snapshots.after(layers, attribution, on_record)?;
+        let mut altered = Vec::new();
+        let list = memory.wants_changes().then_some(&mut altered);
+        summary.snapshots = self.snapshots.after(layers, attribution, list, on_record)?;
+        memory.after(altered, layers, summary);
         summary.git = Some(self.git.after());
 
         if let Some(transcripts) = self.transcripts {

@@ -2,6 +2,7 @@
 
 mod error;
 mod facts;
+mod memory;
 mod own_files;
 mod run;
 mod services;
@@ -16,6 +17,7 @@ use crate::sandbox::{self, Outcome, Sandbox, SandboxSpec};
 use crate::{Options, header, pass_on_panic};
 pub use error::Error;
 use facts::Facts;
+use memory::Memory;
 use own_files::OwnFiles;
 use run::Run;
 use services::Services;
@@ -37,6 +39,9 @@ pub struct Recording {
     pub exit_code: u8,
     /// The caller's variables that the command was not given, because they look like secrets.
     pub withheld: Vec<Text>,
+    /// How many changes `deed undo` can take back, and how many `deed apply` can make real.
+    #[doc(hidden)]
+    pub movable: (usize, usize),
 }
 
 /// Runs a command in a sandbox and seals what it did. It needs root, and the main thread of a
@@ -50,7 +55,8 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
 
     // 2. Build the sandbox and its services. The command's process waits before its `execve`.
     let container = setup.start_container()?;
-    let spec = setup.sandbox_spec(&files.hidden, files.evidence.staged(), container.as_ref());
+    let mut spec = setup.sandbox_spec(&files.hidden, files.evidence.staged(), container.as_ref());
+    let mut memory = Memory::open(&setup, &files, &mut spec);
     let mut sandbox = match Sandbox::prepare(&spec) {
         Ok(sandbox) => sandbox,
         // What keeps the probes out keeps a sandbox out too, and their error names the cause.
@@ -61,11 +67,19 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     // 3. Arm the probes, and gather the facts from before the command.
     let mut header = setup.header(&spec, &sandbox)?;
     let capture = arm(probes()?, &sandbox, &setup.options, &mut header)?;
-    let facts = Facts::before(&setup, &spec, &sandbox, &files.home, &mut header)?;
+    let facts = Facts::before(
+        &setup,
+        &spec,
+        &sandbox,
+        &files.home,
+        &mut memory,
+        &mut header,
+    )?;
     let masking = setup.masking(&sandbox, &mut header)?;
 
     // 4. Begin the evidence. From here on, even a part of it is worth keeping.
     let writer = files.begin(key.clone(), &header)?;
+    memory.begin(&header, &files);
 
     // 5. Run the command, gather the facts from after it, and seal.
     let run = Run {
@@ -76,7 +90,7 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
         masking,
         key,
     };
-    let sealed = run.until_sealed(writer, &setup, &files);
+    let sealed = run.until_sealed(writer, &setup, &files, &mut memory);
 
     // 6. Put the evidence in its place, sealed or not, and report.
     let delivered = files.evidence.finish();
@@ -95,6 +109,7 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
         summary: sealed.summary,
         exit_code: sealed.outcome.exit_code() as u8,
         withheld: setup.withheld(),
+        movable: memory.movable,
     })
 }
 

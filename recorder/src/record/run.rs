@@ -7,6 +7,7 @@ use deed_evidence::{Digest, Key, Summary, Writer};
 
 use super::error::Error;
 use super::facts::Facts;
+use super::memory::Memory;
 use super::own_files::OwnFiles;
 use super::services::Services;
 use super::setup::{Setup, now};
@@ -41,6 +42,7 @@ impl Run<'_> {
         mut writer: Writer<&File>,
         setup: &Setup,
         files: &OwnFiles,
+        memory: &mut Memory,
     ) -> Result<Sealed, Error> {
         let (evidence, mut masking) = (&files.evidence, self.masking);
         let unwritten = Error::write(&evidence.path);
@@ -59,13 +61,16 @@ impl Run<'_> {
         );
         let git = &self.facts.git;
         let watched = watch(sandbox, self.capture, self.services, &journal, git, content);
+        memory.end();
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;
         let (outcome, losses) = watched?;
 
         let mut summary = summarize(&outcome, &losses);
         let write = |record| masking.write(record, &mut writer);
-        let gathered = self.facts.after(sandbox, &attribution, &mut summary, write);
+        let gathered = self
+            .facts
+            .after(sandbox, &attribution, &mut summary, memory, write);
         gathered.map_err(&unwritten)?;
         git::mask(&mut summary, masking.secrets());
 

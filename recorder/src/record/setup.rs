@@ -132,6 +132,7 @@ impl<'a> Setup<'a> {
             pids: options.pids,
             memory: options.memory,
             timeout: options.timeout,
+            end_mark: Vec::new(),
             staged,
         };
         if let Some(network) = &self.network {

@@ -3,7 +3,10 @@
 //! It stays in the host's namespaces, where the sandbox cannot name it, and in a session of its own,
 //! where signals for the recorder's job do not reach it.
 
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::process::{Child, Stdio};
 
 use nix::sys::wait::waitpid;
@@ -89,14 +92,32 @@ fn keep() -> Result<()> {
     let recorder = Channel::from(stdin.to("copy a descriptor")?);
     let request: Request = recorder.receive()?;
     let _lease = recorder.receive_fd()?;
+    let marks = Vec::from_iter(request.spec.end_mark.iter().flat_map(|it| lock_mark(it)));
     let outcome = run_init(&request, &recorder);
     if recorder.receive::<Dismissed>().is_err() {
         request.cgroups.remove(None);
         if let Some((from, to)) = &request.spec.staged {
             crate::delivery::deliver_abandoned(from, to);
         }
+        for mark in marks {
+            let _ = mark.set_len(1);
+        }
     }
     outcome
+}
+
+/// The mark is in the caller's folder, so only an empty file is taken for it.
+fn lock_mark(path: &Path) -> Option<File> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let mark = File::options()
+        .write(true)
+        .custom_flags(flags)
+        .open(path)
+        .ok()?;
+    let is_empty = mark
+        .metadata()
+        .is_ok_and(|it| it.is_file() && it.len() == 0);
+    (is_empty && mark.try_lock().is_ok()).then_some(mark)
 }
 
 fn run_init(request: &Request, recorder: &Channel) -> Result<()> {

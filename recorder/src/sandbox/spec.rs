@@ -77,6 +77,9 @@ pub(crate) struct SandboxSpec {
     /// The most bytes of memory and swap.
     pub(crate) memory: Option<u64>,
     pub(crate) timeout: Option<Duration>,
+    /// Files that get a length of 1, and so a time, when a dead recorder's sandbox is gone. They are locked until then.
+    #[serde(with = "raw_paths")]
+    pub(crate) end_mark: Vec<PathBuf>,
     /// Evidence to move from the first path to the second if the recorder dies.
     #[serde(with = "raw_path_pair")]
     pub(crate) staged: Option<(PathBuf, PathBuf)>,

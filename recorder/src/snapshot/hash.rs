@@ -14,7 +14,7 @@ use super::listing::{Clock, Entry, Fault, ctime};
 use super::walk::{self, Step};
 
 /// The largest file that is hashed.
-const LARGEST: u64 = 1 << 30;
+pub(crate) const LARGEST_HASHED: u64 = 1 << 30;
 /// Files up to this size are hashed however many there are.
 const SMALL: u64 = 1 << 20;
 /// How many bytes of larger files one pass hashes.
@@ -92,7 +92,7 @@ impl<'a> Pass<'a> {
         buffer.clear();
         if entry.file_type() == FileType::Symlink {
             buffer.extend_from_slice(fs::readlinkat(&pinned, "", Vec::new())?.as_bytes());
-        } else if entry.size > LARGEST {
+        } else if entry.size > LARGEST_HASHED {
             return Ok(entry);
         } else if entry.size > 0 {
             let file = File::from(walk::reopen(&pinned)?);

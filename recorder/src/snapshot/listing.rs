@@ -42,6 +42,10 @@ pub(super) struct Entry {
     pub(super) uid: u32,
     pub(super) gid: u32,
     pub(super) size: u64,
+    /// In nanoseconds. Like `inode` and `links`, it is only for `undo`, and is not cached.
+    pub(super) mtime: i64,
+    pub(super) inode: u64,
+    pub(super) links: u32,
     /// A hash of device, inode, size, mtime and ctime.
     pub(super) stamp: [u8; 16],
     pub(super) digest: Option<Digest>,
@@ -77,6 +81,11 @@ impl Entry {
             mode: stat.st_mode,
             uid: stat.st_uid.checked_sub(id_shift).unwrap_or(NOBODY),
             gid: stat.st_gid.checked_sub(id_shift).unwrap_or(NOBODY),
+            mtime: (stat.st_mtime.saturating_mul(1_000_000_000))
+                .saturating_add(stat.st_mtime_nsec as i64),
+            inode: stat.st_ino,
+            #[allow(clippy::unnecessary_cast, reason = "u32 on some architectures")]
+            links: stat.st_nlink as u32,
             stamp: *stamp.as_bytes().first_chunk().expect("a hash is longer"),
             ..Self::default()
         };

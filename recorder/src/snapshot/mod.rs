@@ -13,6 +13,7 @@ mod hash;
 mod links;
 mod listing;
 mod scan;
+mod state;
 #[cfg(test)]
 mod tests;
 mod touched;
@@ -32,10 +33,12 @@ use compare::{Difference, Differences};
 pub(crate) use content::is_generated;
 use content::{Budget, Spool};
 use gaps::Limiter;
+pub(crate) use hash::LARGEST_HASHED;
 use hash::{Pass, Side};
 pub(crate) use links::HardLink;
 use listing::{Entry, Listing};
 use scan::{Hidden, Scan};
+pub(crate) use state::{Altered, Listed, State};
 use touched::Touched;
 pub(crate) use walk::Identity;
 
@@ -117,11 +120,21 @@ impl Snapshots {
         })
     }
 
+    pub(crate) fn listed(&self) -> Vec<Listed<'_>> {
+        let trees = self.live.iter().map(|tree| Listed {
+            top: &tree.path,
+            listing: &tree.before,
+        });
+        trees.collect()
+    }
+
     /// Emits each change, in path order, and each gap. Call it once the sandbox's processes have ended.
+    /// It also adds each change to `altered`.
     pub(crate) fn after(
         mut self,
         layers: &[Layer],
         attribution: &Attribution,
+        altered: Option<&mut Vec<Altered>>,
         mut emit: impl FnMut(Record) -> io::Result<()>,
     ) -> io::Result<Vec<SnapshotRoot>> {
         let live = std::mem::take(&mut self.live);
@@ -150,7 +163,7 @@ impl Snapshots {
             pairs.push(self.read_layer(layer, &touched, &tops, &passes));
         }
         pairs.sort_by(|a, b| a.path.cmp(&b.path));
-        self.report(&pairs, attribution, emit)?;
+        self.report(&pairs, attribution, altered, emit)?;
         let root = |pair: &Pair| SnapshotRoot {
             path: pair.path.as_path().into(),
             before: pair.before.digest(),
@@ -219,6 +232,7 @@ impl Snapshots {
         &self,
         pairs: &[Pair],
         attribution: &Attribution,
+        mut altered: Option<&mut Vec<Altered>>,
         mut emit: impl FnMut(Record) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut trees = Vec::new();
@@ -251,6 +265,18 @@ impl Snapshots {
                     gaps[0]
                         .iter_mut()
                         .for_each(|gap| gaps::narrow(gap, &change));
+                }
+                if let Some(altered) = &mut altered {
+                    let state =
+                        |side: Option<&Entry>| side.map(|it| State::from(*it)).unwrap_or_default();
+                    altered.push(Altered {
+                        path: path.clone(),
+                        before: state(difference.before),
+                        after: state(difference.after),
+                        is_real: change.kept,
+                        is_attributed: change.attributed,
+                        is_disturbed: difference.before.is_some_and(|it| it.disturbed),
+                    });
                 }
                 emit(Record::Change(change))?;
             }

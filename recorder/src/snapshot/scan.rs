@@ -162,7 +162,9 @@ impl Scan<'_> {
             } else if !entry.has_bytes() {
                 listing.push(position, entry);
             } else if let Some(earlier) = earlier.filter(|earlier| still_holds(earlier, &entry)) {
-                listing.push(position, *earlier);
+                let mut known = *earlier;
+                (known.mtime, known.inode, known.links) = (entry.mtime, entry.inode, entry.links);
+                listing.push(position, known);
             } else {
                 let index = listing.push(position, entry);
                 let generated = parent.generated && !is_hook(position.name);

@@ -92,7 +92,7 @@ impl Drop for Bench {
 
 fn finish(snapshots: Snapshots, layers: &[Layer], attribution: &Attribution) -> Outcome {
     let mut outcome = Outcome::default();
-    let roots = snapshots.after(layers, attribution, |record| {
+    let roots = snapshots.after(layers, attribution, None, |record| {
         match record {
             Record::Change(change) => outcome.changes.push(change),
             Record::Event(event) => outcome.gaps.push(*event.gap.unwrap()),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use deed_evidence::{Change, ChangeKind, FileState, FileType, Record, Text};
+use deed_evidence::{Change, ChangeKind, FileState, FileType, Header, Record, Text};
 use deed_judge::glob::Globs;
 use deed_reconcile::ViewError;
 use similar::{ChangeTag, TextDiff};
@@ -62,6 +62,13 @@ impl PathFilter {
         parsed.transpose().map(Self).map_err(FilterError)
     }
 
+    /// A test of whether a path of the run that `header` begins passes.
+    #[doc(hidden)]
+    pub fn matcher(&self, header: &Header) -> impl FnMut(&[u8]) -> bool + use<> {
+        let mut matcher = self.0.as_ref().map(|it| it.matcher(header));
+        move |path| matcher.as_mut().is_none_or(|it| it(path))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -79,11 +86,9 @@ impl Recording {
         paths: &PathFilter,
         mut visit: impl FnMut(&Change) -> io::Result<()>,
     ) -> Result<(), ViewError> {
-        let mut matcher = paths.0.as_ref().map(|it| it.matcher(&self.file.header));
+        let mut passes = paths.matcher(&self.file.header);
         self.file.each(|record| match record {
-            Record::Change(change) if matcher.as_mut().is_none_or(|it| it(&change.path)) => {
-                visit(change)
-            }
+            Record::Change(change) if passes(&change.path) => visit(change),
             _ => Ok(()),
         })
     }
@@ -99,6 +104,8 @@ impl Recording {
             return self.patch_of(paths, out);
         }
         let mut lines = (0, 0);
+        // What is in `.git` sorts first, and is listed last.
+        let mut in_git = Vec::new();
         let (mut all, mut thrown_away) = (0, 0);
         if format == DiffFormat::Json {
             write!(out, "{{\"changes\":[")?;
@@ -114,7 +121,11 @@ impl Recording {
                 let counts = count_lines(change);
                 let (gained, lost) = counts.unwrap_or_default();
                 lines = (lines.0 + gained, lines.1 + lost);
-                return write_heading(out, change, counts);
+                let mut names = change.path.split(|byte| *byte == b'/');
+                return match names.any(|name| name == b".git") {
+                    true => write_heading(&mut in_git, change, counts),
+                    false => write_heading(out, change, counts),
+                };
             }
             out.write_all(if all > 1 { b"," } else { b"" })?;
             write_json(out, &ChangeJson::from(change))
@@ -124,6 +135,7 @@ impl Recording {
             write_json(out, &self.file.file_gaps)?;
             return Ok(writeln!(out, "}}")?);
         }
+        out.write_all(&in_git)?;
         for gap in &self.file.file_gaps {
             writeln!(out, "gap      {gap}")?;
         }

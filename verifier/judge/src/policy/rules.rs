@@ -37,7 +37,7 @@ pub(super) fn tables<'a>(
 ) -> Parsed<Vec<&'a Value<'a>>> {
     let mut tables = Vec::new();
     // `[[rule]]` and `[[Rule]]` are separate lists to TOML.
-    for (name, value) in table_entries(document, "top-level", &["rule", "accept"])? {
+    for (name, value) in table_entries(document, "top-level", &["rule", "accept", "run"])? {
         if name == key {
             tables.extend(list(value)?);
         }

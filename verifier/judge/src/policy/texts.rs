@@ -75,6 +75,16 @@ impl Policy {
             }
             if texts[..index].iter().all(|old| old.text != file.text) {
                 let document = toml_file::document(&file.text).map_err(locate(file))?;
+                let mut keys = document
+                    .get_ref()
+                    .as_table()
+                    .into_iter()
+                    .flat_map(|it| it.keys());
+                if let Some(key) = keys.find(|it| it.get_ref().eq_ignore_ascii_case("run"))
+                    && !file.name.ends_with("deed.toml")
+                {
+                    return Err(locate(file)(Fault::at(key, "[run] belongs in deed.toml")));
+                }
                 rules::parse(&document, &mut policy).map_err(locate(file))?;
                 documents.push((file, document));
             }

@@ -9,6 +9,10 @@ use regex::bytes::Regex;
 use serde::Serialize;
 
 use super::paths::{PathGroups, PathList};
+use super::renames::{Rename, Renames};
+
+/// How many renames are listed.
+const MAX_RENAMES: usize = 10;
 
 /// A path that the usual test runners take for a test, or that lies in a folder of tests.
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,6 +39,11 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?-u){text}")).expect("the pattern is valid")
 }
 
+fn is_test(path: &[u8], header: &Header) -> bool {
+    let inner = within(path, &header.workspace).unwrap_or(path);
+    TEST.is_match(inner) && !GENERATED.is_match(inner)
+}
+
 /// How the files differ after the run.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Changes {
@@ -57,12 +66,16 @@ pub(super) struct Workspace {
     pub(super) added: u64,
     pub(super) changed: u64,
     pub(super) deleted: u64,
+    /// The files that are counted neither as added nor as deleted.
+    pub(super) renamed: u64,
     /// How many of all those are real.
     pub(super) kept: u64,
     /// The deleted files that are not tests.
     pub(super) deletions: PathList,
     /// The tests that were modified or deleted.
     pub(super) tests: PathList,
+    /// The first renames, those of tests before the others.
+    pub(super) renames: Vec<Rename>,
 }
 
 pub(super) struct FileCounter<'a> {
@@ -73,6 +86,7 @@ pub(super) struct FileCounter<'a> {
     counts: Changes,
     deletions: PathGroups,
     tests: PathGroups,
+    renames: Renames,
     lasting: PathGroups,
     thrown_away: PathGroups,
 }
@@ -86,12 +100,14 @@ impl<'a> FileCounter<'a> {
             counts: Changes::default(),
             deletions: PathGroups::default(),
             tests: PathGroups::default(),
+            renames: Renames::default(),
             lasting: PathGroups::default(),
             thrown_away: PathGroups::default(),
         }
     }
 
     pub(super) fn follow(&mut self, event: &Event, housekeeping: bool) {
+        self.renames.follow(event);
         if !self.has_agent || !event.kind.is_change() || event.error.is_some() {
             return;
         }
@@ -109,8 +125,11 @@ impl<'a> FileCounter<'a> {
         self.counts.in_git += u64::from(in_git);
         let mut sides = change.before.iter().chain(&change.after);
         let is_file = sides.any(|side| side.file_type != FileType::Dir);
-        if let Some(inner) = in_workspace.filter(|_| is_file && !in_git) {
-            self.add_to_workspace(change, inner);
+        if in_workspace.is_some() && is_file && !in_git {
+            self.counts.workspace.kept += u64::from(change.kept);
+            if !self.renames.holds_back(change) {
+                self.add_to_workspace(change);
+            }
         }
         let bases = [&header.workspace, &header.home].into_iter();
         let base = bases
@@ -128,11 +147,9 @@ impl<'a> FileCounter<'a> {
         }
     }
 
-    /// `inner` is the path from the workspace on, with a leading `/`.
-    fn add_to_workspace(&mut self, change: &Change, inner: &[u8]) {
+    fn add_to_workspace(&mut self, change: &Change) {
         let workspace = &mut self.counts.workspace;
-        workspace.kept += u64::from(change.kept);
-        let is_test = || TEST.is_match(inner) && !GENERATED.is_match(inner);
+        let is_test = || is_test(&change.path, self.header);
         *match change.change {
             ChangeKind::Added => &mut workspace.added,
             ChangeKind::Modified | ChangeKind::Metadata => &mut workspace.changed,
@@ -174,6 +191,16 @@ impl<'a> FileCounter<'a> {
     }
 
     pub(super) fn finish(mut self) -> Changes {
+        let (mut renames, deletions) = std::mem::take(&mut self.renames).finish();
+        for path in deletions {
+            self.add_to_workspace(&Change::new(path, ChangeKind::Deleted, None, None));
+        }
+        let workspace = &mut self.counts.workspace;
+        workspace.renamed = renames.len() as u64;
+        workspace.added = workspace.added.saturating_sub(workspace.renamed);
+        renames.sort_by_cached_key(|it| !is_test(&it.from, self.header));
+        renames.truncate(MAX_RENAMES);
+        workspace.renames = renames;
         self.counts.workspace.deletions = self.deletions.finish();
         self.counts.workspace.tests = self.tests.finish();
         self.counts.lasting_outside = self.lasting.finish();

@@ -5,6 +5,7 @@
 mod files;
 mod hosts;
 mod paths;
+mod renames;
 mod text;
 
 use deed_evidence::path::within;

@@ -54,16 +54,21 @@ impl RunSummary {
             added,
             changed,
             deleted,
+            renamed,
             ..
         } = *files;
-        if added + changed + deleted == 0 {
+        if added + changed + deleted + renamed == 0 {
             write!(out, "Workspace: no file changed.")?;
         } else {
             let fate = if files.kept == 0 { " (not kept)" } else { "" };
+            let renamed = match renamed {
+                0 => String::new(),
+                count => format!(", {count} renamed"),
+            };
             let added = counted(added, "file");
             write!(
                 out,
-                "Workspace: {added} added, {changed} changed, {deleted} deleted{fate}."
+                "Workspace: {added} added, {changed} changed, {deleted} deleted{renamed}{fate}."
             )?;
         }
         if self.changes_may_be_missing {
@@ -71,6 +76,18 @@ impl RunSummary {
         }
         writeln!(out)?;
         write_paths(out, &files.deletions, Some(&self.workspace), "deletion", "")?;
+        for rename in &files.renames {
+            let [from, to] = [&rename.from, &rename.to].map(|path| {
+                let inner = below(&self.workspace, path).unwrap_or(path);
+                Document::clip(&Text::from(inner).to_string(), WIDTH)
+            });
+            let note = if rename.changed { " (and changed)" } else { "" };
+            writeln!(out, "  renamed  {from} -> {to}{note}")?;
+        }
+        match renamed - files.renames.len() as u64 {
+            0 => {}
+            rest => writeln!(out, "  and {}", counted(rest, "more rename"))?,
+        }
         write_paths(
             out,
             &files.tests,
