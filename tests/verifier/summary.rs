@@ -1,6 +1,6 @@
 //! The summary of a run, `diff --stat` and `--path`, and how findings name commands and hosts.
 
-use deed_evidence::{Commit, Errno, Event, GitFacts, Kind, Net, Witness};
+use deed_evidence::{Commit, Digest, Errno, Event, GitFacts, Kind, Net, Witness};
 use serde_json::json;
 
 use crate::run::{EACCES, Run};
@@ -214,6 +214,33 @@ fn a_finding_shows_the_tools_command_and_names_the_models_endpoint() {
         assert!(out.contains(part), "{part}: {out}");
     }
     assert!(!out.contains("127.77") && !out.contains("pwd -P"), "{out}");
+}
+
+#[test]
+fn a_renamed_file_is_no_deletion_and_a_listing_ends_with_what_is_in_git() {
+    let mut run = Run::new();
+    let hash = |text: &str| Some(Digest(blake3::hash(text.as_bytes()).into()));
+    let moved = run.add(Kind::Rename);
+    (moved.path, moved.to) = (Some("/w/c".into()), Some("/w/d".into()));
+    run.change("/w/.git/index", Some("1"), Some("2"));
+    for (name, text) in [("a", "same"), ("a2", "same"), ("c", "old"), ("empty", "")] {
+        let change = run.change(&format!("/w/{name}"), Some(text), None);
+        change.before.as_mut().unwrap().blake3 = hash(text);
+    }
+    for (name, text) in [("b", "same"), ("d", "new"), ("void", "")] {
+        let change = run.change(&format!("/w/{name}"), None, Some(text));
+        change.after.as_mut().unwrap().blake3 = hash(text);
+    }
+    let expected = "\
+Workspace: 1 file added, 0 changed, 2 deleted, 2 renamed.
+  deleted  a
+  deleted  empty
+  renamed  a2 -> b
+  renamed  c -> d (and changed)
+";
+    assert!(summary(&run).starts_with(expected), "{}", summary(&run));
+    let listing = run.desk().deed("diff a.deed --stat").out;
+    assert_eq!(listing.lines().position(|it| it.contains(".git")), Some(7));
 }
 
 fn edited() -> Run {

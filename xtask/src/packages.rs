@@ -40,7 +40,7 @@ const NEEDS: &[(&str, Need)] = &[
     ("agents:: corpus:: deed_recorder:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
     ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
     ("corpus:: format:: gateway::", Need::Debian("command -v ssh-keygen", "openssh-client")),
-    ("containment:: sandbox::", Need::Debian("command -v strace", "strace")),
+    ("containment:: sandbox:: undo::", Need::Debian("command -v strace", "strace")),
     ("accept:: agents:: cgroups:: pages:: sudo:: targets::", Need::Debian("command -v sudo", "sudo")),
     ("", Need::Debian("command -v kmod", "kmod")),
     ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),

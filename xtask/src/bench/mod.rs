@@ -39,6 +39,8 @@ enum Work {
     Start,
     /// The same among 100,000 unchanged files
     Workspace,
+    /// What the copies for `deed undo` add to that
+    Undo,
     /// Campaign trials with an instant target
     Trials,
     /// `verify` of 5 million events; and time and memory at ten times the events
@@ -108,6 +110,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Work::Bystander => bystander::dd(&lab),
             Work::Start => start::empty(&lab),
             Work::Workspace => start::large(&lab),
+            Work::Undo => start::undo(&lab),
             Work::Trials => start::trials(&lab),
             Work::Verify => reading::verify(&lab),
         };

@@ -25,13 +25,37 @@ pub(super) fn empty(lab: &Lab) -> Result<Vec<Line>> {
     Ok(vec![Line::at_most("`deed run -- true`", &ours, peer, 0.5)])
 }
 
-pub(super) fn large(lab: &Lab) -> Result<Vec<Line>> {
+/// Makes the workspace a repository of 100,000 files.
+fn enlarge(lab: &Lab) -> Result<()> {
     lab.fill("work", 100_000)?;
     let commit = "git init -q; git add .; git -c user.name=- -c user.email=- -c gc.auto=0 commit -qm -; git gc -q";
     lab.shell(commit).run()?;
     lab.settle()?;
     // Neither git nor deed trusts the times of a file that has only just been written.
     std::thread::sleep(Duration::from_secs(3));
+    Ok(())
+}
+
+/// The round that warms up makes the copies, so each measured run is a second one.
+pub(super) fn undo(lab: &Lab) -> Result<Vec<Line>> {
+    enlarge(lab)?;
+    let without = || {
+        let _ = std::fs::remove_file(lab.path("last.deed"));
+        seconds(&mut lab.deed("run --no-undo -o ../last.deed -- true"))
+    };
+    let with = || {
+        let seconds = lab.record_words(&["true"])?;
+        // It fails for a run that has no copies.
+        lab.deed("undo --dry-run").read(0)?;
+        Ok(seconds)
+    };
+    let [theirs, ours] = interleave(3 * lab.runs, [&without, &with])?;
+    let work = "a second run among 100,000 files, with copies for undo";
+    Ok(vec![Line::at_most(work, &ours, ("`--no-undo`", &theirs), 1.1)])
+}
+
+pub(super) fn large(lab: &Lab) -> Result<Vec<Line>> {
+    enlarge(lab)?;
     let [git, ours] = interleave(
         3 * lab.runs,
         [&|| seconds(lab.program("git").arg("status")), &|| {
