@@ -9,6 +9,7 @@ import stat
 import sys
 
 NAMES = [b"a", b"b", b"c", b"d", b".env", b"x y", b"new\nline", b"\xff\xfe", b"-rf", b"n" * 255]
+KINDS = ["file"] * 5 + ["folder"] * 4 + ["edit", "chmod", "rename"] * 2 + ["symlink", "link", "fifo", "remove"]
 FILE_MODES = [0o644, 0o600, 0o755, 0o444, 0o000, 0o4755]
 FOLDER_MODES = [0o755, 0o700, 0o555, 0o000, 0o2775, 0o1777]
 
@@ -45,7 +46,7 @@ def operate(rng: random.Random) -> None:
     old = rng.choice(paths) if paths else new
     data = rng.randbytes(rng.choice([0, 1, 5, 5000, 300_000]))
     is_file = os.path.isfile(old) and not os.path.islink(old)
-    kind = rng.choice(["file"] * 5 + ["folder"] * 4 + ["edit", "chmod", "rename"] * 2 + ["symlink", "link", "fifo", "remove"])
+    kind = rng.choice(KINDS)
     if kind in ("file", "symlink", "fifo") or kind == "folder" and new not in folders:
         remove(new)
     if kind == "file":
@@ -59,7 +60,8 @@ def operate(rng: random.Random) -> None:
             file.write(data)
     elif kind == "chmod" and not os.path.islink(old):
         os.chmod(old, rng.choice(FOLDER_MODES if old in folders else FILE_MODES))
-    elif kind == "rename":
+    # Under --discard, overlayfs refuses to rename a folder with a longer path.
+    elif kind == "rename" and (old not in folders or len(old) < 200):
         os.rename(old, new)
     elif kind == "symlink":
         os.symlink(rng.choice([b"nowhere", b"..", os.fsencode(os.environ["HOME"])]), new)
