@@ -31,7 +31,8 @@ fn without_a_time_of_death_every_change_is_a_conflict() {
 
 #[test]
 fn an_undo_that_is_killed_at_any_step_is_finished_by_the_next_and_can_be_taken_back() {
-    let printed = as_ann(r#"
+    let printed = as_ann(
+        r#"
         $ANN sh -ec 'mkdir -p ro/in was-dir; echo 1 | tee ro/in/f was-dir/f was-file linked > mode; ln linked ~/linked; ln -s a link; chmod 555 ro/in ro'
         note before
         $ANN deed run -- sh -ec 'chmod -R u+w ro; rm -r ro/in was-dir was-file link; chmod 555 ro; echo 2 | tee was-dir > linked
@@ -45,7 +46,8 @@ fn an_undo_that_is_killed_at_any_step_is_finished_by_the_next_and_can_be_taken_b
             done
             $ANN deed apply > /dev/null
         done
-    "#);
+    "#,
+    );
     let kills = printed.out.lines().count();
     assert!((30..100).contains(&kills), "{kills}");
 }

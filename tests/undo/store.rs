@@ -27,9 +27,14 @@ fn what_does_not_fit_is_named_before_the_command_starts_and_a_rename_still_comes
         code deed undo; cat a; test "$sum" = "$(cksum video)"; ls
         code env DEED_UNDO_SIZE=much deed run -- true
     "#);
-    printed.is(&["4", "1", "a", "target", "video", "125"]).says("DEED_UNDO_SIZE: give a size");
+    printed
+        .is(&["4", "1", "a", "target", "video", "125"])
+        .says("DEED_UNDO_SIZE: give a size");
     let (before, _) = printed.err.split_once("started").unwrap();
-    for name in ["$T/w/target (300 KiB): a build folder", "$T/w/video (3 MiB): a run may use half"] {
+    for name in [
+        "$T/w/target (300 KiB): a build folder",
+        "$T/w/video (3 MiB): a run may use half",
+    ] {
         assert!(before.contains(name), "{before}");
     }
 }

@@ -51,7 +51,12 @@ pub(super) fn undo(lab: &Lab) -> Result<Vec<Line>> {
     };
     let [theirs, ours] = interleave(3 * lab.runs, [&without, &with])?;
     let work = "a second run among 100,000 files, with copies for undo";
-    Ok(vec![Line::at_most(work, &ours, ("`--no-undo`", &theirs), 1.1)])
+    Ok(vec![Line::at_most(
+        work,
+        &ours,
+        ("`--no-undo`", &theirs),
+        1.1,
+    )])
 }
 
 pub(super) fn large(lab: &Lab) -> Result<Vec<Line>> {
