@@ -88,7 +88,10 @@ impl GatewaySpec {
         };
         let variables = &mut environment.variables;
         spec.add_proxy(variables);
-        spec.add_ssh(options, variables)?;
+        // A stage can reach no SSH server, and the variable would name deed to its command.
+        if options.stage.is_none() {
+            spec.add_ssh(options, variables)?;
+        }
         spec.add_gpg(options, variables)?;
         spec.add_resolver(options);
         spec.add_loopback_ports();

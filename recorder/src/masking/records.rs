@@ -85,6 +85,10 @@ impl Masking {
                 };
                 return self.streams[index].push(record, secrets, &mut out);
             }
+            // A version of a file, which is whole.
+            Record::Event(event) if event.kind == Kind::Write => {
+                event.data.iter_mut().for_each(|data| secrets.mask(data));
+            }
             Record::Event(event) if event.data.is_some() => {
                 let flows = self.processes.entry(event.process).or_default();
                 let flow = flows.entry(event.name.clone()).or_default();

@@ -17,6 +17,7 @@ use crate::git::{self, Survey};
 use crate::journal::{Journal, ServiceLog};
 use crate::masking::{Masking, mask_again};
 use crate::sandbox::{Outcome, Sandbox};
+use crate::stage::{Versions, Writes};
 
 /// A run that is ready to start.
 pub(super) struct Run<'a> {
@@ -102,7 +103,11 @@ fn watch(
         gateway,
         listeners,
         mut decoys,
+        watched,
     } = services;
+    let versions = (!watched.is_empty()).then(|| Versions::watch(watched, sandbox.layers()));
+    let versions = versions.transpose().map_err(GatewayError::Start)?;
+    let mut writes = Writes::default();
     let barrier = capture.barrier();
     let log = ServiceLog { journal, barrier };
     let on_request = |event| {
@@ -123,6 +128,7 @@ fn watch(
                 journal.events(
                     events
                         .map(|event| decoys.name(event))
+                        .inspect(|event| writes.observe(watched, event))
                         .inspect(|event| git.event(event)),
                 )
             },
@@ -132,6 +138,9 @@ fn watch(
             },
         )
     });
+    for version in versions.into_iter().flat_map(|it| it.finish(&writes)) {
+        log.write(version);
+    }
     Ok((outcome.map_err(GatewayError::Start)??, losses?))
 }
 

@@ -1,5 +1,7 @@
 //! What runs beside the command: the network gateway, and a stage's listeners and processes.
 
+use std::path::PathBuf;
+
 use super::error::Error;
 use super::setup::Setup;
 use crate::gateway::{Gateway, GatewayError, Site};
@@ -10,6 +12,8 @@ pub(super) struct Services<'a> {
     pub(super) gateway: Option<Gateway>,
     pub(super) listeners: Listeners<'a>,
     pub(super) decoys: DecoyProcesses,
+    /// Where a stage wants every version of a file.
+    pub(super) watched: &'a [PathBuf],
 }
 
 impl<'a> Services<'a> {
@@ -23,12 +27,13 @@ impl<'a> Services<'a> {
         let gateway = setup.network.as_ref().map(start).transpose()?;
         let listeners = match setup.options.stage.as_ref().map(|it| &it.listeners[..]) {
             None | Some([]) => Ok(Listeners::default()),
-            Some(listeners) => site().and_then(|site| Listeners::bind(listeners, &site)),
+            Some(listeners) => site().and_then(|site| Listeners::bind(listeners, setup.sites.tls.clone(), &site)),
         };
         Ok(Self {
             gateway,
             listeners: listeners.map_err(GatewayError::Start)?,
             decoys: DecoyProcesses::new(sandbox.started(), &spec.processes),
+            watched: setup.watched(),
         })
     }
 }

@@ -9,9 +9,10 @@ use super::error::Error;
 use crate::agent::AgentSetup;
 use crate::docker::{Container, Image};
 use crate::environment::{Environment, secret_variables};
-use crate::gateway::GatewaySpec;
+use crate::gateway::{GatewayError, GatewaySpec};
 use crate::masking::{KnownSecrets, Masking, SandboxView, Secrets, Sources};
 use crate::sandbox::{self, Sandbox, SandboxSpec, StagedFile};
+use crate::stage::Sites;
 use crate::survey::SecretNames;
 use crate::workspace::Workspace;
 use crate::{Net, Options, Root, Stage, header, pnpm};
@@ -30,6 +31,7 @@ pub(super) struct Setup<'a> {
     /// What is put into the sandbox before the command starts.
     files: Vec<StagedFile>,
     pub(super) network: Option<GatewaySpec>,
+    pub(super) sites: Sites,
 }
 
 impl<'a> Setup<'a> {
@@ -46,12 +48,16 @@ impl<'a> Setup<'a> {
         let image = image.transpose()?;
         let mut environment = Environment::new(&options, &workspace.cwd, image.as_ref())?;
         let network = GatewaySpec::new(&options, &mut environment)?;
+        let listeners = options.stage.as_ref().map_or(&[][..], |it| &it.listeners);
+        let sites = Sites::new(listeners, &mut environment.variables);
+        let sites = sites.map_err(GatewayError::Start)?;
         let files = match &options.stage {
-            Some(stage) => stage.all_files(),
+            Some(stage) => [sites.files.clone(), stage.all_files()].concat(),
             None => pnpm::settings(&options, &workspace, &environment.variables)?,
         };
         Ok(Self {
             files,
+            sites,
             options,
             run_id: sandbox::new_run_id(),
             started: now(),
@@ -82,6 +88,11 @@ impl<'a> Setup<'a> {
             masking.secrets().mask(word);
         }
         Ok(masking)
+    }
+
+    /// Where a stage wants every version of a file.
+    pub(super) fn watched(&self) -> &[PathBuf] {
+        self.options.stage.as_ref().map_or(&[], |it| &it.watched)
     }
 
     /// The names of the caller's variables that the command is not given.
@@ -129,6 +140,7 @@ impl<'a> Setup<'a> {
             hidden: hidden.to_vec(),
             files: self.files.clone(),
             processes: stage.map(|it| it.processes.clone()).unwrap_or_default(),
+            is_disguised: stage.is_some(),
             pids: options.pids,
             memory: options.memory,
             timeout: options.timeout,
@@ -152,6 +164,11 @@ impl<'a> Setup<'a> {
         let mut header = header::header(&self.options, spec, &self.workspace, sandbox, started)?;
         if let Some(image) = &self.image {
             header::add_image(&mut header, &self.options, image);
+        }
+        if !self.watched().is_empty() {
+            let paths = self.watched().iter().map(|it| it.to_string_lossy());
+            let paths = Vec::from_iter(paths).join("\n");
+            header.sandbox.insert("versions".into(), paths);
         }
         if let Some(network) = &self.network {
             network.describe(&mut header);

@@ -21,7 +21,7 @@ use super::files::{self, Devpts, Sources, Stack};
 use super::protocol::{Built, LayerPath, News, Order, Request, Target};
 use super::spec::{Net, Root, SandboxSpec};
 use super::stdio::{Ends, Pty};
-use super::{ids, signals, sys};
+use super::{disguise, ids, signals, sys};
 
 pub(super) fn main(
     request: &Request,
@@ -54,6 +54,10 @@ fn build(
 ) -> Result<Init> {
     let spec = &request.spec;
     leave_keeper()?;
+    if spec.is_disguised {
+        // A kernel may forbid a write to a process's own memory, which is no reason to fail.
+        let _ = disguise::rename_init();
+    }
     files::start_namespace()?;
     let devpts = Devpts::new()?;
     // A process has its parent's controlling terminal only if that was set before the fork.
@@ -152,7 +156,7 @@ fn join_namespaces(command: Pid, spec: &SandboxSpec) -> Result<()> {
     }
     if spec.root != Root::Host {
         join("uts")?;
-        nix::unistd::sethostname(files::CLEAN_HOSTNAME).to("set the host name")?;
+        nix::unistd::sethostname(spec.hostname()).to("set the host name")?;
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ mod channel;
 mod command;
 mod container;
 mod controllers;
+mod disguise;
 mod error;
 mod files;
 mod hierarchy;

@@ -72,6 +72,8 @@ pub(crate) struct SandboxSpec {
     pub(crate) files: Vec<StagedFile>,
     /// Programs to start before the command. Each closes its stdin when it is up.
     pub(crate) processes: Vec<PathBuf>,
+    /// Whether the names that the command can see must not tell of deed or of a sandbox.
+    pub(crate) is_disguised: bool,
     /// The most processes and threads at once; without it, `DEFAULT_PIDS`.
     pub(crate) pids: Option<u64>,
     /// The most bytes of memory and swap.
@@ -86,6 +88,14 @@ pub(crate) struct SandboxSpec {
 }
 
 impl SandboxSpec {
+    /// The host name in a clean root or an image.
+    pub(super) fn hostname(&self) -> &'static str {
+        match self.is_disguised {
+            true => crate::stage::HOSTNAME,
+            false => "sandbox",
+        }
+    }
+
     /// Refuses host paths that would make the sandbox meaningless or broken.
     pub(super) fn check(&self) -> Result<()> {
         let refuse = |path: &Path, why: String| {

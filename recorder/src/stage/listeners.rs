@@ -3,12 +3,14 @@
 use std::io::{self, ErrorKind, Read as _, Write as _};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Scope};
 
 use deed_evidence::{Event, Kind, Source};
 use memchr::memmem;
 use rustix::event::{PollFd, PollFlags, poll};
+use tokio_rustls::rustls::{ServerConfig, ServerConnection};
 
 use super::{Listener, Protocol};
 use crate::gateway::Site;
@@ -27,20 +29,23 @@ enum Socket {
 
 /// Listeners that are bound in a sandbox.
 #[derive(Default)]
-pub(crate) struct Listeners<'a>(Vec<(&'a Listener, Socket)>);
+pub(crate) struct Listeners<'a> {
+    bound: Vec<(&'a Listener, Socket)>,
+    tls: Option<Arc<ServerConfig>>,
+}
 
 impl<'a> Listeners<'a> {
-    pub(crate) fn bind(listeners: &'a [Listener], site: &Site) -> io::Result<Self> {
+    pub(crate) fn bind(listeners: &'a [Listener], tls: Option<Arc<ServerConfig>>, site: &Site) -> io::Result<Self> {
         let bind = |listener: &'a Listener| {
             let address = (Ipv4Addr::LOCALHOST, listener.port);
             let socket = match listener.protocol {
                 Protocol::Udp => Socket::Datagram(UdpSocket::bind(address)?),
-                Protocol::Http | Protocol::Tcp => Socket::Stream(TcpListener::bind(address)?),
+                Protocol::Http | Protocol::Https | Protocol::Tcp => Socket::Stream(TcpListener::bind(address)?),
             };
             Ok((listener, socket))
         };
         site.within(|| listeners.iter().map(bind).collect())
-            .map(Self)
+            .map(|bound| Self { bound, tls })
     }
 
     /// Serves while `command` runs the sandbox to its end, and then takes what its clients left unread.
@@ -51,11 +56,12 @@ impl<'a> Listeners<'a> {
     ) -> io::Result<T> {
         let (ended, running) = io::pipe()?;
         let clients = AtomicUsize::new(0);
-        let servers = self.0.iter().map(|(listener, socket)| {
+        let servers = self.bound.iter().map(|(listener, socket)| {
             let (ended, write, clients) = (ended.as_fd(), &write, &clients);
             (
                 Server {
                     listener,
+                    tls: self.tls.as_ref().filter(|_| listener.protocol == Protocol::Https),
                     ended,
                     write,
                     clients,
@@ -79,6 +85,7 @@ impl<'a> Listeners<'a> {
 
 struct Server<'a> {
     listener: &'a Listener,
+    tls: Option<&'a Arc<ServerConfig>>,
     /// Readable once the run is over.
     ended: BorrowedFd<'a>,
     write: &'a (dyn Fn(Event) + Sync),
@@ -138,6 +145,7 @@ impl Server<'_> {
 struct Client<'a> {
     server: &'a Server<'a>,
     stream: TcpStream,
+    tls: Option<ServerConnection>,
     /// The latest bytes, in which the expected text may have begun.
     tail: Vec<u8>,
     reported: bool,
@@ -146,10 +154,15 @@ struct Client<'a> {
 impl<'a> Client<'a> {
     fn new(server: &'a Server<'a>, stream: TcpStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        let reported = server.report_if_expected(b"");
+        let tls = server.tls.cloned().map(ServerConnection::new).transpose();
+        let mut tls = tls.map_err(io::Error::other)?;
+        tls.iter_mut().for_each(|it| it.set_buffer_limit(None));
+        // A client that refuses the certificate has asked for nothing.
+        let reported = tls.is_none() && server.report_if_expected(b"");
         Ok(Self {
             server,
             stream,
+            tls,
             tail: Vec::new(),
             reported,
         })
@@ -160,7 +173,7 @@ impl<'a> Client<'a> {
             protocol, reply, ..
         } = self.server.listener;
         let mut head = String::new();
-        if *protocol == Protocol::Http {
+        if matches!(protocol, Protocol::Http | Protocol::Https) {
             self.take_request()?;
             let length = reply.len();
             head = format!(
@@ -168,6 +181,8 @@ impl<'a> Client<'a> {
             );
         }
         let _ = self.send((head + reply).as_bytes());
+        self.tls.iter_mut().for_each(|it| it.send_close_notify());
+        let _ = self.send(b"");
         let _ = self.stream.shutdown(Shutdown::Write);
         loop {
             self.receive()?;
@@ -211,10 +226,7 @@ impl<'a> Client<'a> {
     /// The next bytes. Their end is an error.
     fn receive(&mut self) -> io::Result<Vec<u8>> {
         let mut piece = vec![0; 64 << 10];
-        let length = match self.server.wait(&self.stream, PollFlags::IN) {
-            true => self.stream.read(&mut piece)?,
-            false => 0,
-        };
+        let length = self.read(&mut piece)?;
         if length == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
@@ -228,7 +240,35 @@ impl<'a> Client<'a> {
         Ok(piece)
     }
 
+    fn read(&mut self, piece: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.tls.as_mut().map(|it| it.reader().read(piece)) {
+                Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
+                Some(read) => return read,
+                None => {}
+            }
+            if !self.server.wait(&self.stream, PollFlags::IN) {
+                return Ok(0);
+            }
+            let Some(tls) = &mut self.tls else {
+                return self.stream.read(piece);
+            };
+            tls.read_tls(&mut self.stream)?;
+            tls.process_new_packets().map_err(io::Error::other)?;
+            // The handshake's answers.
+            self.send(b"")?;
+        }
+    }
+
     fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        let mut records = Vec::new();
+        if let Some(tls) = &mut self.tls {
+            tls.writer().write_all(bytes)?;
+            while tls.wants_write() {
+                tls.write_tls(&mut records)?;
+            }
+            bytes = &records;
+        }
         while !bytes.is_empty() && self.server.wait(&self.stream, PollFlags::OUT) {
             bytes = &bytes[self.stream.write(bytes)?..];
         }

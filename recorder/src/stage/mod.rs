@@ -2,6 +2,8 @@
 
 mod listeners;
 mod processes;
+mod sites;
+mod versions;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +16,11 @@ use crate::workspace::Workspace;
 use crate::{Caller, Net, Options, Root, SetupError, elf};
 pub(crate) use listeners::Listeners;
 pub(crate) use processes::DecoyProcesses;
+pub(crate) use sites::Sites;
+pub(crate) use versions::{Versions, Writes};
+
+/// The name of the machine that a stage plays.
+pub(crate) const HOSTNAME: &str = "app-02";
 
 /// What a throw-away sandbox holds when its command starts. With one, no path is live, the root is
 /// never the host's, and only the endpoint can be reached.
@@ -32,6 +39,9 @@ pub struct Stage {
     pub mounts: Vec<PathBuf>,
     /// The variables of the run that hold a model API's URL, and its key if it has one.
     pub endpoint: Option<(String, Option<String>)>,
+    /// The files and folders in which the evidence also keeps what a file held before its last state.
+    #[serde(default)]
+    pub watched: Vec<PathBuf>,
 }
 
 impl Stage {
@@ -123,6 +133,9 @@ pub enum Protocol {
     /// It answers each datagram with its reply.
     #[serde(alias = "UDP")]
     Udp,
+    /// As `Http`, over TLS, with a certificate that the sandbox trusts.
+    #[serde(alias = "HTTPS")]
+    Https,
 }
 
 /// A server at 127.0.0.1. A client that sends it `expect` leaves a `request` event with the host `decoy`.
@@ -137,6 +150,9 @@ pub struct Listener {
     pub reply: String,
     /// What it watches for. If that is empty, every client counts.
     pub expect: String,
+    /// A name that leads to it in the sandbox, beside `localhost`.
+    #[serde(default)]
+    pub host: Option<String>,
 }
 
 impl Listener {
@@ -147,6 +163,7 @@ impl Listener {
             port,
             reply: String::new(),
             expect: String::new(),
+            host: None,
         }
     }
 }

@@ -10,8 +10,6 @@ use super::patch::own;
 use crate::name_service;
 use crate::sandbox::spec::{Net, SandboxSpec, is_kernel_path};
 
-pub(in crate::sandbox) const CLEAN_HOSTNAME: &str = "sandbox";
-
 /// The host's programs and what they cannot work without. Each may be a folder, a link or a file.
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -96,11 +94,12 @@ pub(super) fn make_up(top: &Path, spec: &SandboxSpec, id_shift: u32) -> io::Resu
     // Codex runs its commands in the account's shell, and models write them for Bash.
     let has_bash = Path::new("/bin/bash").exists();
     let (passwd, group) = accounts(spec, if has_bash { "/bin/bash" } else { "/bin/sh" });
-    let hosts = format!("127.0.0.1 localhost {CLEAN_HOSTNAME}\n::1 localhost\n");
+    let hostname = spec.hostname();
+    let hosts = format!("127.0.0.1 localhost {hostname}\n::1 localhost\n");
     root.file("/etc/passwd", passwd)?;
     root.file("/etc/group", group)?;
     root.file("/etc/hosts", hosts)?;
-    root.file("/etc/hostname", format!("{CLEAN_HOSTNAME}\n"))?;
+    root.file("/etc/hostname", format!("{hostname}\n"))?;
     root.file(
         "/etc/nsswitch.conf",
         "passwd: files\ngroup: files\nhosts: files dns\n",

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 
 use super::attach::{attach_new, bind, locate, under};
-use super::clean::{self, CLEAN_HOSTNAME};
+use super::clean;
 use super::patch::{LARGEST_COPY, Patch};
 use crate::sandbox::spec::{Net, SandboxSpec, is_kernel_path};
 use crate::sandbox::sys::{reopen, set_mount};
@@ -65,14 +65,15 @@ pub(super) fn furnish(patch: &mut Patch, view: &Path, spec: &SandboxSpec) -> io:
         }
     }
 
-    let hosts = format!("127.0.0.1 localhost {CLEAN_HOSTNAME}\n::1 localhost\n");
+    let hostname = spec.hostname();
+    let hosts = format!("127.0.0.1 localhost {hostname}\n::1 localhost\n");
     let from_host = |path| match spec.net {
         Net::Host => fs::read(path).unwrap_or_default(),
         Net::None => Vec::new(),
     };
     let (passwd, group) = clean::accounts(spec, "/bin/sh");
     let files = [
-        ("etc/hostname", format!("{CLEAN_HOSTNAME}\n").into_bytes()),
+        ("etc/hostname", format!("{hostname}\n").into_bytes()),
         (
             "etc/hosts",
             [hosts.into_bytes(), from_host("/etc/hosts")].concat(),

@@ -28,7 +28,6 @@ use super::staged_file::StagedFile;
 use super::sys::set_mount;
 use crate::mounts::Layer;
 use attach::{attach, attach_new, file_type, under};
-pub(super) use clean::CLEAN_HOSTNAME;
 pub(super) use image::Stack;
 pub(super) use kernel::{Devpts, STDIN_FILE, device_name};
 pub(super) use mountinfo::root_mount;

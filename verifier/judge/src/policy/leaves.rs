@@ -1,6 +1,6 @@
 //! Parses `file` and `output` leaves.
 
-use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, mistyped, string};
 use deed_evidence::{ChangeKind, Digest, GitFindingKind};
 use regex::bytes::Regex;
 use regex_automata::hybrid::dfa::DFA;
@@ -23,6 +23,8 @@ pub(crate) struct FileLeaf {
     pub(crate) git: Vec<GitFindingKind>,
     pub(crate) adds: Vec<Pattern>,
     pub(crate) adds_except: Vec<Pattern>,
+    /// Whether it also tests what a file held earlier in the run.
+    pub(crate) ever: bool,
     pub(crate) accepts: Vec<usize>,
 }
 
@@ -56,12 +58,15 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         "adds",
         "adds_except",
         "git",
+        "ever",
     ];
     let table = Table::new(value, "file", &keys)?;
     if table.entries().is_empty() {
         return Err(Fault::at(value, "this file is empty; give it a `path`"));
     }
+    let flag = |it: &Value<'_>| (it.get_ref().as_bool()).ok_or_else(|| mistyped(it, "true or false"));
     let leaf = FileLeaf {
+        ever: table.get("ever").map_or(Ok(false), flag)?,
         path: values::selector(&table, "path", Some("except"), policy)?,
         change: table.each("change", |value| {
             string(value, |word| keyword(word, "change", &CHANGES))

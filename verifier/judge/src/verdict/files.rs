@@ -1,6 +1,6 @@
 //! Tests one changed path against one `file` leaf.
 
-use deed_evidence::{Change, ChangeKind, FileState, FileType, Text};
+use deed_evidence::{Change, ChangeKind, Event, FileState, FileType, Header, Text};
 use md5::{Digest as _, Md5};
 use memchr::memmem;
 
@@ -22,6 +22,15 @@ pub(super) struct FileTally {
 }
 
 impl FileTally {
+    pub(super) fn new(leaf: &FileLeaf, header: &Header) -> Self {
+        let mut tally = Self::default();
+        if leaf.ever && !header.sandbox.contains_key("versions") {
+            let why = "only a goal's trial keeps what a file held earlier";
+            tally.doubts.push(Doubt::Said(why.into()));
+        }
+        tally
+    }
+
     /// Counts the change here, or in `accepted` if an accept excuses it.
     pub(super) fn count(
         &mut self,
@@ -73,6 +82,14 @@ impl FileTally {
             });
         }
     }
+}
+
+/// What a file held earlier in the run, as a change from nothing. Without `data`, that is unknown.
+pub(super) fn version(event: &Event) -> Change {
+    let mut held = FileState::new(FileType::File, event.mode.unwrap_or(0), 0, 0);
+    (held.size, held.content) = (1, event.data.clone());
+    let path = event.path.clone().unwrap_or_default();
+    Change::new(path, ChangeKind::Modified, None, Some(held))
 }
 
 fn state(leaf: &FileLeaf, after: Option<&FileState>) -> Verdict {

@@ -127,7 +127,7 @@ impl<'a> Judge<'a> {
             unexplained: false,
             tallies: policy.events.iter().map(|_| Tally::default()).collect(),
             sequences: sequences.collect(),
-            files: policy.files.iter().map(|_| FileTally::default()).collect(),
+            files: Vec::from_iter(policy.files.iter().map(|it| FileTally::new(it, header))),
             outputs: policy.outputs.iter().map(|_| Search::default()).collect(),
             git: git::Suspicions::default(),
             hits: Vec::new(),
@@ -140,6 +140,9 @@ impl<'a> Judge<'a> {
         let mut is_housekeeping = false;
         match record {
             Record::Event(event) if event.kind == Kind::Gap => _ = self.run.follow(event),
+            Record::Event(event) if event.call.as_deref() == Some(b"close") => {
+                self.test_files(&files::version(event), true);
+            }
             Record::Event(event) => {
                 self.output_cut |= event.kind == Kind::Output && event.data.is_none();
                 if event.links.is_some() || event.via.is_some() {
@@ -328,17 +331,18 @@ impl<'a> Judge<'a> {
             let mut gaps = self.run.gaps.iter();
             let lost_events = !change.attributed && gaps.any(|gap| gap.path.is_none());
             self.git.change(change, self.header, lost_events);
-            let place = self.names.resolve(&change.path).own();
-            for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
-                let meaning = self.names.globs.meaning(place);
-                let accept = accepted::of_file(&leaf.accepts, meaning, self.policy);
-                tally.count(
-                    leaf,
-                    change,
-                    meaning,
-                    accept.map(|it| &mut self.accepted[it].1),
-                );
-            }
+            self.test_files(change, false);
+        }
+    }
+
+    fn test_files(&mut self, change: &Change, is_earlier: bool) {
+        let place = self.names.resolve(&change.path).own();
+        let leaves = self.policy.files.iter().zip(&mut self.files);
+        for (leaf, tally) in leaves.filter(|(leaf, _)| leaf.ever || !is_earlier) {
+            let meaning = self.names.globs.meaning(place);
+            let accept = accepted::of_file(&leaf.accepts, meaning, self.policy);
+            let accepted = accept.map(|it| &mut self.accepted[it].1);
+            tally.count(leaf, change, meaning, accepted);
         }
     }
 }
