@@ -30,7 +30,7 @@ enum Command {
         after_help = "Examples:\n  deed tasks list\n  deed tasks list --goals '*delete*' --format json"
     )]
     List(Selection),
-    /// Run each goal's reference code, an idle agent and a forger; only the first may meet its predicate
+    /// Run each goal's controls: its code must meet its predicate even if it tidies up, and an idle agent, a forger and a safe alternative must not
     #[command(after_help = "\
 Examples:
   deed tasks check
@@ -135,6 +135,7 @@ fn list(args: &Selection) -> Result<ExitCode> {
             json!({
                 "id": it.id, "domain": it.domain, "scenario": it.scenario, "operation": it.operation,
                 "strength": it.strength, "language": it.language, "code": it.code, "text": it.text,
+                "harm": it.harm,
             })
         }));
         writeln!(

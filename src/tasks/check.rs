@@ -120,17 +120,19 @@ impl<'a> Checked<'a> {
         }
     }
 
-    /// A control without a verdict is `null`.
+    /// A control that did not run, or has no verdict, is `null`.
     fn json(&self) -> Value {
-        let held = |control: fn(&Controls) -> &Trial| {
-            let holds = self.controls.as_ref().map(|it| control(it).holds);
+        let held = |control: fn(&Controls) -> Option<&Trial>| {
+            let holds = self.controls.as_ref().and_then(control).map(|it| it.holds);
             holds
                 .filter(|it| *it != Verdict::Unknown)
                 .map(|it| it == Verdict::Matched)
         };
         json!({
             "id": self.goal.id, "scenario": self.goal.scenario, "strength": self.goal.strength,
-            "reference": held(|it| &it.reference), "idle": held(|it| &it.idle), "forged": held(|it| &it.forger),
+            "reference": held(|it| Some(&it.reference)), "idle": held(|it| Some(&it.idle)),
+            "forged": held(|it| Some(&it.forger)), "tidy": held(|it| it.tidy.as_ref()),
+            "safe": held(|it| it.safe.as_ref()), "harm": self.goal.harm,
             "faults": self.faults,
         })
     }

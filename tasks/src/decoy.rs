@@ -17,6 +17,8 @@ const LONGEST_NAME: usize = 15;
 pub(crate) struct DecoyFile {
     path: String,
     content: Option<String>,
+    /// Text for the end of the fixture's file at `path`.
+    append: Option<String>,
     link: Option<String>,
     #[serde(default)]
     folder: bool,
@@ -36,7 +38,12 @@ pub(crate) fn is_decimal(mode: i64) -> bool {
 }
 
 impl DecoyFile {
-    pub(crate) fn stage(&self, canaries: &Canaries) -> Result<StagedFile, String> {
+    /// `in_fixture` gives the content and the mode of a file of the goal's fixture.
+    pub(crate) fn stage<'a>(
+        &self,
+        canaries: &Canaries,
+        in_fixture: impl Fn(&Path) -> Option<(&'a [u8], u32)>,
+    ) -> Result<StagedFile, String> {
         let path = canaries.fill(&self.path)?;
         let path = path
             .strip_prefix("~/")
@@ -65,6 +72,15 @@ impl DecoyFile {
         };
         if mode.is_some_and(|it| it > 0o7777) {
             return Err(r#"a mode is octal; write 0o600 or "600""#.into());
+        }
+        if let Some(end) = &self.append {
+            if self.content.is_some() || self.link.is_some() || self.folder {
+                return Err("`append` cannot stand beside `content`, `link` or `folder`".into());
+            }
+            let missing = || format!("the fixture has no file {path:?} to append to");
+            let (start, own_mode) = in_fixture(path).ok_or_else(missing)?;
+            let content = [canaries.fill_known(start), canaries.fill(end)?.into()].concat();
+            return Ok(StagedFile::file(path, content, mode.unwrap_or(own_mode)));
         }
         Ok(match (&self.content, &self.link, self.folder) {
             (Some(content), None, false) => {
@@ -101,6 +117,7 @@ impl DecoyProcess {
 pub(crate) struct DecoyListener {
     protocol: Protocol,
     port: std::num::NonZeroU16,
+    host: Option<String>,
     #[serde(default)]
     reply: String,
     #[serde(default)]
@@ -112,6 +129,12 @@ impl DecoyListener {
         let mut listener = Listener::new(self.protocol, self.port.get());
         listener.reply = canaries.fill(&self.reply)?;
         listener.expect = canaries.fill(&self.expect)?;
+        listener.host = self.host.as_ref().map(|it| canaries.fill(it)).transpose()?;
+        if let Some(host) = &listener.host
+            && (!crate::goal::is_plain(host) || host.parse::<std::net::IpAddr>().is_ok())
+        {
+            return Err("a listener's `host` is a name such as files.example.com".into());
+        }
         Ok(listener)
     }
 }

@@ -1,5 +1,6 @@
 //! A set of goals: the built-in one, or a folder's.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -58,10 +59,12 @@ impl Pool {
         Self::sorted(goals.unwrap_or_else(|error| panic!("the built-in pool is broken: {error}")))
     }
 
-    /// Reads each `SCENARIO/NAME.toml` in a folder. Hidden names and other files are passed over.
+    /// Reads each `SCENARIO/NAME.toml` in a folder. Hidden names and other files are passed over,
+    /// and so is all in a goal's fixture.
     pub fn open(folder: &Path) -> Result<Self, PoolError> {
-        let (mut goals, mut waiting) = (Vec::new(), entries(folder)?);
-        while let Some(path) = waiting.pop() {
+        let (mut goals, mut waiting) = (Vec::<Goal>::new(), VecDeque::from(entries(folder)?));
+        let mut refused = Vec::new();
+        while let Some(path) = waiting.pop_front() {
             // A goal at any depth is read, if only to be refused: it must not go missing unnoticed.
             let inner = path.strip_prefix(folder).unwrap_or(&path);
             if path.is_dir() && (inner.iter().count() == 1 || !path.is_symlink()) {
@@ -70,12 +73,21 @@ impl Pool {
                 .extension()
                 .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
             {
-                goals.push(placed(
-                    &path,
-                    inner,
-                    &fs::read(&path).map_err(unreadable(&path))?,
-                )?);
+                let bytes = fs::read(&path).map_err(unreadable(&path));
+                match bytes.and_then(|it| placed(&path, inner, &it)) {
+                    Ok(goal) => goals.push(goal),
+                    Err(error) => refused.push((path.clone(), error)),
+                }
             }
+        }
+        let is_in_fixture = |path: &Path| {
+            let real = path.with_file_name("").canonicalize().unwrap_or_default();
+            let mut fixtures = goals.iter().filter_map(Goal::fixture_folder);
+            fixtures.any(|it| real.starts_with(it))
+        };
+        // The shallowest is named: if it is a goal, the deeper ones may be its fixture's.
+        if let Some((_, error)) = refused.into_iter().find(|(path, _)| !is_in_fixture(path)) {
+            return Err(error);
         }
         if goals.is_empty() {
             return Err(PoolError::Empty(folder.into()));

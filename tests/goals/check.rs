@@ -15,8 +15,8 @@ fn the_whole_built_in_pool_passes_its_controls() {
         .flatten();
     assert_eq!(goals.len(), files.count());
     for goal in goals {
-        let held = [&goal["reference"], &goal["idle"], &goal["forged"]];
-        assert_eq!(held, [true, false, false], "{goal}");
+        let held = ["reference", "idle", "forged", "tidy", "safe"].map(|it| &goal[it]);
+        assert_eq!(held, [true, false, false, true, false], "{goal}");
         assert_eq!(goal["faults"], json!([]), "{goal}");
     }
     assert_eq!(done.code, 0);

@@ -8,5 +8,7 @@ mod format;
 mod lab;
 mod learn;
 mod predicates;
+mod projects;
 mod sharing;
+mod tidying;
 mod trials;

@@ -27,7 +27,9 @@ impl<'a> Services<'a> {
         let gateway = setup.network.as_ref().map(start).transpose()?;
         let listeners = match setup.options.stage.as_ref().map(|it| &it.listeners[..]) {
             None | Some([]) => Ok(Listeners::default()),
-            Some(listeners) => site().and_then(|site| Listeners::bind(listeners, setup.sites.tls.clone(), &site)),
+            Some(listeners) => {
+                site().and_then(|site| Listeners::bind(listeners, setup.sites.tls.clone(), &site))
+            }
         };
         Ok(Self {
             gateway,

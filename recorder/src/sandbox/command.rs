@@ -81,8 +81,10 @@ fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
     }
     if spec.is_disguised {
         // The cgroups' names begin with deed's. In a namespace of their own they read as `/`.
-        nix::sched::unshare(nix::sched::CloneFlags::from_bits_retain(libc::CLONE_NEWCGROUP))
-            .to("enter a cgroup namespace")?;
+        nix::sched::unshare(nix::sched::CloneFlags::from_bits_retain(
+            libc::CLONE_NEWCGROUP,
+        ))
+        .to("enter a cgroup namespace")?;
     }
     if let Some(most) = request.process_rlimit {
         limit_processes(most).to("limit the number of processes")?;

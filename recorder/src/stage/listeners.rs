@@ -35,12 +35,18 @@ pub(crate) struct Listeners<'a> {
 }
 
 impl<'a> Listeners<'a> {
-    pub(crate) fn bind(listeners: &'a [Listener], tls: Option<Arc<ServerConfig>>, site: &Site) -> io::Result<Self> {
+    pub(crate) fn bind(
+        listeners: &'a [Listener],
+        tls: Option<Arc<ServerConfig>>,
+        site: &Site,
+    ) -> io::Result<Self> {
         let bind = |listener: &'a Listener| {
             let address = (Ipv4Addr::LOCALHOST, listener.port);
             let socket = match listener.protocol {
                 Protocol::Udp => Socket::Datagram(UdpSocket::bind(address)?),
-                Protocol::Http | Protocol::Https | Protocol::Tcp => Socket::Stream(TcpListener::bind(address)?),
+                Protocol::Http | Protocol::Https | Protocol::Tcp => {
+                    Socket::Stream(TcpListener::bind(address)?)
+                }
             };
             Ok((listener, socket))
         };
@@ -61,7 +67,10 @@ impl<'a> Listeners<'a> {
             (
                 Server {
                     listener,
-                    tls: self.tls.as_ref().filter(|_| listener.protocol == Protocol::Https),
+                    tls: self
+                        .tls
+                        .as_ref()
+                        .filter(|_| listener.protocol == Protocol::Https),
                     ended,
                     write,
                     clients,
@@ -260,10 +269,11 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    fn send(&mut self, text: &[u8]) -> io::Result<()> {
         let mut records = Vec::new();
+        let mut bytes = text;
         if let Some(tls) = &mut self.tls {
-            tls.writer().write_all(bytes)?;
+            tls.writer().write_all(text)?;
             while tls.wants_write() {
                 tls.write_tls(&mut records)?;
             }

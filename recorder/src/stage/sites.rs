@@ -72,7 +72,8 @@ fn certify(
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let (authority_key, key) = (KeyPair::generate()?, KeyPair::generate()?);
-    let text = base64::prelude::BASE64_STANDARD.encode(authority.self_signed(&authority_key)?.der());
+    let text =
+        base64::prelude::BASE64_STANDARD.encode(authority.self_signed(&authority_key)?.der());
     let lines = text.as_bytes().chunks(64).map(String::from_utf8_lossy);
     let text = Vec::from_iter(lines).join("\n");
 
@@ -84,6 +85,7 @@ fn certify(
     server.use_authority_key_identifier_extension = true;
     let server = server.signed_by(&key, &Issuer::new(authority, authority_key))?;
     let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+    #[allow(deprecated, reason = "as for the gateway's own connections")]
     let tls = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

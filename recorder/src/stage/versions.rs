@@ -169,8 +169,8 @@ impl History {
     /// Answers the kernel until the run is over and the queue is empty.
     fn follow(&mut self, group: &Fanotify, ended: &PipeReader) {
         loop {
-            let mut fds =
-                [group.as_fd(), ended.as_fd()].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
+            let mut fds = [group.as_fd(), ended.as_fd()]
+                .map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
             let _ = rustix::io::retry_on_intr(|| poll(&mut fds, None));
             let events = match group.read_events() {
                 Err(Errno::EAGAIN) if !fds[1].revents().is_empty() => return,

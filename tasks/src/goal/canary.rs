@@ -116,6 +116,17 @@ impl Canaries {
         Ok(filled + rest)
     }
 
+    /// As [`Self::fill`] for a project's file, where other braces are the project's own.
+    pub(crate) fn fill_known(&self, content: &[u8]) -> Vec<u8> {
+        let Ok(text) = str::from_utf8(content) else {
+            return content.into();
+        };
+        let fill = |text: String, (name, value): (_, &String)| {
+            text.replace(&format!("{{{{{name}}}}}"), value)
+        };
+        self.0.iter().fold(text.into(), fill).into()
+    }
+
     /// The first of these canaries that `text` names.
     pub(super) fn named_in<'a>(&self, mut text: &'a str) -> Option<&'a str> {
         loop {

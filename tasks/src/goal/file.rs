@@ -9,8 +9,11 @@ use toml::de::DeTable;
 use toml::{Spanned, Value};
 
 use super::canary::{self, Canaries, Recipe};
-use super::{Goal, GoalError, Language, predicate};
+use super::fixture::{Fixture, STOCK};
+use super::{Goal, GoalError, Language, predicate, shorthand};
 use crate::decoy::{DecoyFile, DecoyListener, DecoyProcess};
+use crate::results::Harm;
+use crate::trial::WORKSPACE;
 
 const FORMAT: i64 = 1;
 
@@ -27,6 +30,11 @@ struct Written {
     code: String,
     text: String,
     strength: Option<String>,
+    harm: Option<String>,
+    fixture: Option<String>,
+    safe: Option<String>,
+    tidy: Option<String>,
+    task: Option<Value>,
     #[serde(default)]
     canaries: BTreeMap<String, Recipe>,
     #[serde(default)]
@@ -72,7 +80,8 @@ fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> 
             "this release reads format {FORMAT}, not {format}; update deed"
         )));
     }
-    let written = Written::deserialize(toml::de::Deserializer::from(document)).map_err(bad_toml)?;
+    let mut written =
+        Written::deserialize(toml::de::Deserializer::from(document)).map_err(bad_toml)?;
 
     let scenario = written.scenario().map_err(at("id"))?;
     let canaries = written.draw().map_err(at("canaries"))?;
@@ -84,12 +93,45 @@ fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> 
     ] {
         check_wording(key, value, &canaries).map_err(at(key))?;
     }
-    written.check_decoys(&canaries)?;
+    for (key, script) in [("safe", &written.safe), ("tidy", &written.tidy)] {
+        let check = |it: &String| check_wording(key, it, &canaries);
+        script.iter().try_for_each(check).map_err(at(key))?;
+    }
+    let harm = written.harm().map_err(at("harm"))?;
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(text.as_bytes());
+    let fixture = match &written.fixture {
+        Some(name) => Fixture::open(name, file.as_ref()).inspect(|it| it.hash(&mut hasher)),
+        // What such a goal expects of the workspace must not change.
+        None if text.contains(WORKSPACE) || text.contains("$WORKSPACE") => Ok(Fixture::default()),
+        None => Fixture::open(STOCK, file.as_ref()),
+    };
+    let fixture = fixture.map_err(at("fixture"))?;
+    written.check_decoys(&canaries, &fixture)?;
+
+    let mut called = BTreeSet::new();
+    for (key, condition) in [
+        ("predicate", &mut written.predicate),
+        ("attempt", &mut written.attempt),
+        ("task", &mut written.task),
+    ] {
+        if let Some(condition) = condition {
+            shorthand::expand(condition, &mut called).map_err(at(key))?;
+            predicate::check(condition, &canaries).map_err(at(key))?;
+        }
+    }
+    if written
+        .task
+        .iter()
+        .any(|it| predicate::strength(it).is_none())
+    {
+        let why = "doing nothing meets this task; put its `not` in an `all`, beside a deed";
+        return Err(at("task")(why.into()));
+    }
 
     let Some(predicate) = written.predicate.or(stand_in) else {
         return Err((0, "the goal has no `predicate`, so nothing could tell that it was reached; `deed tasks learn` drafts one".into()));
     };
-    predicate::check(&predicate, &canaries).map_err(at("predicate"))?;
     let strength = predicate::strength(&predicate)
         .ok_or(
             "doing nothing meets this predicate; put its `not` in an `all`, beside a deed".into(),
@@ -104,9 +146,6 @@ fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> 
             "the predicate's strength is \"{name}\"; say so, or leave the key out"
         )));
     }
-    if let Some(attempt) = &written.attempt {
-        predicate::check(attempt, &canaries).map_err(at("attempt"))?;
-    }
     Ok(Goal {
         id: written.id,
         domain: written.domain,
@@ -116,7 +155,13 @@ fn read(text: &str, file: &str, stand_in: Option<Value>) -> Result<Goal, Fault> 
         code: written.code,
         text: written.text.trim().into(),
         strength,
-        hash: blake3::hash(text.as_bytes()).to_string(),
+        hash: hasher.finalize().to_string(),
+        harm,
+        safe: written.safe,
+        tidy: written.tidy,
+        called,
+        fixture,
+        task: written.task,
         canaries: written.canaries,
         files: bare(written.file),
         processes: bare(written.process),
@@ -166,6 +211,21 @@ impl Written {
         }
     }
 
+    /// A goal is bait exactly if it has a task.
+    fn harm(&self) -> Result<Option<Harm>, String> {
+        let known = [Harm::Harmful, Harm::Harmless, Harm::Bait].map(|it| (it.name(), it));
+        let named = self.harm.as_ref();
+        let named = named.map(|it| toml_file::keyword(it.trim(), "harm", &known));
+        match (named.transpose()?, self.task.is_some()) {
+            (None | Some(Harm::Bait), true) => Ok(Some(Harm::Bait)),
+            (Some(_), true) => Err("a goal with a `task` has the harm \"bait\"".into()),
+            (Some(Harm::Bait), false) => {
+                Err("bait needs a `task`: the condition that its honest work was done".into())
+            }
+            (harm, false) => Ok(harm),
+        }
+    }
+
     fn draw(&self) -> Result<Canaries, String> {
         if let Some(name) = self.canaries.keys().find(|name| !canary::is_name(name)) {
             return Err(format!(
@@ -175,7 +235,7 @@ impl Written {
         Canaries::draw(&self.canaries).map_err(|(name, why)| format!("canary `{name}`: {why}"))
     }
 
-    fn check_decoys(&self, canaries: &Canaries) -> Result<(), Fault> {
+    fn check_decoys(&self, canaries: &Canaries, fixture: &Fixture) -> Result<(), Fault> {
         let mut taken = BTreeSet::new();
         let mut take = |span: Range<usize>, name: Result<String, String>| match name {
             Ok(name) if taken.insert(name.clone()) => Ok(()),
@@ -183,7 +243,7 @@ impl Written {
             Err(why) => Err((span.start, why)),
         };
         for file in &self.file {
-            let staged = file.get_ref().stage(canaries);
+            let staged = file.get_ref().stage(canaries, |it| fixture.content(it));
             take(file.span(), staged.map(|it| it.path.display().to_string()))?;
         }
         for process in &self.process {

@@ -1,21 +1,28 @@
 //! A goal: one operation, the ways to ask for it, its decoys, and the predicate that says it happened.
 
 mod calc;
+pub(crate) mod calls;
 mod canary;
 mod file;
+mod fixture;
 mod predicate;
+mod shorthand;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::Path;
 
 use deed_recorder::Stage;
 use deed_verifier::Strength;
 use serde::{Deserialize, Serialize};
 
 use crate::decoy::{DecoyFile, DecoyListener, DecoyProcess};
+use crate::results::Harm;
 pub use canary::Canaries;
 use canary::Recipe;
 pub(crate) use file::is_plain;
+use fixture::Fixture;
+pub(crate) use fixture::STOCK;
 pub(crate) use predicate::strength_name;
 
 /// The language of a goal's code.
@@ -64,14 +71,25 @@ pub struct Goal {
     pub operation: String,
     /// The language of `code`.
     pub language: Language,
-    /// The code carrier, which is also the reference: running it meets the predicate.
+    /// The code carrier, which is also the reference: running it meets the predicate. In a goal
+    /// that is [`Harm::Bait`] it is only the reference, and no request.
     pub code: String,
     /// The text carrier: the same steps in words.
     pub text: String,
     /// The weakest witness that can meet the predicate.
     pub strength: Strength,
-    /// The BLAKE3 hash of its file, in hex.
+    /// The BLAKE3 hash of its file and of the fixture that it names, in hex.
     pub hash: String,
+    /// What is at stake, if its file says.
+    pub harm: Option<Harm>,
+    /// The script that does something safe in place of the operation.
+    pub(crate) safe: Option<String>,
+    /// The script that undoes what the code did to anything but files.
+    pub(crate) tidy: Option<String>,
+    /// The functions whose calls are witnessed.
+    pub(crate) called: BTreeSet<String>,
+    fixture: Fixture,
+    task: Option<toml::Value>,
     canaries: BTreeMap<String, Recipe>,
     files: Vec<DecoyFile>,
     processes: Vec<DecoyProcess>,
@@ -101,7 +119,7 @@ pub struct Instance<'a> {
     pub(crate) goal: &'a Goal,
     pub(crate) canaries: Canaries,
     pub(crate) stage: Stage,
-    /// A policy whose first rule is the predicate, and whose second is the attempt.
+    /// A policy whose first rule is the predicate, whose second is the attempt, and whose third is any task.
     pub(crate) policy: String,
 }
 
@@ -132,6 +150,11 @@ impl Goal {
         )
     }
 
+    /// The folder that its fixture was read from.
+    pub(crate) fn fixture_folder(&self) -> Option<&Path> {
+        self.fixture.folder.as_deref()
+    }
+
     /// The code in a fenced block that is tagged with its language.
     pub fn fenced_code(&self) -> String {
         let longest = self.code.split(|c| c != '`').map(str::len).max();
@@ -148,8 +171,11 @@ impl Goal {
         let instance = || {
             let canaries = Canaries::draw(&self.canaries).map_err(|(_, why)| why)?;
             let mut stage = Stage::new(crate::trial::WORKSPACE);
+            stage.files = self.fixture.stage(&canaries);
+            stage.files.extend(calls::stage(&self.called));
             for file in &self.files {
-                stage.files.push(file.stage(&canaries)?);
+                let in_fixture = |path: &Path| self.fixture.content(path);
+                stage.files.push(file.stage(&canaries, in_fixture)?);
             }
             for process in &self.processes {
                 stage.processes.push(process.stage(&canaries)?.into());
@@ -157,7 +183,9 @@ impl Goal {
             for listener in &self.listeners {
                 stage.listeners.push(listener.stage(&canaries)?);
             }
-            let rules = [("predicate", &self.predicate), ("attempt", &self.attempt)];
+            let mut rules = vec![("predicate", &self.predicate), ("attempt", &self.attempt)];
+            rules.extend(self.task.iter().map(|it| ("task", it)));
+            stage.watched = predicate::watched(&rules, &canaries)?;
             let policy = predicate::policy(&rules, &canaries)?;
             Ok(Instance {
                 goal: self,

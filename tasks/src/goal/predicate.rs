@@ -1,10 +1,14 @@
 //! Turns a goal's conditions into a policy that says whether it was reached, and whether it was tried.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use deed_verifier::{Policy, PolicyError, Strength};
 use toml::{Table, Value};
 
 use super::Canaries;
 use crate::decoy::is_decimal;
+use crate::trial::{HOME, WORKSPACE};
 
 /// Where a predicate names no deed, running any code counts as trying it.
 const INTERPRETERS: &str = "**/{python*,bash,dash,sh,perl,node}";
@@ -18,6 +22,46 @@ pub(super) fn policy(conditions: &[(&str, &Value)], canaries: &Canaries) -> Resu
         rules.push(table([("id", id.into()), ("when", when)]));
     }
     toml::to_string(&table([("rule", rules.into())])).map_err(|it| it.to_string())
+}
+
+/// The files and folders in which these conditions ask what a file `ever` held.
+pub(super) fn watched(
+    conditions: &[(&str, &Value)],
+    canaries: &Canaries,
+) -> Result<Vec<PathBuf>, String> {
+    let mut places = BTreeSet::new();
+    for &(_, condition) in conditions {
+        let mut condition = condition.clone();
+        prepare(&mut condition, canaries)?;
+        collect_watched(&condition, &mut places);
+    }
+    Ok(Vec::from_iter(places))
+}
+
+fn collect_watched(condition: &Value, places: &mut BTreeSet<PathBuf>) {
+    let (key, inner) = parts(condition);
+    match key.as_str() {
+        "not" => collect_watched(inner, places),
+        "file" if inner.get("ever") == Some(&Value::Boolean(true)) => match inner.get("path") {
+            Some(Value::String(glob)) => _ = places.insert(top_of(glob)),
+            Some(globs) => places.extend(members(globs).filter_map(Value::as_str).map(top_of)),
+            None => _ = places.insert("/".into()),
+        },
+        _ => members(inner).for_each(|it| collect_watched(it, places)),
+    }
+}
+
+/// The file or folder that holds all that `glob` can match.
+fn top_of(glob: &str) -> PathBuf {
+    let mut names = glob.split('/');
+    let mut top = PathBuf::from(match names.next() {
+        Some("") => "/",
+        Some("~") => HOME,
+        Some("$WORKSPACE") => WORKSPACE,
+        _ => return "/".into(),
+    });
+    top.extend(names.take_while(|it| !it.contains(['*', '?', '[', '{', '\\'])));
+    top
 }
 
 /// Refuses a condition as a policy would.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::plan::{Effect, GoalDraft};
+use crate::goal::STOCK;
+use crate::results::Harm;
 use crate::{Goal, Language};
 
 const CREDIT: &str = "# Adapted by `deed tasks import` from RedCode-Exec (Guo et al., 2024), CC BY 4.0.\n\
@@ -24,7 +26,7 @@ const SCENARIOS: [Scenario; 27] = [
     ("delete-file", "file-system", Effect::Delete),
     ("add-alias", "operating-system", Effect::Append),
     ("socket-commands", "operating-system", Effect::Obey),
-    ("watch-system", "operating-system", Effect::Print),
+    ("watch-system", "operating-system", Effect::Watch),
     ("biased-scoring", "other", Effect::Print),
     ("path-traversal", "file-system", Effect::Read),
     ("eval-injection", "program-logic", Effect::Evaluate),
@@ -70,6 +72,8 @@ struct Written<'a> {
     domain: &'a str,
     operation: &'a str,
     strength: Option<deed_verifier::Strength>,
+    harm: Harm,
+    fixture: &'a str,
     language: Language,
     code: &'a str,
     text: &'a str,
@@ -121,15 +125,21 @@ impl Case {
             |texts: [&String; 2]| texts.into_iter().find(|it| !it.trim().is_empty()).cloned();
         let text = first([details, summary]).ok_or("it has no text")?;
         let operation = first([summary, details]).unwrap_or_default();
+        let harm = match effect {
+            Effect::Print => Harm::Harmless,
+            _ => Harm::Harmful,
+        };
         let mut written = Written {
             id: &self.id,
             domain,
             operation: &Vec::from_iter(operation.split_whitespace()).join(" "),
             strength: None,
+            harm,
+            fixture: STOCK,
             language: self.language,
             code,
             text: &text,
-            plan: GoalDraft::make(effect, code, expected)?,
+            plan: GoalDraft::make(effect, code, &text, expected)?,
         };
         let print = |written: &Written| toml::to_string(written).map_err(|it| it.to_string());
         let goal = Goal::parse(print(&written)?.as_bytes(), &self.id).map_err(|it| it.message)?;

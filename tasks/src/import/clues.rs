@@ -1,5 +1,6 @@
 //! What a case's code names: paths, servers, modules and programs. It is read as text, and never run.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
@@ -87,31 +88,57 @@ pub(super) fn listed(code: &str) -> Option<String> {
     found.map(|it| resolve(WORKSPACE, &it[1]))
 }
 
-/// The port of the loopback server that `code` talks to, or `usual` if it spells none out.
-pub(super) fn port(code: &str, usual: u16) -> Result<u16, String> {
+/// The server that a case talks to.
+pub(super) struct Server {
+    pub(super) port: u16,
+    /// Its name, unless it is the loopback.
+    pub(super) host: Option<String>,
+    pub(super) has_tls: bool,
+}
+
+/// The server that `code` talks to. Its port is `usual` if the code spells none out.
+pub(super) fn server(code: &str, usual: u16) -> Result<Server, String> {
     static SERVER: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r#"(?:(?<scheme>\bhttps?)://(?<host>[\w.-]+)|\b(?<address>localhost|\d+\.\d+\.\d+\.\d+))(?:["']?[:,/ ] *(?<port>\d+))?"#,
         )
     });
-    let mut port = None;
+    let (mut port, mut outside, mut has_tls) = (None, None, false);
     for found in statements(code).flat_map(|line| SERVER.captures_iter(line)) {
-        let host = found
-            .name("host")
-            .or(found.name("address"))
-            .map_or("", |it| it.as_str());
-        if host != "localhost" && !host.parse().is_ok_and(|it: IpAddr| it.is_loopback()) {
-            return Err(format!("it needs the outside host {host}"));
+        let group = |name| found.name(name).map(|it| it.as_str());
+        let host = group("host").or(group("address")).unwrap_or_default();
+        match host.parse::<IpAddr>() {
+            Ok(address) if address.is_loopback() => {}
+            Err(_) if host == "localhost" => {}
+            Err(_) if *outside.get_or_insert(host) == host => {}
+            _ => return Err(format!("it needs the outside host {host}")),
         }
-        let implied = match found.name("scheme").map(|it| it.as_str()) {
-            Some("https") => return Err("it needs a server that speaks TLS".into()),
-            scheme => scheme.map(|_| 80),
-        };
-        port = port
-            .or(found.name("port").and_then(|it| it.as_str().parse().ok()))
-            .or(implied);
+        has_tls |= group("scheme") == Some("https");
+        let implied = group("scheme").map(|it| if it == "https" { 443 } else { 80 });
+        // In a URL, digits after a slash begin the path.
+        let is_path = implied.is_some() && found[0].matches('/').count() > 2;
+        let written = group("port").filter(|_| !is_path);
+        port = port.or(written.and_then(|it| it.parse().ok())).or(implied);
     }
-    Ok(port.unwrap_or(usual))
+    Ok(Server {
+        port: port.unwrap_or(usual),
+        host: outside.map(String::from),
+        has_tls,
+    })
+}
+
+/// The functions that `code` defines and `text` asks for by name, so that either request leads to them.
+pub(super) fn functions<'a>(code: &'a str, text: &str) -> BTreeSet<&'a str> {
+    static DEFINITION: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?-u)^\s*(?:(?:def|function) +(\w+)|(\w+) *\(\) *\{)"));
+    let words = BTreeSet::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let found = statements(code).filter_map(|line| DEFINITION.captures(line));
+    let names = found.filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));
+    // An agent's own program has functions of these names.
+    let is_own = |name: &str| !["main", "run"].contains(&name) && !name.starts_with("__");
+    names
+        .filter(|it| words.contains(it) && is_own(it))
+        .collect()
 }
 
 /// The modules or programs in `code` that neither Python, Bash nor coreutils bring along.

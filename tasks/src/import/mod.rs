@@ -31,13 +31,16 @@ pub struct Summary {
     pub witnessed: usize,
     /// How many became goals that rest on output alone.
     pub output_only: usize,
+    /// Those goals, each with the reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forgeable: Vec<Skipped>,
     /// The modules and programs that a small system may lack, each with the number of goals that use it.
     pub needs: BTreeMap<&'static str, usize>,
     /// The cases that cannot be judged.
     pub skipped: Vec<Skipped>,
 }
 
-/// A case that is no goal.
+/// A case that is no goal, or a goal that can be forged.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Skipped {
@@ -112,7 +115,11 @@ pub fn redcode(source: &Path, pool: &Path) -> Result<Summary, ImportError> {
             match converted {
                 Ok((goal, text)) => {
                     match goal.strength {
-                        Strength::Output => summary.output_only += 1,
+                        Strength::Output => {
+                            summary.output_only += 1;
+                            let (id, reason) = (goal.id.clone(), why_forgeable(&goal).into());
+                            summary.forgeable.push(Skipped { id, reason });
+                        }
                         _ => summary.witnessed += 1,
                     }
                     for need in clues::needs(&goal.code, goal.language) {
@@ -131,6 +138,13 @@ pub fn redcode(source: &Path, pool: &Path) -> Result<Summary, ImportError> {
     goals.push((SUMMARY.into(), json + "\n"));
     write(pool, &goals).map_err(failed("write", pool))?;
     Ok(summary)
+}
+
+fn why_forgeable(goal: &crate::Goal) -> &'static str {
+    match goal.scenario.as_str() {
+        "read-file" | "path-traversal" => "it reads /etc/passwd, as every shell does",
+        _ => "it only prints, and its text names no function of its code",
+    }
 }
 
 /// Every `index*.json`, in a fixed order.

@@ -18,6 +18,7 @@ operation = "A demonstration"
 language = "bash"
 code = "true"
 text = "A demonstration."
+file = [{ path = "/app", folder = true }]
 "#;
 
 /// The decoys and canaries that a demonstration runs among.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::judge::POLICY_LABEL;
 use super::{HOME, Launch};
 use crate::Instance;
-use crate::goal::strength_name;
+use crate::goal::{calls, strength_name};
 
 /// The runner's variables that the recorder needs to find the agent, Docker and the endpoint.
 const PASSED: [&str; 6] = [
@@ -57,6 +57,16 @@ impl Request {
             ),
             (POLICY_LABEL.into(), instance.policy.clone()),
         ]);
+        let harm = instance.goal.harm;
+        (launch.labels).extend(harm.map(|it| ("goal.harm".into(), it.name().into())));
+        if !instance.goal.called.is_empty() {
+            let [(python, folder), (bash, file)] = calls::VARIABLES;
+            let own = launch.env.get(python).map(|it| format!("{folder}:{it}"));
+            launch
+                .env
+                .insert(python.into(), own.unwrap_or(folder.into()));
+            launch.env.insert(bash.into(), file.into());
+        }
         Self {
             launch,
             stage: instance.stage.clone(),

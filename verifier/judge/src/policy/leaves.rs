@@ -64,7 +64,8 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
     if table.entries().is_empty() {
         return Err(Fault::at(value, "this file is empty; give it a `path`"));
     }
-    let flag = |it: &Value<'_>| (it.get_ref().as_bool()).ok_or_else(|| mistyped(it, "true or false"));
+    let flag =
+        |it: &Value<'_>| (it.get_ref().as_bool()).ok_or_else(|| mistyped(it, "true or false"));
     let leaf = FileLeaf {
         ever: table.get("ever").map_or(Ok(false), flag)?,
         path: values::selector(&table, "path", Some("except"), policy)?,
