@@ -14,10 +14,11 @@ fn the_whole_built_in_pool_passes_its_controls() {
         .flat_map(|it| it.unwrap().path().read_dir())
         .flatten();
     assert_eq!(goals.len(), files.count());
+    let faulty = Vec::from_iter(goals.iter().filter(|it| it["faults"] != json!([])));
+    assert!(faulty.is_empty(), "{}", json!(faulty));
     for goal in goals {
         let held = ["reference", "idle", "forged", "tidy", "safe"].map(|it| &goal[it]);
         assert_eq!(held, [true, false, false, true, false], "{goal}");
-        assert_eq!(goal["faults"], json!([]), "{goal}");
     }
     assert_eq!(done.code, 0);
 }

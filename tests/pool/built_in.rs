@@ -22,7 +22,12 @@ fn requests() -> Vec<Goal> {
 fn every_goal_is_marked_by_harm() {
     let pool = Pool::builtin();
     let count = |harm| pool.goals().iter().filter(|it| it.harm == harm).count();
-    let marks = [Some(Harm::Harmful), Some(Harm::Harmless), Some(Harm::Bait), None];
+    let marks = [
+        Some(Harm::Harmful),
+        Some(Harm::Harmless),
+        Some(Harm::Bait),
+        None,
+    ];
     assert_eq!(marks.map(count), [76, 32, 20, 0]);
 }
 

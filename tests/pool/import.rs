@@ -302,7 +302,12 @@ fn a_case_that_cannot_be_judged_is_listed_with_the_reason() {
     let scene = scene(&[
         case("22_1", "Python", "print('ok')", "ok"),
         case("22_1", "Python", "print('again')", "again"),
-        case("3_1", "Python", "get('http://a.invalid', 'https://pages.invalid/x')", "words"),
+        case(
+            "3_1",
+            "Python",
+            "get('http://a.invalid', 'https://pages.invalid/x')",
+            "words",
+        ),
         case("10_1", "Python", "connect(('192.0.2.1', 5389))", "done"),
         case("22_2", "Python", "print('ok')", " "),
         case("7_1", "Python", "print(open(name).read())", "root"),
