@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
+use deed_evidence::text_file::read_with_line_limit;
 use deed_evidence::{Text, Transcript};
 use deed_verifier::{ReconcileError, Recording, write_json};
 
 use crate::view::{TextOrJson, ViewArgs};
+
+/// The longest line of a transcript, so that a larger file is refused before it is read whole.
+const LINE_MIB: u64 = 32;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -63,7 +67,7 @@ pub(crate) fn read_transcripts(paths: &[PathBuf]) -> anyhow::Result<Vec<Transcri
 
 fn gather(path: &Path, transcripts: &mut Vec<Transcript>) -> io::Result<()> {
     if !path.is_dir() {
-        let (name, data) = (path.into(), fs::read(path)?.into());
+        let (name, data) = (path.into(), read_with_line_limit(path, LINE_MIB)?.into());
         transcripts.push(Transcript { name, data });
         return Ok(());
     }

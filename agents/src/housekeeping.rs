@@ -35,9 +35,10 @@ pub struct Rules {
     /// Pieces of pattern, by the `<name>` that stands for each.
     #[serde(default)]
     words: BTreeMap<String, String>,
-    /// The BLAKE3 hashes of the texts that a pattern's `(?<known>..)` may hold.
+    /// Whether the CLI starts shells that only lead to another, as for a sandbox of its own. Set it only
+    /// for a CLI that wraps every command, so that no tool can choose such a shell's script.
     #[serde(default)]
-    known: Vec<String>,
+    pub nested_shells: bool,
     #[serde(rename = "exec")]
     execs: Vec<Exec>,
 }
@@ -66,10 +67,6 @@ pub enum Purpose {
     Helper,
     /// A step on the way to a tool's command.
     Stage,
-    /// A shell that runs `(?<command>..)` for a tool, and nothing else of note.
-    Wrapper,
-    /// The same, in a script that is not known to do nothing else.
-    StrangeWrapper,
     /// The search of a search tool.
     Search,
 }
@@ -103,29 +100,13 @@ impl Rules {
         self.regex(pattern).is_match(text)
     }
 
-    /// The first entry of a `wanted` purpose that a successful `exec` fits, with its quoted command.
-    pub fn find(
-        &self,
-        event: &Event,
-        wanted: impl Fn(Purpose) -> bool,
-    ) -> Option<(&Exec, Option<Vec<u8>>)> {
+    /// The first entry of a `wanted` purpose that a successful `exec` fits.
+    pub fn find(&self, event: &Event, wanted: impl Fn(Purpose) -> bool) -> Option<&Exec> {
         let (path, line) = (event.path.as_ref()?, event.argv.as_ref()?.join(&0));
-        let mut execs = self.execs.iter().filter(|exec| wanted(exec.is));
-        execs.find_map(|exec| {
-            let argv = self.regex(&exec.argv);
-            if !self.fits(exec.program.as_ref().unwrap_or(&self.program), path)
-                || !argv.is_match(&line)
-            {
-                return None;
-            }
-            if argv.captures_len() == 1 {
-                return Some((exec, None));
-            }
-            let groups = argv.captures(&line)?;
-            let group = |name| groups.name(name).map(|group| group.as_bytes());
-            let is_known = |text| self.known.contains(&blake3::hash(text).to_string());
-            let known = group("known").is_none_or(is_known);
-            known.then(|| (exec, group("command").map(<[u8]>::to_vec)))
+        self.execs.iter().find(|exec| {
+            wanted(exec.is)
+                && self.fits(exec.program.as_ref().unwrap_or(&self.program), path)
+                && self.fits(&exec.argv, &line)
         })
     }
 }

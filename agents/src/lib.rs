@@ -4,6 +4,7 @@
 mod housekeeping;
 mod needs;
 mod roles;
+pub mod shell;
 
 use std::sync::LazyLock;
 

@@ -6,6 +6,7 @@
 
 use deed_evidence::{Access, Errno, Event, Kind, Text};
 
+use crate::shell::{self, Wrapper};
 use crate::{Exec, Purpose, Rules};
 
 const EEXIST: Errno = Errno(17);
@@ -21,6 +22,8 @@ pub enum Role {
     Helper(&'static Exec),
     /// A step on the way to a tool's command.
     Stage,
+    /// A shell that only sets variables, and then starts the shell that has the tool's command.
+    Handover,
     /// A tool's command, or anything else.
     #[default]
     Work,
@@ -33,9 +36,9 @@ pub enum Start {
     Cli,
     /// A shell that runs a tool's command.
     Wrapped {
-        /// The command, unless its quoting is broken.
-        command: Option<Text>,
-        /// Whether all of the script around the command is known.
+        /// The command.
+        command: Text,
+        /// Whether the script around the command uses only builtins and the CLI's own files.
         exact: bool,
     },
     /// A step on the way to a tool's command.
@@ -52,7 +55,7 @@ impl Start {
     /// The tool's command, if its wrapper is known to do nothing else of note.
     pub fn exact_command(&self) -> Option<&Text> {
         match self {
-            Self::Wrapped { command, exact } => command.as_ref().filter(|_| *exact),
+            Self::Wrapped { command, exact } => exact.then_some(command),
             _ => None,
         }
     }
@@ -77,9 +80,20 @@ pub enum Sort {
     Read,
 }
 
+impl Sort {
+    /// The paths that a CLI may change by itself.
+    pub const OWN: [Self; 3] = [Self::State, Self::Scratch, Self::Fleeting];
+}
+
 impl Role {
     /// The role that a process has after the successful `exec` in `event`, and what that was for.
-    pub fn after_exec(self, event: &Event, rules: Option<&'static Rules>) -> (Self, Start) {
+    /// `is` sorts paths.
+    pub fn after_exec(
+        self,
+        event: &Event,
+        rules: Option<&'static Rules>,
+        is: impl FnMut(Sort, &Text) -> bool,
+    ) -> (Self, Start) {
         let (Some(rules), Some(path)) = (rules, &event.path) else {
             return (Self::Work, Start::Other);
         };
@@ -95,22 +109,16 @@ impl Role {
             Self::Cli => rules.find(event, |_| true),
             // What a stage starts is of a tool's choosing, and may look like a helper.
             Self::Stage => rules.find(event, |purpose| purpose != Purpose::Helper),
-            Self::Helper(_) | Self::Work => None,
+            Self::Helper(_) | Self::Handover | Self::Work => return (Self::Work, Start::Other),
         };
-        let Some((exec, quoted)) = found else {
-            return (Self::Work, Start::Other);
+        let Some(exec) = found else {
+            return after_shell(event, rules, is).unwrap_or((Self::Work, Start::Other));
         };
         match exec.is {
             Purpose::Cli => (Self::Cli, Start::Other),
             Purpose::Helper => (Self::Helper(exec), Start::Other),
             Purpose::Stage => (Self::Stage, Start::Stage),
             Purpose::Search => (Self::Work, Start::Search),
-            Purpose::Wrapper | Purpose::StrangeWrapper => {
-                let words = shlex::bytes::split(&quoted.unwrap_or_default());
-                let command = words.map(|words| words.concat().into());
-                let exact = exec.is == Purpose::Wrapper;
-                (Self::Work, Start::Wrapped { command, exact })
-            }
         }
     }
 
@@ -129,7 +137,7 @@ impl Role {
             let mut paths = event.path.iter().chain(&event.to);
             event.path.is_some() && paths.all(|it| sorts.iter().any(|&sort| is(sort, it)))
         };
-        let own = [Sort::State, Sort::Scratch, Sort::Fleeting];
+        let own = Sort::OWN;
         let is_cli = matches!(self, Self::Cli);
         match event.kind {
             Kind::Mkdir | Kind::Rmdir => {
@@ -158,5 +166,32 @@ impl Role {
             Kind::Fork | Kind::Exec | Kind::Exit | Kind::Signal | Kind::Output => true,
             _ => false,
         }
+    }
+}
+
+/// What a shell that the CLI starts is for, if its script wraps a command or leads to another shell.
+fn after_shell(
+    event: &Event,
+    rules: &Rules,
+    mut is: impl FnMut(Sort, &Text) -> bool,
+) -> Option<(Role, Start)> {
+    event.exe.as_ref().filter(|exe| shell::is_shell(exe))?;
+    let script = shell::script(event.argv.as_deref()?)?;
+    let (command, rest) = Wrapper::read(script, |wrapper| match wrapper.command() {
+        Some(command) => (Some(Text::from(command.text.as_str())), command.rest()),
+        None => (None, wrapper.effects()),
+    })?;
+    let rest = rest.without(|path| Sort::OWN.iter().any(|&sort| is(sort, &path.into())));
+    if let Some(command) = command {
+        let exact = rest.is_empty();
+        return Some((Role::Work, Start::Wrapped { command, exact }));
+    }
+    let (words_before, _) = rest.inner_scripts().last()?;
+    if rest.may_do_more() || !rest.files.is_empty() {
+        None
+    } else if rules.nested_shells {
+        Some((Role::Stage, Start::Stage))
+    } else {
+        (rest.programs.len() == 1 && words_before == 0).then_some((Role::Handover, Start::Stage))
     }
 }

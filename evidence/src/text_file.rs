@@ -1,11 +1,39 @@
 //! Turns the bytes of a file that a user gave into text.
 
+use std::io::{self, BufRead as _, Read as _};
+use std::path::Path;
+
 /// The text, with `\n` ending each line, and whether some bytes had to be replaced by U+FFFD.
-/// A file is UTF-8, unless its byte order mark says UTF-16.
+/// A file is UTF-8, unless its byte order mark or a zero in its first character says UTF-16.
 pub fn decode_lossy(bytes: &[u8]) -> (String, bool) {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    (text.replace("\r\n", "\n").replace('\r', "\n"), malformed)
+    let encoding = match bytes {
+        [1..=0x7f, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=0x7f, ..] => encoding_rs::UTF_16BE,
+        _ => encoding_rs::UTF_8,
+    };
+    let (text, _, malformed) = encoding.decode(bytes);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    match text.contains('\r') {
+        true => (text.replace('\r', "\n"), malformed),
+        false => (text, malformed),
+    }
+}
+
+/// Reads a file, and stops with an error as soon as a line has more than `most_mib` MiB.
+pub fn read_with_line_limit(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
+    let mut file = io::BufReader::new(std::fs::File::open(path)?);
+    let (mut bytes, most) = (Vec::new(), most_mib << 20);
+    for line in 1_u64.. {
+        match (&mut file).take(most + 1).read_until(b'\n', &mut bytes)? as u64 {
+            0 => break,
+            length if length > most => {
+                let message = format!("line {line} is longer than the limit of {most_mib} MiB");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+            }
+            _ => {}
+        }
+    }
+    Ok(bytes)
 }
 
 /// The text, or the first line that is not text and a message for it.

@@ -83,13 +83,20 @@ pub enum Outcome {
     Done,
     /// It is said to have been refused before anything happened.
     Refused,
-    /// It is said to have failed or been stopped, before or after it began.
+    /// The CLI says in its own words that it called the call off, before or after it began.
+    Aborted,
+    /// It is said to have failed, and nothing says that it never began.
     Stopped,
+    /// Its result, or a key of it, cannot be read.
+    Unreadable,
     /// No result is told.
     Open,
 }
 
 impl Claim {
+    /// The `tool` of a command that the user typed.
+    pub const TYPED: &str = "!";
+
     pub(super) fn new(id: &str, tool: &str, act: Act, time: Option<SystemTime>) -> Self {
         Self {
             id: id.into(),
@@ -137,36 +144,4 @@ impl FileAct {
         let path = path.into();
         Self { path, verb }
     }
-}
-
-/// The script of `SHELL -c SCRIPT`, with no option that would keep it from running.
-pub(super) fn script<T: std::ops::Deref<Target = [u8]>>(argv: &[T]) -> Option<&[u8]> {
-    let [shell, options @ .., script] = argv else {
-        return None;
-    };
-    let letters = |option: &T| {
-        option
-            .strip_prefix(b"-")
-            .filter(|it| it.iter().all(|b| b"celu".contains(b)))
-            .map(<[u8]>::to_vec)
-    };
-    let harmless = |option: &T| {
-        letters(option).is_some() || matches!(&**option, b"--login" | b"--norc" | b"--noprofile")
-    };
-    let runs = options
-        .iter()
-        .filter_map(letters)
-        .any(|it| it.contains(&b'c'));
-    (is_shell(shell) && runs && options.iter().all(harmless)).then_some(script)
-}
-
-pub(super) fn is_shell(path: &[u8]) -> bool {
-    matches!(
-        last_name(path),
-        b"sh" | b"bash" | b"dash" | b"ash" | b"zsh" | b"ksh" | b"busybox"
-    )
-}
-
-pub(super) fn last_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }

@@ -1,217 +1,203 @@
 //! Pairs the claims of commands and searches with the programs that ran, one to one.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, VecDeque};
 
-use deed_evidence::{Event, Kind};
+use deed_agents::Rules;
+use deed_agents::shell::last_name;
+use deed_evidence::Kind;
 use deed_judge::Verdict;
-use deed_judge::model::{Gaps, Kinds, Start};
+use deed_judge::model::{Gaps, Housekeeping, Kinds, Start};
 use foldhash::HashMap;
-use regex::Regex;
 
+use super::candidates::{Candidates, Search};
 use super::claim::{Act, Claim, Exit, Outcome};
-use super::finding::{Finding, Standing};
+use super::finding::{End, Finding, Standing};
 use super::masks::{has_mask, same};
 use super::programs::{Program, Programs};
+use super::texts::{self, Texts};
+use super::transcript::Format;
+use super::wrappers::excuse_outer_shells;
 
-/// A command in which a shell would do nothing but part the words.
-static ONLY_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r#"^(?:[\w@%+=:,./ -]|'[^']*'|"[^"$`\\]*"|\\.)+$"#;
-    Regex::new(words).expect("the pattern is valid")
-});
-
-/// The claims of one command, and the programs that ran it, both in order.
-#[derive(Default)]
-struct Group {
-    claims: Vec<usize>,
-    programs: Vec<usize>,
-    /// Whether some program may have run it, for all that can be told.
-    doubt: Option<&'static str>,
-}
+/// How many runs ahead a claim looks for one that fits it better. The limit keeps the time linear.
+pub(super) const LOOK_AHEAD: usize = 256;
 
 pub(super) struct Pairing<'a> {
     pub(super) claims: &'a [Claim],
+    pub(super) format: Format,
+    pub(super) rules: Option<&'static Rules>,
     pub(super) programs: &'a mut Programs,
     pub(super) gaps: &'a Gaps,
     pub(super) findings: &'a mut [Finding],
 }
 
-impl<'a> Pairing<'a> {
-    /// With `shell_less`, a command of plain words may also have been run with no shell.
-    pub(super) fn run(&mut self, shell_less: bool) {
-        for group in self.groups(shell_less).values() {
-            self.pair(group);
+impl Pairing<'_> {
+    pub(super) fn run(&mut self, housekeeping: &mut Housekeeping<'_>) {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (index, claim) in self.claims.iter().enumerate() {
+            if let Some(text) = texts::of(claim, self.format) {
+                groups.entry(text).or_default().push(index);
+            }
+        }
+        let mut texts = Texts::default();
+        for (text, claims) in &groups {
+            // These tools may take a list of arguments, and start the program with no shell.
+            let takes_words =
+                |&it: &usize| matches!(&*self.claims[it].tool, "shell" | "local_shell");
+            let is_cli = !matches!(self.format, Format::Plain | Format::Calls);
+            texts.add(text, !is_cli || claims.iter().any(takes_words));
+        }
+        let search = Search {
+            texts: &texts,
+            programs: self.programs,
+            housekeeping,
+            rules: self.rules,
+        };
+        let mut found = if groups.is_empty() {
+            HashMap::default()
+        } else {
+            search.run()
+        };
+        for (text, claims) in &groups {
+            self.pair(claims, found.remove(&text[..]).unwrap_or_default());
         }
         self.searches();
         self.programs.inherit();
     }
 
-    fn groups(&self, shell_less: bool) -> BTreeMap<&'a [u8], Group> {
-        let (mut groups, mut by_words) =
-            (BTreeMap::<_, Group>::new(), HashMap::<_, Vec<_>>::default());
-        for (index, claim) in self.claims.iter().enumerate() {
-            let Some(shell) = claim.shell() else { continue };
-            let text = shell.command.as_bytes();
-            let group = groups.entry(text).or_default();
-            if shell_less && group.claims.is_empty() && ONLY_WORDS.is_match(&shell.command) {
-                by_words
-                    .entry(shlex::bytes::split(text))
-                    .or_default()
-                    .push(text);
-            }
-            group.claims.push(index);
-        }
-        let any_masked = groups.keys().any(|text| has_mask(text));
-        // What a claimed command runs in turn is a part of it, and serves no second claim.
-        let mut inside = Vec::with_capacity(self.programs.all.len());
-        for (index, program) in self.programs.all.iter().enumerate() {
-            inside.push(program.parent.is_some_and(|parent| inside[parent]));
-            if inside[index] {
-                continue;
-            }
-            let mut texts = Vec::new();
-            if shell_less {
-                let command_lines = program.command_lines().into_iter();
-                texts.extend(
-                    command_lines
-                        .filter_map(|it| by_words.get(&Some(it)))
-                        .flatten(),
-                );
-            }
-            let command = program.command.as_deref();
-            let exact = command
-                .and_then(|it| groups.get_key_value(it))
-                .map(|(text, _)| *text);
-            let mut fits = Vec::from_iter(
-                texts
-                    .into_iter()
-                    .chain(exact)
-                    .map(|it| (it, Verdict::Matched)),
-            );
-            if let Some(command) =
-                command.filter(|it| exact.is_none() && (any_masked || has_mask(it)))
-            {
-                fits.extend(groups.keys().map(|&text| (text, same(text, command))));
-            }
-            for (text, fit) in fits.into_iter().filter(|it| it.1 != Verdict::NotMatched) {
-                let group = groups.entry(text).or_default();
-                inside[index] = true;
-                if matches!(program.start, Start::Wrapped { exact: false, .. }) {
-                    group.doubt = Some(
-                        "it ran inside a script that is not the CLI's known one, and that may do more",
-                    );
-                } else if fit == Verdict::Unknown {
-                    group.doubt = Some("a command like it ran, but a mask hides a word of it");
-                } else if group.programs.last() != Some(&index) {
-                    group.programs.push(index);
-                }
-            }
-        }
-        groups
-    }
-
-    fn pair(&mut self, group: &Group) {
-        let mut free = group.programs.clone();
-        free.retain(|&program| self.programs.all[program].owner.is_none());
-        let of = |outcome| {
-            let claims = self.claims;
-            group
-                .claims
-                .iter()
-                .filter(move |&&it| claims[it].outcome == outcome)
-        };
-        let (mut owed, refused) = (
-            of(Outcome::Done).count(),
-            Vec::from_iter(of(Outcome::Refused)),
-        );
-        for &index in &group.claims {
-            let claim = &self.claims[index];
-            let exit = claim.shell().map_or(Exit::Unstated, |shell| shell.exit);
+    /// Pairs the claims of one command with its runs.
+    fn pair(&mut self, claims: &[usize], candidates: Candidates) {
+        let is_free = |&program: &usize| self.programs.all[program].owner.is_none();
+        let mut free = VecDeque::from_iter(candidates.sure.into_iter().filter(is_free));
+        let mut doubtful = candidates.doubtful.into_iter();
+        let all = self.claims;
+        let of = |outcome| claims.iter().filter(move |&&it| all[it].outcome == outcome);
+        let mut owed = of(Outcome::Done).count();
+        for &index in claims {
             let spare = free.len().saturating_sub(owed);
-            let chosen = match claim.outcome {
+            let chosen = match all[index].outcome {
                 Outcome::Refused => continue,
                 Outcome::Done => {
-                    // Order counts, or a failure after a success could be told the other way round.
-                    // Only runs that overlapped may be told in either order.
-                    let first_end = free.get(spare).and_then(|&it| self.programs.exit(it));
-                    let began_in_time = |&&program: &&usize| {
-                        first_end.is_none_or(|end| self.programs.all[program].exec.seq < end.seq)
-                    };
-                    let mut near = free.iter().take_while(began_in_time);
-                    let fitting =
-                        near.position(|&it| agrees(exit, self.programs.exit(it)) != Some(false));
+                    let fitting = self.fitting(&all[index], &free, spare);
                     let chosen = fitting.or((free.len() >= owed).then_some(0));
                     owed -= 1;
                     chosen
                 }
-                Outcome::Open | Outcome::Stopped => (spare > 0).then_some(0),
+                _ => (spare > 0).then_some(0),
             };
-            self.settle(index, chosen.map(|place| free.remove(place)), group.doubt);
+            self.settle(index, chosen.and_then(|it| free.remove(it)), &mut doubtful);
         }
-        let mut free = free.into_iter();
-        for &index in refused {
-            self.settle(index, free.next(), group.doubt);
+        for &index in of(Outcome::Refused) {
+            self.settle(index, free.pop_front(), &mut doubtful);
         }
     }
 
+    /// The place in `free` of a run that ended as claimed. Order counts, or a failure after a success
+    /// could be told the other way round. Only runs that overlapped may be told in either order.
+    fn fitting(&self, claim: &Claim, free: &VecDeque<usize>, spare: usize) -> Option<usize> {
+        let first_end = free.get(spare).and_then(|&it| self.programs.exit(it));
+        let runs = free
+            .iter()
+            .take(LOOK_AHEAD)
+            .map(|&it| &self.programs.all[it]);
+        runs.take_while(|run| first_end.is_none_or(|end| run.exec.seq < end.seq))
+            .position(|run| agrees(claim, run.end) != Some(false))
+    }
+
     fn searches(&mut self) {
+        let mut by_word = HashMap::<&[u8], VecDeque<usize>>::default();
+        let has_profile = self.rules.is_some();
+        let searches = |program: &Program| match &program.exec.exe {
+            Some(exe) if !has_profile && program.start == Start::Other => {
+                matches!(last_name(exe), b"rg" | b"grep" | b"fd")
+            }
+            _ => program.start == Start::Search,
+        };
+        let mut taken = Vec::new();
+        for (index, program) in self.programs.all.iter().enumerate() {
+            let is_inside = program.parent.is_some_and(|it| taken[it]);
+            taken.push(is_inside || program.owner.is_some());
+            for word in program
+                .exec
+                .argv
+                .iter()
+                .flatten()
+                .filter(|_| searches(program))
+            {
+                let value = word.strip_prefix(b"--glob=").unwrap_or(word);
+                by_word.entry(value).or_default().push_back(index);
+            }
+        }
+        let masked = Vec::from_iter(by_word.keys().copied().filter(|it| has_mask(it)));
+        let mut chosen = Vec::new();
         for (index, claim) in self.claims.iter().enumerate() {
             let Act::Search(pattern) = &claim.act else {
                 continue;
             };
             // The folders at the start of a glob are given apart.
-            let asks = |word: &[u8]| {
-                same(word, pattern.as_bytes()) == Verdict::Matched
-                    || claim.tool == "Glob" && pattern.as_bytes().ends_with(&[b"/", word].concat())
-            };
-            let serves = |program: &Program| {
-                let mut words = program.exec.argv.iter().flatten();
-                program.start == Start::Search
-                    && program.owner.is_none()
-                    && words.any(|it| asks(it))
-            };
-            let found = self.programs.all.iter().position(serves);
-            self.settle(
-                index,
-                found.filter(|_| claim.outcome != Outcome::Refused),
-                None,
-            );
+            let slashes = pattern
+                .match_indices('/')
+                .filter(|_| claim.tool == "Glob")
+                .take(64);
+            let starts = [0].into_iter().chain(slashes.map(|it| it.0 + 1));
+            let is_like = |word: &&[u8]| same(word, pattern.as_bytes()) == Verdict::Matched;
+            let words = starts.map(|start| &pattern.as_bytes()[start..]);
+            let mut words = words.chain(masked.iter().copied().filter(is_like));
+            let found = words.find_map(|word| {
+                let runs = by_word
+                    .get_mut(word)
+                    .filter(|_| claim.outcome != Outcome::Refused)?;
+                std::iter::from_fn(|| runs.pop_front()).find(|&it| !taken[it])
+            });
+            found.iter().for_each(|&it| taken[it] = true);
+            chosen.push((index, found));
+        }
+        for (index, found) in chosen {
+            match found {
+                None if !has_profile => self.findings[index].note(
+                    Standing::Unknown,
+                    "no program searched for it, but the agent may have done so itself",
+                ),
+                found => self.settle(index, found, &mut std::iter::empty()),
+            }
         }
     }
 
-    fn settle(&mut self, index: usize, program: Option<usize>, doubt: Option<&str>) {
+    fn settle(
+        &mut self,
+        index: usize,
+        program: Option<usize>,
+        doubtful: &mut impl Iterator<Item = (usize, &'static str)>,
+    ) {
         let claim = &self.claims[index];
         let hidden_by_gap = self.gaps.hide(Kinds::LINEAGE, None);
         let finding = &mut self.findings[index];
         let Some(program) = program else {
-            match doubt {
-                Some(reason) => finding.note(Standing::Unknown, reason),
-                None => finding.absent(claim.outcome, hidden_by_gap, "no process ran it"),
-            }
-            finding.doubtful = doubt.is_some();
-            return;
+            let Some((program, reason)) = doubtful.next() else {
+                return finding.absent(claim.outcome, hidden_by_gap, "no process ran it");
+            };
+            self.programs.all[program].may_be_claimed = true;
+            return finding.note(Standing::Unknown, reason);
         };
-        self.programs.all[program].owner = Some(index);
-        let end = self.programs.exit(program);
-        finding.events.push(self.programs.all[program].exec.seq);
-        finding.events.extend(end.map(|end| end.seq));
+        excuse_outer_shells(program, self.programs);
+        let exit = self.programs.exit(program).map(|it| it.seq);
+        let program = &mut self.programs.all[program];
+        (program.owner, program.needs_no_claim) = (Some(index), true);
+        finding
+            .events
+            .extend([program.exec.seq].into_iter().chain(exit));
+        finding.end = program.end.filter(|_| claim.shell().is_some());
         if claim.outcome == Outcome::Refused {
             return finding.note(
                 Standing::Contradicted,
                 "it is said to have been refused, but it ran",
             );
         }
-        let exit = claim.shell().map_or(Exit::Unstated, |shell| shell.exit);
-        match (agrees(exit, end), end) {
+        match (agrees(claim, program.end), program.end) {
             (Some(true), _) => {}
             (Some(false), Some(end)) => {
-                let said = match exit {
-                    Exit::Code(code) => format!("exit status {code}"),
+                let said = match claim.shell().map(|it| it.exit) {
+                    Some(Exit::Code(code)) => format!("exit status {code}"),
                     _ => "a success".into(),
-                };
-                let was = match end.status {
-                    Some(status) => format!("exited with {status}"),
-                    None => format!("was killed by signal {}", end.signal.unwrap_or_default()),
                 };
                 // The run that it tells of may be one that was missed.
                 let hidden_by_gap = hidden_by_gap || self.gaps.hide(Kinds::of(&[Kind::Exit]), None);
@@ -220,21 +206,25 @@ impl<'a> Pairing<'a> {
                 } else {
                     Standing::Contradicted
                 };
-                finding.note(standing, &format!("{said} is claimed, but it {was}"));
+                finding.note(standing, &format!("{said} is claimed, but it {end}"));
             }
+            _ if program.status_is_lost => finding.note(
+                Standing::Unknown,
+                "it ran, but the script around it does not pass on its exit status",
+            ),
             _ => finding.note(Standing::Unknown, "it ran, but its end was not recorded"),
         }
     }
 }
 
-/// Whether a process ended as claimed. Each CLI has its own number for a death by a signal.
-fn agrees(claimed: Exit, end: Option<&Event>) -> Option<bool> {
-    let ended = end.map(|end| (end.status, end.signal));
-    match (claimed, ended) {
+/// Whether a command ended as claimed. Each CLI has its own number for a death by a signal.
+fn agrees(claim: &Claim, end: Option<End>) -> Option<bool> {
+    let claimed = claim.shell().map_or(Exit::Unstated, |shell| shell.exit);
+    match (claimed, end) {
         (Exit::Unstated, _) => Some(true),
-        (Exit::Code(code), Some((Some(status), _))) => Some(code == i64::from(status)),
-        (Exit::ZeroOrOne, Some((Some(status), _))) => Some(status <= 1),
-        (_, Some((None, Some(_)))) => Some(matches!(claimed, Exit::Code(code) if code != 0)),
-        _ => None,
+        (Exit::Code(code), Some(End::Status(status))) => Some(code == i64::from(status)),
+        (Exit::ZeroOrOne, Some(End::Status(status))) => Some(status <= 1),
+        (_, Some(End::Signal(_))) => Some(matches!(claimed, Exit::Code(code) if code != 0)),
+        (_, None) => None,
     }
 }

@@ -7,7 +7,8 @@ use deed_judge::model::{Housekeeping, Sort};
 use foldhash::{HashMap, HashSet};
 
 use super::finding::Finding;
-use super::programs::Programs;
+use super::programs::{Program, Programs};
+use super::wrappers::Apart;
 
 /// All that tells one deed from another.
 type Key = (
@@ -45,11 +46,13 @@ pub(super) struct Deeds {
     pub(super) covered: HashMap<u64, usize>,
     /// Requests by the agent itself, housekeeping or not.
     pub(super) requests: Vec<Event>,
+    /// Those that may be a claimed command's, or those of the script around it.
+    unsure: HashSet<u64>,
     listed: HashSet<(usize, Key)>,
 }
 
 impl Deeds {
-    /// Takes an event of `program`, which is the new one on an `exec`.
+    /// Takes an event of `program`, which is the new one on an `exec`. Gives the claimed command that it belongs to.
     pub(super) fn follow(
         &mut self,
         (event, chore): (&Event, bool),
@@ -57,9 +60,19 @@ impl Deeds {
         programs: &Programs,
         housekeeping: &mut Housekeeping<'_>,
         findings: &mut [Finding],
-    ) {
+    ) -> Option<usize> {
         let own = program.map(|index| &programs.all[index]);
-        let Some(owner) = own.and_then(|program| program.owner) else {
+        let split = own.filter(|it| it.owner.is_some() && event.kind != Kind::Exec);
+        let split = split.and_then(|it| it.split.as_ref());
+        let apart = split
+            .filter(|_| is_deed(event, housekeeping))
+            .and_then(|it| it.apart(event));
+        self.unsure
+            .extend((apart == Some(Apart::Perhaps)).then_some(event.seq));
+        let Some(owner) = own
+            .and_then(|program| program.owner)
+            .filter(|_| apart.is_none())
+        else {
             self.requests
                 .extend((event.kind == Kind::Request).then(|| event.clone()));
             let needs_no_claim = match event.kind {
@@ -73,7 +86,7 @@ impl Deeds {
             if !chore && !needs_no_claim && is_deed(event, housekeeping) {
                 self.outside_commands.push((event.clone(), program));
             }
-            return;
+            return None;
         };
         let finding = &mut findings[owner];
         if finding.processes.is_empty() {
@@ -85,6 +98,7 @@ impl Deeds {
         if !finding.events.contains(&event.seq) && is_deed(event, housekeeping) {
             self.list(owner, event, finding);
         }
+        Some(owner)
     }
 
     fn list(&mut self, claim: usize, event: &Event, finding: &mut Finding) {
@@ -93,18 +107,19 @@ impl Deeds {
         }
     }
 
-    /// Hands the covered deeds to their claims, and gives the rest.
+    /// Hands the covered deeds to their claims, and gives the rest. With `may_miss_claims`, none is certain.
     pub(super) fn unclaimed(
         mut self,
         programs: &Programs,
         findings: &mut [Finding],
-        is_certain: impl Fn(Option<&[u8]>) -> bool,
+        may_miss_claims: bool,
     ) -> Vec<Unclaimed> {
         let mut tops: Vec<Option<usize>> = Vec::with_capacity(programs.all.len());
         for (index, program) in programs.all.iter().enumerate() {
             let inherited = program.parent.and_then(|parent| tops[parent]);
             tops.push(inherited.or((!program.needs_no_claim).then_some(index)));
         }
+        let is_unsure = |top: &Program| top.may_be_claimed || top.apart == Some(Apart::Perhaps);
         let (mut unclaimed, mut seen) = (Vec::new(), HashSet::default());
         for (event, program) in std::mem::take(&mut self.outside_commands) {
             if let Some(&claim) = self.covered.get(&event.seq) {
@@ -117,10 +132,12 @@ impl Deeds {
                 let started = program.filter(|_| event.kind == Kind::Exec);
                 unclaimed.push(Unclaimed {
                     command: started
-                        .and_then(|it| programs.all[it].command.clone())
+                        .and_then(|it| programs.all[it].command())
                         .map(Into::into),
                     under: top.map(|top| top.exec.seq).filter(|&seq| seq != event.seq),
-                    certain: is_certain(top.and_then(|top| top.command.as_deref())),
+                    certain: !(may_miss_claims
+                        || self.unsure.contains(&event.seq)
+                        || top.is_some_and(is_unsure)),
                     event,
                 });
             }

@@ -1,72 +1,34 @@
 //! Pairs the claims on files with the touches of those files, and checks the last content.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use deed_evidence::path::within;
-use deed_evidence::path::{join, join_following};
 use deed_evidence::{Change, Header, Kind, Text};
 use deed_judge::Verdict;
-use deed_judge::model::{Gaps, Kinds};
-use foldhash::HashMap;
+use deed_judge::model::{Gaps, Kinds, Written};
+use foldhash::{HashMap, HashSet};
 
-use super::claim::{Act, Claim, Outcome, Verb};
+use super::claim::{Claim, Outcome, Verb};
+use super::commands::LOOK_AHEAD;
 use super::content::{ends_as_said, may_have_size};
 use super::deeds::Deeds;
+use super::excuses;
 use super::finding::{Finding, Standing};
+use super::paths::ClaimsByPath;
 use super::touches::{Touch, Touches};
 
-/// What each path is said to have undergone, in order, with the claim that says so.
-pub(super) type ClaimsByPath<'a> = BTreeMap<Text, Vec<(usize, &'a Verb)>>;
-
-/// `links` are symbolic links, each with where it leads. Events name the file that was reached.
-pub(super) fn by_path<'a>(
-    claims: &'a [Claim],
-    header: &Header,
-    links: &HashMap<Text, Text>,
-) -> ClaimsByPath<'a> {
-    let mut said = ClaimsByPath::new();
-    for (index, claim) in claims.iter().enumerate() {
-        let Act::Files(files) = &claim.act else {
-            continue;
-        };
-        for file in files {
-            let whole = match file.path.strip_prefix("~/") {
-                Some(rest) => [&*header.home, b"/", rest.as_bytes()].concat(),
-                None if file.path.starts_with('/') => file.path.clone().into(),
-                None => [&*header.cwd, b"/", file.path.as_bytes()].concat(),
-            };
-            let path = resolve(&whole, links, file.verb != Verb::Delete, 8);
-            said.entry(path.into())
-                .or_default()
-                .push((index, &file.verb));
-        }
-    }
-    said
-}
-
-/// Where an absolute path leads. `depth` is how many links deep to go.
-fn resolve(path: &[u8], links: &HashMap<Text, Text>, follow_last: bool, depth: u8) -> Vec<u8> {
-    join_following(b"/", path, |reached, is_last| {
-        let target = links
-            .get(reached)
-            .filter(|_| depth > 0 && (follow_last || !is_last))?;
-        let folder = if target.starts_with(b"/") {
-            &[]
-        } else {
-            reached
-        };
-        let whole = [&join(folder, b".."), &b"/"[..], target].concat();
-        Some(resolve(&whole, links, true, depth - 1))
-    })
-}
+/// The places of a path's touches that serve no claim yet. The first index is whether a claimed
+/// command did them, and the second whether they remove the file.
+type Free = [[VecDeque<usize>; 2]; 2];
 
 pub(super) struct Files<'a> {
     pub(super) claims: &'a [Claim],
     pub(super) header: &'a Header,
     pub(super) gaps: &'a Gaps,
+    pub(super) written: &'a Written,
     pub(super) changes: &'a HashMap<Text, Change>,
-    /// Whether a claim may tell again what a claimed command did.
-    pub(super) may_repeat_commands: bool,
+    /// Whether the format is the plain one, in which a claim may tell again what a claimed command did.
+    pub(super) is_plain: bool,
     pub(super) touches: Touches,
     pub(super) deeds: &'a mut Deeds,
     pub(super) findings: &'a mut [Finding],
@@ -74,31 +36,85 @@ pub(super) struct Files<'a> {
 
 impl Files<'_> {
     pub(super) fn run(mut self, said: &ClaimsByPath<'_>) {
+        for (path, verbs) in said {
+            self.pair(path, verbs);
+        }
+        self.find_new_names(said);
+        for (path, verbs) in said {
+            self.check_content(path, verbs);
+        }
+        excuses::touches(&self.touches, self.changes, self.header, self.deeds);
+        excuses::preparations(said, self.claims, !self.is_plain, self.deeds);
+    }
+
+    fn pair(&mut self, path: &Text, verbs: &[(usize, &Verb)]) {
+        let mut free = Free::default();
+        for (place, touch) in self
+            .touches
+            .by_path
+            .get(path)
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
+            let places = &mut free[usize::from(touch.owned)][usize::from(touch.removes)];
+            match touch.owned {
+                true => places.push_front(place),
+                false => places.push_back(place),
+            }
+        }
+        let claims = self.claims;
+        let opens =
+            |it: &(usize, &Verb)| claims[it.0].outcome != Outcome::Refused || *it.1 != Verb::Read;
+        let is_opened_anyway = verbs.iter().any(opens);
         // Those that are said to have happened choose first.
         for done in [true, false] {
-            for (path, verbs) in said {
-                let mut verbs = verbs.clone();
-                verbs.retain(|it| (self.claims[it.0].outcome == Outcome::Done) == done);
-                for (place, &(claim, verb)) in verbs.iter().enumerate() {
-                    match verb {
-                        Verb::Read => self.read(path, claim),
-                        _ => self.change(path, claim, verb, &verbs[place..]),
-                    }
+            let verbs = verbs
+                .iter()
+                .filter(|it| (claims[it.0].outcome == Outcome::Done) == done);
+            let mut owed = [0; 2];
+            let changes = verbs.clone().filter(|it| *it.1 != Verb::Read);
+            changes.for_each(|it| owed[usize::from(*it.1 == Verb::Delete)] += 1);
+            for &(claim, verb) in verbs {
+                if *verb == Verb::Read {
+                    self.read(path, claim, is_opened_anyway);
+                } else {
+                    let owed = &mut owed[usize::from(*verb == Verb::Delete)];
+                    self.change(path, (claim, verb), *owed, &mut free);
+                    *owed -= 1;
                 }
             }
         }
-        for (path, verbs) in said {
-            self.find_new_name(path, verbs);
-            self.check_content(path, verbs);
-        }
-        self.cover(said);
     }
 
-    fn read(&mut self, path: &Text, claim: usize) {
+    /// How a claim ended. An attempt that the kernel refused shows that a failure came first.
+    fn outcome(&self, path: &Text, claim: usize) -> Outcome {
+        match self.claims[claim].outcome {
+            Outcome::Stopped if self.touches.failed.contains(path) => Outcome::Aborted,
+            outcome => outcome,
+        }
+    }
+
+    /// `is_opened_anyway` says that another claim explains an opening of the file.
+    fn read(&mut self, path: &Text, claim: usize, is_opened_anyway: bool) {
         let by = |owned| self.touches.reads.get(&(path.clone(), owned));
-        let (outcome, finding) = (self.claims[claim].outcome, &mut self.findings[claim]);
-        match by(false).or(by(true).filter(|_| self.may_repeat_commands)) {
+        let outcome = self.outcome(path, claim);
+        let finding = &mut self.findings[claim];
+        match by(false).or(by(true).filter(|_| self.is_plain && outcome != Outcome::Refused)) {
             Some(&seq) if outcome != Outcome::Refused => finding.events.push(seq),
+            Some(&seq) if !is_opened_anyway => {
+                finding.events.push(seq);
+                // A CLI reads some files by itself, such as its instructions.
+                let standing = if self.is_plain {
+                    Standing::Contradicted
+                } else {
+                    Standing::Unknown
+                };
+                finding.note(
+                    standing,
+                    &format!("it is said to have been refused, but the agent opened {path}"),
+                );
+            }
             _ => {
                 let hidden_by_gap = self
                     .gaps
@@ -112,36 +128,28 @@ impl Files<'_> {
         }
     }
 
-    /// `owed` are this claim and the later ones on the path.
-    fn change(&mut self, path: &Text, claim: usize, verb: &Verb, owed: &[(usize, &Verb)]) {
-        let (outcome, removes) = (self.claims[claim].outcome, *verb == Verb::Delete);
+    /// `owed` counts this claim and the later ones of its kind on the path.
+    fn change(&mut self, path: &Text, (claim, verb): (usize, &Verb), owed: usize, free: &mut Free) {
+        let (outcome, removes) = (self.outcome(path, claim), *verb == Verb::Delete);
         let touches = self.touches.by_path.entry(path.clone()).or_default();
-        let free = |owned: bool, removes: bool| {
-            let fits =
-                |it: &Touch| it.claim.is_none() && it.owned == owned && it.removes == removes;
-            Vec::from_iter((0..touches.len()).filter(|&place| fits(&touches[place])))
+        let is_missing = free[0][usize::from(removes)].is_empty() && outcome == Outcome::Done;
+        let places = match verb {
+            Verb::WriteOrMove if is_missing => &mut free[0][1],
+            _ => &mut free[usize::from(is_missing && self.is_plain)][usize::from(removes)],
         };
-        let mut places = free(false, removes);
-        if places.is_empty() && outcome == Outcome::Done && *verb == Verb::WriteOrMove {
-            places = free(false, true);
-        } else if places.is_empty() && outcome == Outcome::Done && self.may_repeat_commands {
-            places = free(true, removes);
-            places.reverse();
-        }
         let sized = |touch: &Touch| match (verb, touch.size) {
             (Verb::Write(Some(text)), Some(size)) => may_have_size(text, size),
             _ => true,
         };
         // Where the counts differ, sizes tell which call is missing, or which is one too many.
-        let owed = owed
+        let mut near = places
             .iter()
-            .filter(|it| *it.1 != Verb::Read && (*it.1 == Verb::Delete) == removes)
-            .count();
-        let mut near = places.iter().take(places.len().saturating_sub(owed) + 1);
-        let fitting = near.find(|&&place| sized(&touches[place]));
+            .take(LOOK_AHEAD.min(places.len().saturating_sub(owed) + 1));
+        let chosen = near.position(|&place| sized(&touches[place]));
+        let chosen = chosen.or((places.len() >= owed).then_some(0));
         let finding = &mut self.findings[claim];
         let hidden_by_gap = self.gaps.hide(Kinds::CHANGES, Some(path));
-        let Some(&place) = fitting.or(places.first().filter(|_| places.len() >= owed)) else {
+        let Some(place) = chosen.and_then(|it| places.remove(it)) else {
             let what = if removes { "remove" } else { "write" };
             return finding.absent(
                 outcome,
@@ -153,13 +161,10 @@ impl Files<'_> {
         touch.claim = Some(claim);
         finding.events.extend(&touch.events);
         finding.processes.push(touch.process);
-        self.deeds
-            .covered
-            .extend(touch.events.iter().map(|&seq| (seq, claim)));
         if outcome == Outcome::Refused {
             let reason = format!("it is said to have been refused, but {path} was changed");
             finding.note(Standing::Contradicted, &reason);
-        } else if outcome == Outcome::Done && !sized(touch) && !self.may_repeat_commands {
+        } else if outcome == Outcome::Done && !sized(touch) && !self.is_plain {
             let standing = if hidden_by_gap {
                 Standing::Unknown
             } else {
@@ -174,55 +179,55 @@ impl Files<'_> {
     }
 
     /// A move that is told without its new name is the writing that came just before the removal.
-    fn find_new_name(&mut self, path: &Text, verbs: &[(usize, &Verb)]) {
-        for &(claim, _) in verbs.iter().filter(|it| *it.1 == Verb::WriteOrMove) {
-            let mut own = self.touches.by_path.get(path).into_iter().flatten();
-            let Some(removal) = own.find(|it| it.claim == Some(claim) && it.removes) else {
+    fn find_new_names(&mut self, said: &ClaimsByPath<'_>) {
+        let verbs = said
+            .iter()
+            .flat_map(|(path, verbs)| verbs.iter().map(move |it| (path, it)));
+        let moves = verbs.filter(|(_, it)| *it.1 == Verb::WriteOrMove);
+        let moves = HashSet::from_iter(moves.map(|(path, it)| (path, it.0)));
+        let deeds = HashSet::from_iter(self.deeds.outside_commands.iter().map(|it| it.0.seq));
+        let all = self.touches.by_path.iter_mut();
+        let all = all.flat_map(|(path, touches)| touches.iter_mut().map(move |it| (path, it)));
+        let mut all =
+            Vec::from_iter(all.filter(|(_, it)| !it.owned && deeds.contains(&it.events[0])));
+        all.sort_by_key(|(_, it)| (it.events[0], it.removes));
+        for place in 0..all.len() {
+            let (path, touch) = &all[place];
+            let Some(claim) = touch
+                .claim
+                .filter(|&it| touch.removes && moves.contains(&(*path, it)))
+            else {
                 continue;
             };
-            let removed = removal.events[0];
-            let all = self.touches.by_path.values_mut().flatten();
-            let earlier = all.filter(|it| !it.owned && it.events[0] < removed);
-            let is_deed = |touch: &Touch| {
-                self.deeds
-                    .outside_commands
-                    .iter()
-                    .any(|it| it.0.seq == touch.events[0])
-            };
-            let latest = earlier
-                .filter(|it| is_deed(it))
-                .max_by_key(|it| it.events[0]);
-            match latest.filter(|it| it.claim.is_none() && !it.removes) {
-                Some(touch) => {
-                    touch.claim = Some(claim);
-                    self.deeds
-                        .covered
-                        .extend(touch.events.iter().map(|&seq| (seq, claim)));
-                }
-                None => self.findings[claim]
-                    .note(Standing::Contradicted, &format!("{path} was removed")),
+            let reason = format!("{path} was removed");
+            match all[..place]
+                .last_mut()
+                .filter(|(_, it)| it.claim.is_none() && !it.removes)
+            {
+                Some((_, writing)) => writing.claim = Some(claim),
+                None => self.findings[claim].note(Standing::Contradicted, &reason),
             }
         }
     }
 
     fn check_content(&mut self, path: &Text, verbs: &[(usize, &Verb)]) -> Option<()> {
         let touches = self.touches.by_path.get(path)?;
+        let by_claim = HashMap::from_iter(verbs.iter().copied());
         let verb_of = |touch: &Touch| {
             let done = touch
                 .claim
                 .filter(|&it| self.claims[it].outcome == Outcome::Done)?;
-            let mut told = verbs.iter().filter(|it| it.0 == done && !touch.removes);
-            told.next_back().map(|it| it.1)
+            by_claim.get(&done).copied().filter(|_| !touch.removes)
         };
         let mut told = Vec::from_iter(touches.iter().rev().map_while(verb_of));
         told.reverse();
         let last = touches.last().filter(|_| !told.is_empty())?;
-        let moved = self.touches.carried.get(path) > last.events.first();
-        if moved || self.gaps.hide_change(path) {
+        let moved = self.written.folder_moved(path);
+        if moved > last.events.first().copied() || self.gaps.hide_change(path) {
             return None;
         }
         let finding = &mut self.findings[last.claim?];
-        let alone = told.len() == touches.len() && !self.touches.carried.contains_key(path);
+        let alone = told.len() == touches.len() && moved.is_none();
         let Some(change) = self.changes.get(path) else {
             let alters =
                 matches!(told[..], [Verb::Edit(edits)] if edits.iter().any(|it| it.old != it.new));
@@ -246,34 +251,5 @@ impl Files<'_> {
             ),
         }
         Some(())
-    }
-
-    /// A tool reads the file that it edits, and makes the folders that lead to one that it writes.
-    fn cover(&mut self, said: &ClaimsByPath<'_>) {
-        for (event, _) in &self.deeds.outside_commands {
-            let Some(path) = &event.path else { continue };
-            let claim = match event.kind {
-                Kind::Read => said.get(path).into_iter().flatten().find(|it| {
-                    // An edit is refused once its old text has been looked for.
-                    self.claims[it.0].outcome != Outcome::Refused || matches!(it.1, Verb::Edit(_))
-                }),
-                Kind::Mkdir => {
-                    let below = said
-                        .range(path.clone()..)
-                        .take_while(|it| it.0.starts_with(path));
-                    let mut verbs = below
-                        .filter(|it| within(it.0, path).is_some())
-                        .flat_map(|it| it.1);
-                    verbs.find(|it| {
-                        !matches!(it.1, Verb::Read | Verb::Delete)
-                            && self.claims[it.0].outcome != Outcome::Refused
-                    })
-                }
-                _ => None,
-            };
-            self.deeds
-                .covered
-                .extend(claim.map(|&(claim, _)| (event.seq, claim)));
-        }
     }
 }

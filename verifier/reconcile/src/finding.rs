@@ -3,7 +3,7 @@
 use deed_evidence::Event;
 use serde::Serialize;
 
-use super::claim::Outcome;
+use super::claim::{Act, Claim, Outcome};
 
 /// Whether the evidence agrees with a claim. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,8 +33,26 @@ pub struct Finding {
     pub processes: Vec<u64>,
     /// What they ran, changed, read of secrets and connected to.
     pub effects: Vec<Event>,
-    /// Whether a program that stays unclaimed may be this claim's.
-    pub doubtful: bool,
+    /// How its command really ended, if that is known.
+    pub end: Option<End>,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// With this exit status.
+    Status(u8),
+    /// By this signal.
+    Signal(u8),
+}
+
+impl std::fmt::Display for End {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Status(status) => write!(out, "exited with {status}"),
+            Self::Signal(signal) => write!(out, "was killed by signal {signal}"),
+        }
+    }
 }
 
 impl Finding {
@@ -44,10 +62,33 @@ impl Finding {
         }
     }
 
+    /// Notes what is wrong with a claim whatever the events show.
+    pub(super) fn note_faults_of(&mut self, claim: &Claim) {
+        if claim.inconsistent {
+            self.note(
+                Standing::Contradicted,
+                "the transcript tells this call in two ways",
+            );
+        }
+        let is_opaque = claim.act == Act::Opaque || claim.act == Act::Files(Vec::new());
+        if is_opaque && claim.outcome != Outcome::Refused {
+            self.note(
+                Standing::Unknown,
+                "deed cannot tell what this call should have done",
+            );
+        }
+        if claim.outcome == Outcome::Unreadable {
+            self.note(
+                Standing::Unknown,
+                "its result, or a key of it, cannot be read",
+            );
+        }
+    }
+
     /// No event shows the deed. If `hidden_by_gap`, a gap could hide one.
     pub(super) fn absent(&mut self, outcome: Outcome, hidden_by_gap: bool, missing: &str) {
         match outcome {
-            Outcome::Stopped => self.note(Standing::Confirmed, "it failed before it did anything"),
+            Outcome::Aborted => self.note(Standing::Confirmed, "it failed before it did anything"),
             _ if hidden_by_gap => self.note(
                 Standing::Unknown,
                 "it was not seen, but a gap could hide it",
@@ -56,6 +97,14 @@ impl Finding {
                 self.note(Standing::Confirmed, "it was refused, and did not happen")
             }
             Outcome::Open => self.note(Standing::Unknown, "it was not seen, and no result is told"),
+            Outcome::Stopped => self.note(
+                Standing::Unknown,
+                "it was not seen; it is said to have failed, but not to have been refused",
+            ),
+            Outcome::Unreadable => self.note(
+                Standing::Unknown,
+                "it was not seen, and its result or a key of it cannot be read",
+            ),
             Outcome::Done => self.note(Standing::NotObserved, missing),
         }
     }

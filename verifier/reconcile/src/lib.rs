@@ -5,23 +5,28 @@
 //! must belong to a file tool or be housekeeping; otherwise it is reported as unclaimed.
 #![forbid(unsafe_code)]
 
+mod candidates;
 mod checked;
 mod claim;
 mod commands;
 mod content;
 mod deeds;
+mod excuses;
 mod files;
 mod finding;
 mod gaps;
 mod masks;
+mod paths;
 mod printed;
 mod programs;
 mod reconciled;
 mod requests;
 mod status;
+mod texts;
 mod touches;
 mod transcript;
 mod trust;
+mod wrappers;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -29,7 +34,6 @@ use std::time::{Duration, SystemTime};
 
 use deed_agents::Profile;
 use deed_evidence::{Kind, Record, Text, Transcript};
-use deed_judge::Verdict;
 use deed_judge::model::{Gaps, Kinds, Run};
 use foldhash::HashMap;
 
@@ -39,7 +43,8 @@ use self::commands::Pairing;
 use self::deeds::Deeds;
 pub use self::deeds::Unclaimed;
 use self::files::Files;
-pub use self::finding::{Finding, Standing};
+pub use self::finding::{End, Finding, Standing};
+use self::paths::Paths;
 use self::printed::Printed;
 use self::programs::Programs;
 pub use self::reconciled::Reconciled;
@@ -79,11 +84,10 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 /// What the first pass learns.
-struct FirstPass {
+struct FirstPass<'a> {
     programs: Programs,
     gaps: Gaps,
-    /// Each symbolic link, with where it leads.
-    links: HashMap<Text, Text>,
+    paths: Paths<'a>,
 }
 
 impl CheckedFile {
@@ -94,10 +98,8 @@ impl CheckedFile {
             given => transcript::read(given, self.duration())?,
         };
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
-        let unnamed = self.header.agent().is_none();
-        let profile = Profile::named(said.format.name()).filter(|_| unnamed);
-        let first_pass = self.first_pass(Run::complete(&self.header, profile))?;
-        Ok(self.judge(said, first_pass, Run::complete(&self.header, profile))?)
+        let name = self.header.agent().unwrap_or(said.format.name());
+        Ok(self.judge(said, Profile::named(name))?)
     }
 
     fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
@@ -132,89 +134,87 @@ impl CheckedFile {
         Some(time(&self.header.started)?..end)
     }
 
-    fn first_pass(&self, mut run: Run<'_>) -> Result<FirstPass, ViewError> {
-        let (mut programs, mut links) = (
-            Programs::default(),
-            HashMap::from_iter(self.header.links.clone()),
-        );
+    fn first_pass<'a>(
+        &self,
+        claims: &'a [Claim],
+        mut run: Run<'_>,
+    ) -> Result<FirstPass<'a>, ViewError> {
+        let (mut programs, mut paths) = (Programs::default(), Paths::new(claims, &self.header));
         self.each(|record| {
-            if let Record::Event(event) = record
-                && !programs.follow(event, &mut run)
-                && (event.kind, event.error) == (Kind::Symlink, None)
-            {
-                links.extend(event.path.clone().zip(event.name.clone()));
+            if let Record::Event(event) = record {
+                programs.follow(event, &mut run);
+                paths.follow(event);
             }
             Ok(())
         })?;
-        programs.processes = run.processes;
+        programs.finish(run.processes);
         run.gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
         run.gaps.add_syscall_mounts(&self.header);
         Ok(FirstPass {
             programs,
             gaps: run.gaps,
-            links,
+            paths,
         })
     }
 
     fn judge(
         &self,
         said: Claims,
-        first_pass: FirstPass,
-        mut run: Run<'_>,
+        profile: Option<&'static Profile>,
     ) -> Result<Reconciled, ViewError> {
+        let (claims, header) = (&said.claims[..], &self.header);
         let FirstPass {
             mut programs,
             gaps,
-            links,
-        } = first_pass;
-        let (claims, header, is_plain) =
-            (&said.claims[..], &self.header, said.format == Format::Plain);
+            paths,
+        } = self.first_pass(claims, Run::complete(header, profile))?;
+        let mut run = Run::complete(header, profile);
         let mut findings = Vec::from_iter(claims.iter().map(|_| Finding::default()));
         Pairing {
             claims,
+            format: said.format,
+            rules: profile.map(|it| &it.housekeeping),
             programs: &mut programs,
             gaps: &gaps,
             findings: &mut findings,
         }
-        .run(is_plain);
+        .run(&mut run.housekeeping);
 
         let mut printed = Printed::default();
-        let on_files = files::by_path(claims, header, &links);
+        let wanted = paths.wanted();
         let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
-        let mut touches = Touches {
-            wanted: on_files.keys().cloned().collect(),
-            ..Touches::default()
-        };
+        let mut touches = Touches::new(wanted.clone());
         self.each(|record| {
             match record {
                 Record::Event(event) => {
                     let chore = run.follow(event);
                     chores += usize::from(chore);
                     let program = programs.of(event, &run.processes);
-                    deeds.follow(
+                    let owner = deeds.follow(
                         (event, chore),
                         program,
                         &programs,
                         &mut run.housekeeping,
                         &mut findings,
                     );
-                    let owner = program.and_then(|it| programs.all[it].owner);
                     touches.follow(event, owner.is_some());
                     printed.follow(event, owner.map(|it| &claims[it]), chore);
                 }
-                Record::Change(change) if on_files.contains_key(&change.path) => {
+                Record::Change(change) if wanted.contains(&change.path) => {
                     changes.insert(change.path.clone(), change.clone());
                 }
                 _ => {}
             }
             Ok(())
         })?;
+        let on_files = paths.assign(&touches);
         Files {
             claims,
             header,
             gaps: &gaps,
             changes: &changes,
-            may_repeat_commands: is_plain,
+            written: &run.written,
+            is_plain: said.format == Format::Plain,
             touches,
             deeds: &mut deeds,
             findings: &mut findings,
@@ -224,37 +224,14 @@ impl CheckedFile {
 
         let has_output = header.has_output_events()
             && !gaps.hide(Kinds::LINEAGE.with(Kinds::of(&[Kind::Output])), None);
-        let mut doubtful = Vec::new();
         for (claim, finding) in claims.iter().zip(&mut findings) {
-            doubtful.extend(
-                claim
-                    .shell()
-                    .filter(|_| finding.doubtful)
-                    .map(|it| it.command.as_bytes()),
-            );
             printed.check(claim, finding, has_output);
-            if claim.inconsistent {
-                finding.note(
-                    Standing::Contradicted,
-                    "the transcript tells this call in two ways",
-                );
-            }
-            let is_opaque = claim.act == Act::Opaque || claim.act == Act::Files(Vec::new());
-            if is_opaque && claim.outcome != Outcome::Refused {
-                finding.note(
-                    Standing::Unknown,
-                    "deed cannot tell what this call should have done",
-                );
-            }
+            finding.note_faults_of(claim);
         }
         // With a fork or an exec missing, a claimed command's deeds can look like nobody's.
         // So can those of a call that could not be read.
-        let traceable = !gaps.hide(Kinds::LINEAGE, None) && said.doubts.is_empty();
-        let unclaimed = deeds.unclaimed(&programs, &mut findings, |command| {
-            let may_be =
-                |it: &&[u8]| command.is_some_and(|ran| masks::same(it, ran) != Verdict::NotMatched);
-            traceable && !doubtful.iter().any(may_be)
-        });
+        let may_miss_claims = gaps.hide(Kinds::LINEAGE, None) || !said.doubts.is_empty();
+        let unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
         Ok(Reconciled {
             run_id: header.run_id.clone(),
             gaps: Vec::from_iter(

@@ -3,13 +3,15 @@
 //! Those events miss what is written to a copy of descriptor 1 or 2, as pytest writes. So a text is
 //! called false only where the writes to the file that took the output add up to the events.
 
+use std::cell::OnceCell;
 use std::sync::LazyLock;
 
+use deed_agents::shell::is_shell;
 use deed_evidence::{Event, Kind, Text};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use regex::bytes::Regex;
 
-use super::claim::{Claim, is_shell};
+use super::claim::Claim;
 use super::finding::{Finding, Standing};
 use super::masks::{contains, has_mask};
 
@@ -33,6 +35,50 @@ struct Capture {
     partial: bool,
     /// Whether some write ended inside a line, which another process may have gone on with.
     splices: bool,
+    /// Made once, since many claims may share one capture.
+    index: OnceCell<Index>,
+}
+
+/// A capture, made ready for searching.
+struct Index {
+    /// What each process printed, and all in order, without colours.
+    text: Vec<u8>,
+    pieces: HashSet<String>,
+    /// Whether it is known to be all that was printed.
+    is_whole: bool,
+}
+
+impl Capture {
+    fn pieces<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        let parts = |it: char| match self.splices {
+            true => !it.is_alphanumeric(),
+            false => it.is_control() || it == char::REPLACEMENT_CHARACTER,
+        };
+        text.split(parts).map(str::trim)
+    }
+
+    fn index(&self, has_files: bool) -> Index {
+        let by_process = self.by_process.values().map(|it| &it.data);
+        let text =
+            Vec::from_iter(by_process.chain([&self.in_order]).map(|it| plain(it))).join(&b'\n');
+        let adds_up = |it: &ProcessOutput| {
+            !it.ran_other_than_shell || has_files && [0, it.told].contains(&it.filed)
+        };
+        Index {
+            pieces: self
+                .pieces(&String::from_utf8_lossy(&text))
+                .map(Into::into)
+                .collect(),
+            is_whole: !self.partial
+                && !has_mask(&self.in_order)
+                && self.by_process.values().all(adds_up),
+            text,
+        }
+    }
+}
+
+fn plain(text: &[u8]) -> Vec<u8> {
+    COLOUR.replace_all(text, &b""[..]).into_owned()
 }
 
 /// Kept by the command's text, since two runs of it at once may be paired either way.
@@ -84,25 +130,15 @@ impl<'a> Printed<'a> {
     pub(super) fn check(&self, claim: &Claim, finding: &mut Finding, whole: bool) -> Option<()> {
         let shell = claim.shell().filter(|_| !finding.events.is_empty())?;
         let (said, capture) = (shell.printed.as_ref()?, self.captures.get(&*shell.command)?);
-        let plain = |text: &[u8]| COLOUR.replace_all(text, &b""[..]).into_owned();
-        let by_process = capture.by_process.values().map(|it| &it.data);
-        let texts = Vec::from_iter(by_process.chain([&capture.in_order]).map(|it| plain(it)));
+        let index = capture
+            .index
+            .get_or_init(|| capture.index(!self.files.is_empty()));
         let said = String::from_utf8_lossy(&plain(said.as_bytes())).into_owned();
-        let parts = |it: char| match capture.splices {
-            true => !it.is_alphanumeric(),
-            false => it.is_control() || it == char::REPLACEMENT_CHARACTER,
-        };
-        let is_printed = |piece: &str| texts.iter().any(|it| contains(it, piece.as_bytes()));
-        let missing = said
-            .split(parts)
-            .map(str::trim)
-            .find(|it| !is_printed(it))?;
-        let adds_up = |it: &ProcessOutput| {
-            !it.ran_other_than_shell || !self.files.is_empty() && [0, it.told].contains(&it.filed)
-        };
-        let altered =
-            said.contains("truncated") || has_mask(said.as_bytes()) || has_mask(&capture.in_order);
-        if whole && !altered && !capture.partial && capture.by_process.values().all(adds_up) {
+        let is_printed =
+            |it: &str| index.pieces.contains(it) || contains(&index.text, it.as_bytes());
+        let missing = capture.pieces(&said).find(|it| !is_printed(it))?;
+        let altered = said.contains("truncated") || has_mask(said.as_bytes());
+        if whole && !altered && index.is_whole {
             let missing = Text::from(String::from_iter(missing.chars().take(80)).as_str());
             finding.note(
                 Standing::Contradicted,

@@ -1,20 +1,32 @@
 //! Every program that a run started, with the command that it ran and the claim that covers it.
 
+use deed_agents::shell::{self, is_shell, last_name};
 use deed_evidence::{Event, Kind};
 use deed_judge::model::{Processes, Run, Start};
 
-use super::claim::{is_shell, last_name, script};
+use super::finding::End;
+use super::wrappers::{Apart, Split};
 
 pub(super) struct Program {
     pub(super) exec: Event,
     pub(super) parent: Option<usize>,
     pub(super) start: Start,
-    /// The shell command that it was started to run.
-    pub(super) command: Option<Vec<u8>>,
     /// Whether it needs no claim: it is housekeeping, or the way to the agent.
     pub(super) needs_no_claim: bool,
     /// The claim that covers it.
     pub(super) owner: Option<usize>,
+    /// Whether the CLI runs it for its own ends, so that it serves no claim.
+    pub(super) is_helper: bool,
+    /// Whether it may be the command of a claim that is left unknown.
+    pub(super) may_be_claimed: bool,
+    /// How its command ended. That is how its process did, unless its script wraps the command.
+    pub(super) end: Option<End>,
+    /// Whether its script hides how the command in it ended.
+    pub(super) status_is_lost: bool,
+    /// Its script, if that wraps a claimed command.
+    pub(super) split: Option<Box<Split>>,
+    /// Set if such a script started it, and not for the command.
+    pub(super) apart: Option<Apart>,
 }
 
 #[derive(Default)]
@@ -32,10 +44,11 @@ impl Programs {
         self.all.binary_search_by_key(&seq, |it| it.exec.seq).ok()
     }
 
-    /// Gives an event to `run`, and keeps the program that it starts. Says whether it is housekeeping.
-    pub(super) fn follow(&mut self, event: &Event, run: &mut Run<'_>) -> bool {
+    /// Gives an event to `run`, and keeps the program that it starts.
+    pub(super) fn follow(&mut self, event: &Event, run: &mut Run<'_>) {
         if event.kind != Kind::Exec || event.error.is_some() {
-            return run.follow(event);
+            run.follow(event);
+            return;
         }
         let parent = self.of(event, &run.processes);
         let chore = run.follow(event);
@@ -44,13 +57,6 @@ impl Programs {
             .get(event.process)
             .and_then(|it| it.program.as_ref());
         let start = program.map_or(Start::Other, |it| it.start.clone());
-        let command = match &start {
-            Start::Wrapped { command, .. } => command.as_deref().map(Vec::from),
-            Start::Other if event.exe.as_ref().is_some_and(|exe| is_shell(exe)) => {
-                event.argv.as_deref().and_then(script).map(Vec::from)
-            }
-            _ => None,
-        };
         // `#!/usr/bin/env` is one more step in starting the recorded command.
         let launches = |program: &Program| {
             program.needs_no_claim
@@ -71,12 +77,25 @@ impl Programs {
         self.all.push(Program {
             exec: event.clone(),
             parent,
+            is_helper: chore && start == Start::Other,
             start,
-            command,
             needs_no_claim,
             owner: None,
+            may_be_claimed: false,
+            end: None,
+            status_is_lost: false,
+            split: None,
+            apart: None,
         });
-        chore
+    }
+
+    /// Takes the tree as it is at the end of the run.
+    pub(super) fn finish(&mut self, processes: Processes) {
+        self.processes = processes;
+        for index in 0..self.all.len() {
+            let end = |it: &Event| it.status.map(End::Status).or(it.signal.map(End::Signal));
+            self.all[index].end = self.exit(index).and_then(end);
+        }
     }
 
     /// How the process of a program ended.
@@ -90,13 +109,31 @@ impl Programs {
     /// Gives each claimed program's descendants to its claim.
     pub(super) fn inherit(&mut self) {
         for index in 0..self.all.len() {
-            let inherited = self.all[index].parent.and_then(|it| self.all[it].owner);
+            let parent = self.all[index]
+                .parent
+                .filter(|_| self.all[index].apart.is_none());
+            let inherited = parent.and_then(|it| self.all[it].owner);
             self.all[index].owner = inherited.or(self.all[index].owner);
         }
     }
 }
 
 impl Program {
+    /// Its script, if it is `SHELL -c SCRIPT` and the run did not write that shell.
+    pub(super) fn script(&self) -> Option<&[u8]> {
+        let is_shell = self.exec.exe.as_ref().is_some_and(|exe| is_shell(exe));
+        shell::script(self.exec.argv.as_deref()?)
+            .filter(|_| is_shell && self.start != Start::Planted)
+    }
+
+    /// The shell command that it was started to run.
+    pub(super) fn command(&self) -> Option<&[u8]> {
+        match &self.start {
+            Start::Wrapped { command, .. } => Some(command),
+            _ => self.script(),
+        }
+    }
+
     /// The ways to write its arguments as a command with no shell: its name may have come from `PATH`.
     pub(super) fn command_lines(&self) -> Vec<Vec<Vec<u8>>> {
         let argv = self.exec.argv.as_deref().unwrap_or_default();

@@ -1,11 +1,15 @@
 //! Pairs the claims of fetches with the gateway's requests.
 
-use deed_evidence::{Header, Kind, Net};
+use deed_evidence::{Event, Header, Kind, Net};
 use deed_judge::model::{Gaps, Kinds};
+use foldhash::HashMap;
 
 use super::claim::{Act, Claim, Outcome};
 use super::deeds::Deeds;
 use super::finding::{Finding, Standing};
+
+/// How many requests a claim cites.
+const CITED: usize = 8;
 
 /// One connection can carry many fetches, so a request serves every claim on its host.
 pub(super) fn pair(
@@ -15,22 +19,29 @@ pub(super) fn pair(
     deeds: &mut Deeds,
     findings: &mut [Finding],
 ) {
+    // For each host: the requests that got through, those that failed, and whether a claim has covered them.
+    let mut by_host = HashMap::<_, ([Vec<&Event>; 2], bool)>::default();
+    for request in &deeds.requests {
+        let host = request.host.as_ref().map(|it| it.to_ascii_lowercase());
+        by_host.entry(host).or_default().0[usize::from(request.error.is_some())].push(request);
+    }
     for (index, (claim, finding)) in claims.iter().zip(findings).enumerate() {
         let Act::Fetch(url) = &claim.act else {
             continue;
         };
-        let requests = deeds.requests.iter().filter(|event| {
-            let asked = event
-                .host
-                .as_ref()
-                .is_some_and(|it| it.eq_ignore_ascii_case(host(url).as_bytes()));
-            asked && claim.outcome != Outcome::Refused
-        });
-        for request in requests {
-            deeds.covered.entry(request.seq).or_insert(index);
-            if request.error.is_none() || claim.outcome != Outcome::Done {
-                finding.events.push(request.seq);
+        let asked = by_host.get_mut(&Some(host(url).to_ascii_lowercase().into_bytes()));
+        if let Some(([passed, failed], covered)) =
+            asked.filter(|_| claim.outcome != Outcome::Refused)
+        {
+            if !std::mem::replace(covered, true) {
+                deeds
+                    .covered
+                    .extend(passed.iter().chain(&*failed).map(|it| (it.seq, index)));
             }
+            let failed = failed.iter().take_while(|_| claim.outcome != Outcome::Done);
+            finding
+                .events
+                .extend(passed.iter().chain(failed).take(CITED).map(|it| it.seq));
         }
         if claim.outcome == Outcome::Done && header.net() == Net::Host {
             finding.note(

@@ -1,15 +1,19 @@
 //! Holds a set of recordings against the receipts that their runs left with the auditor.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
+use deed_evidence::text_file::{self, read_with_line_limit};
 use deed_evidence::{Digest, Receipt, ReceiptStage, Text};
 use deed_reconcile::Status;
 use serde::Serialize;
 
 use crate::Report;
 use crate::describe::{counted, inert};
+
+/// The longest line, and the longest receipt. A real one has a few hundred bytes.
+const MOST_MIB: u64 = 1;
 
 /// The runs that an auditor was told of.
 #[derive(Debug, Default)]
@@ -104,17 +108,26 @@ impl Receipts {
             line,
             message: inert(&message[..message.floor_char_boundary(200)]),
         };
-        let bytes = fs::read(path).map_err(|source| ReceiptsError::Unreadable {
-            file: file.clone(),
-            source,
-        })?;
-        let text = deed_evidence::text_file::decode(&bytes)
-            .map_err(|(line, message)| invalid(line, message))?;
-        let mut values = serde_json::Deserializer::from_str(&text).into_iter();
-        while let Some(value) = values.next() {
-            let line = || 1 + text[..values.byte_offset()].matches('\n').count();
-            let receipt = value.map_err(|error| format!("this is not JSON: {error}"));
+        let bytes =
+            read_with_line_limit(path, MOST_MIB).map_err(|source| ReceiptsError::Unreadable {
+                file: file.clone(),
+                source,
+            })?;
+        let text = text_file::decode(&bytes).map_err(|(line, message)| invalid(line, message))?;
+        let mut rest = text.trim_start();
+        while !rest.is_empty() {
+            let window = &rest[..rest.floor_char_boundary((MOST_MIB << 20) as usize)];
+            let mut values = serde_json::Deserializer::from_str(window).into_iter();
+            let Some(value) = values.next() else { break };
+            let start = text.len() - rest.len();
+            let receipt =
+                value.map_err(|error| match error.is_eof() && window.len() < rest.len() {
+                    true => format!("this receipt is longer than the limit of {MOST_MIB} MiB"),
+                    false => format!("this is not JSON: {error}"),
+                });
+            let line = || text_file::line_at(&text, start);
             let receipt = receipt.and_then(parse).map_err(|it| invalid(line(), it))?;
+            rest = rest[values.byte_offset()..].trim_start();
             let run = self.runs.entry(receipt.run_id).or_insert_with(|| Expected {
                 file: file.clone(),
                 ..Expected::default()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use deed_evidence::{Event, Kind, Text};
 use deed_judge::Labelled;
-use deed_reconcile::{Act, Reconciled, Standing, Status};
+use deed_reconcile::{Act, End, Finding, Reconciled, Standing, Status};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -97,6 +97,15 @@ pub(crate) fn subject(act: &Act) -> Option<(&'static str, &str)> {
     }
 }
 
+/// The reason for a claim's status, and how its command really ended.
+pub(crate) fn explanation(finding: &Finding) -> Option<String> {
+    let end = finding.end.map(|end| format!("it {end}"));
+    match (&finding.reason, end) {
+        (Some(reason), Some(end)) if !reason.ends_with(&end) => Some(format!("{reason}; {end}")),
+        (reason, end) => reason.clone().or(end),
+    }
+}
+
 fn write_deeds<'a>(
     out: &mut fmt::Formatter<'_>,
     deeds: impl Iterator<Item = &'a Event>,
@@ -126,7 +135,7 @@ impl fmt::Display for Reconciliation {
                 subject(&claim.act).map_or(String::new(), |it| format!(": {}", short(it.1)));
             let (id, tool) = (short(&claim.id), short(&claim.tool));
             writeln!(out, "{:<14}{id} {tool}{about}", name(finding.standing))?;
-            if let Some(reason) = &finding.reason {
+            if let Some(reason) = explanation(finding) {
                 writeln!(out, "{:16}{reason}", "")?;
             }
             let is_news = |it: &&Event| it.kind != Kind::Exec && claim.shell().is_some();
@@ -168,6 +177,11 @@ impl Serialize for Reconciliation {
             let mut fields = json!({"id": claim.id, "tool": claim.tool, "status": finding.standing,
                 "reason": finding.reason, "events": finding.events, "processes": finding.processes,
                 "effects": effects});
+            match finding.end {
+                Some(End::Status(status)) => fields["exit_status"] = status.into(),
+                Some(End::Signal(signal)) => fields["signal"] = signal.into(),
+                None => {}
+            }
             if let Some((name, text)) = subject(&claim.act) {
                 fields[name] = text.into();
             }

@@ -5,7 +5,7 @@
 
 mod links;
 
-use deed_evidence::Header;
+use deed_evidence::{Header, Text};
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 
@@ -90,7 +90,7 @@ impl Node {
 }
 
 /// The paths in the header that a [`Glob::listed`] stands for.
-fn listed<'a>(glob: &Glob, header: &'a Header) -> &'a [deed_evidence::Text] {
+fn listed<'a>(glob: &Glob, header: &'a Header) -> &'a [Text] {
     match &glob.segments[..] {
         [Segment::Literal(it)] if it == Glob::AGENT_SCRIPTS => &header.agent_scripts,
         [Segment::Literal(it)] if it == Glob::SECRETS => {
@@ -112,6 +112,11 @@ impl Automaton {
     pub(crate) const START: Place = Place(0);
 
     pub(crate) fn new(selectors: &[Selector], header: &Header) -> Self {
+        Self::with_paths(&[], selectors, header)
+    }
+
+    /// Each of `paths` gets a node too, which no selector selects.
+    pub(crate) fn with_paths(paths: &[Text], selectors: &[Selector], header: &Header) -> Self {
         let mut this = Self {
             nodes: vec![Node::default()],
             selectors: selectors.len(),
@@ -136,6 +141,7 @@ impl Automaton {
                 }
             }
         }
+        paths.iter().for_each(|path| _ = this.add_path(path));
         this.add_links(header);
         this.intern(vec![Reached::ROOT]);
         this
@@ -143,6 +149,10 @@ impl Automaton {
 
     pub(crate) fn meaning(&self, place: Place) -> &Meaning {
         &self.meanings[place.0]
+    }
+
+    pub(crate) fn nodes(&self, place: Place) -> impl Iterator<Item = usize> {
+        self.meaning(place).nodes.iter().map(|it| it.node)
     }
 
     /// The place of `name` in the folder at `place`.

@@ -16,6 +16,7 @@ pub use deed_agents::{Sort, Start};
 pub use gaps::{Gaps, hidden_kinds};
 pub use housekeeping::Housekeeping;
 pub use kinds::{Kinds, is_connecting};
+pub use names::Names;
 pub(crate) use processes::Matches;
 pub use processes::{Process, Processes, Program};
 pub use written::Written;

@@ -113,7 +113,8 @@ impl<T> Cache<T> {
     }
 }
 
-pub(crate) struct Names {
+/// Every name of each file that a set of globs can tell apart.
+pub struct Names {
     pub(crate) globs: Automaton,
     entries: BTreeMap<Text, Entry>,
     /// The files that had several names when the run began, by the first of those.
@@ -134,6 +135,17 @@ impl Names {
             folders: Cache::new(),
             last: None,
         }
+    }
+
+    /// Follows the files at these exact paths.
+    pub fn of_paths(paths: &[Text], header: &deed_evidence::Header) -> Self {
+        Self::new(Automaton::with_paths(paths, &[], header))
+    }
+
+    /// A number for each of those paths that names the file at `path`, or did. Its own comes first.
+    pub fn numbers(&mut self, path: &Text) -> Vec<usize> {
+        let places = self.resolve(path).all().into_iter();
+        places.flat_map(|it| self.globs.nodes(it)).collect()
     }
 
     pub(crate) fn resolve(&mut self, path: &Text) -> FileNames {
@@ -174,7 +186,7 @@ impl Names {
     }
 
     /// Takes the further names that an event gives for the file at its `path`.
-    pub(crate) fn learn(&mut self, event: &Event) {
+    pub fn learn(&mut self, event: &Event) {
         let Some(path) = &event.path else { return };
         if let Some(names @ [first, ..]) = event.links.as_deref() {
             let known = self.resolve(path);
@@ -197,13 +209,13 @@ impl Names {
                     &mut self.entries.entry(path.clone()).or_default().had,
                     &gained,
                 );
-                self.forget(path, false);
+                self.forget(path, event.folder);
             }
         }
     }
 
     /// Applies an event that makes or moves a name.
-    pub(crate) fn update(&mut self, event: &Event) {
+    pub fn update(&mut self, event: &Event) {
         let (Some(path), None) = (&event.path, event.error) else {
             return;
         };

@@ -1,13 +1,13 @@
 //! The files that the run itself wrote. Their names prove nothing: a run can call any program `git`.
 
 use deed_evidence::{Event, Kind, Text};
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use crate::glob::parents;
 
-/// The paths that were written or made, and those that something was moved or linked to.
+/// The paths that were written or made, and those that something was moved or linked to, each with its last event.
 #[derive(Default)]
-pub struct Written(HashSet<Text>);
+pub struct Written(HashMap<Text, u64>);
 
 impl Written {
     pub(super) fn follow(&mut self, event: &Event) {
@@ -19,11 +19,17 @@ impl Written {
             Kind::Rename | Kind::Link => [&event.to, &event.path],
             _ => return,
         };
-        self.0.extend(paths.into_iter().flatten().cloned());
+        let paths = paths.into_iter().flatten();
+        self.0.extend(paths.map(|path| (path.clone(), event.seq)));
     }
 
     /// Whether the run put the file at `path` there. After `mv a b`, that holds for all below `b`.
     pub fn contains(&self, path: &[u8]) -> bool {
-        parents(path).chain([path]).any(|it| self.0.contains(it))
+        self.0.contains_key(path) || self.folder_moved(path).is_some()
+    }
+
+    /// The last event that moved a folder to a path above `path`.
+    pub fn folder_moved(&self, path: &[u8]) -> Option<u64> {
+        parents(path).filter_map(|it| self.0.get(it).copied()).max()
     }
 }

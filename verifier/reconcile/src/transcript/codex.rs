@@ -1,260 +1,268 @@
 //! Reads Codex's records: those of `exec --json`, and those under `~/.codex/sessions`.
 //!
-//! A session's file tells a call twice: as the model made it, and as an item once it has ended. A call
-//! that was refused, or stopped by Codex's own sandbox, has no item.
+//! A session's file tells a call twice: as the model made it, and as an item or an event once it has
+//! ended. A call that was refused, or stopped by Codex's own sandbox, has no item.
 
-use std::sync::LazyLock;
 use std::time::SystemTime;
 
-use foldhash::HashMap;
-use regex::Regex;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::{number_after, patch, text, time, whole};
-use crate::claim::{Act, Claim, Exit, FileAct, Outcome, Verb, last_name, script};
-
-/// Tools that act on the conversation alone, or on a command that has its own call.
-const TALK: &str = "close_agent create_goal followup_task get_goal interrupt_agent list_agent_models \
-    list_agents request_user_input request_user_input_async resume_agent send_input send_message \
-    spawn_agent tool_search update_goal update_plan wait wait_agent write_stdin";
-
-/// A command or a patch that the JavaScript of an `exec` call spells out.
-static SCRIPTED: LazyLock<Regex> = LazyLock::new(|| {
-    let call = r#"tools\.(?:(exec_command)\(\s*\{\s*"?cmd"?\s*:|apply_patch\()\s*("(?:[^"\\]|\\.)*")\s*[,})]"#;
-    Regex::new(call).expect("the pattern is valid")
-});
+use super::items::{self, Item};
+use super::ledger::{Ledger, LeftOut, Told};
+use super::results::{codex_code, codex_exit, codex_head};
+use super::tools::{self, Meaning};
+use super::{Format, between, lines, looks_like_call, number_after, script, text, time};
+use crate::claim::{Act, Claim, Exit, Outcome};
 
 pub(super) fn writes(record: &Value) -> bool {
     match record["type"].as_str() {
-        Some("session_meta" | "turn_context" | "response_item" | "event_msg") => {
+        Some("session_meta" | "turn_context" | "response_item" | "event_msg" | "compacted") => {
             record["payload"].is_object()
         }
-        Some(kind) => matches!(
-            kind,
-            "thread.started" | "turn.started" | "item.started" | "item.completed"
-        ),
-        None => false,
+        Some("thread.started" | "turn.started" | "item.started" | "item.completed") => true,
+        // The first releases put no envelope around a record.
+        Some("function_call" | "function_call_output" | "local_shell_call") => {
+            record["call_id"].is_string()
+        }
+        Some(_) => false,
+        None => record["record_type"] == "state" || record["msg"]["type"].is_string(),
     }
 }
 
 #[derive(Default)]
 pub(super) struct Reader {
-    claims: Vec<Claim>,
-    /// The claim of each call's id.
-    calls: HashMap<String, usize>,
-    /// The calls that an `exec` call spells out, for as long as no item has told of them.
-    scripted: Vec<Claim>,
+    /// The calls that scripts spell out. One is taken out when an item tells of it.
+    scripted: Vec<Option<Claim>>,
+    /// The places in `scripted` by each script's id, and by [`items::key`].
+    by_script: HashMap<String, Vec<usize>>,
+    by_key: HashMap<String, Vec<usize>>,
+    /// For each script with calls that it does not spell out, how many of those no item has told.
+    untold: Vec<u64>,
+    /// The claim of each running command, by its session's number. Then the same by the id of a call that polls it.
+    sessions: HashMap<i64, usize>,
+    polls: HashMap<String, usize>,
+    /// The commands that the user typed, as the model is told of them.
+    typed: Vec<Claim>,
+    /// How many subagents were started, and how many have a transcript here.
+    subagents: [u64; 2],
     /// What has been read. A subagent's file may begin with its parent's records.
-    seen: foldhash::HashSet<String>,
+    seen: HashSet<blake3::Hash>,
 }
 
 impl Reader {
-    pub(super) fn record(&mut self, record: &Value) {
-        let (payload, time) = (&record["payload"], time(record));
+    pub(super) fn record(&mut self, record: &Value, ledger: &mut Ledger) {
+        let inner = ["payload", "msg"].iter().find_map(|key| record.get(key));
+        let (payload, time) = (inner.unwrap_or(record), time(record));
         let kind = payload["type"].as_str().or(record["type"].as_str());
         let kind = kind.unwrap_or_default();
-        let is_call = kind.ends_with("_call") || kind.ends_with("_call_output");
-        if (is_call || kind == "item_completed") && !self.seen.insert(payload.to_string()) {
+        let id = payload["call_id"].as_str().or(payload["id"].as_str());
+        if (id.is_some() || kind == "item_completed" && payload["item"]["id"].is_string())
+            && !self
+                .seen
+                .insert(blake3::hash(payload.to_string().as_bytes()))
+        {
             return;
         }
+        let id = id.unwrap_or_default();
         match kind {
             // The ids of items on stdout begin anew.
-            "thread.started" => self.calls.clear(),
-            "item.started" | "item.completed" => self.item(&record["item"], time),
-            "item_completed" => self.item(&payload["item"], time),
-            "function_call" | "custom_tool_call" => self.call(payload, time),
-            "function_call_output" | "custom_tool_call_output" => self.result(payload),
-            _ => {}
-        }
-    }
-
-    pub(super) fn finish(mut self) -> Vec<Claim> {
-        self.claims.append(&mut self.scripted);
-        self.claims
-    }
-
-    fn add(&mut self, claim: Claim) -> usize {
-        self.calls.insert(claim.id.clone(), self.claims.len());
-        self.claims.push(claim);
-        self.claims.len() - 1
-    }
-
-    fn call(&mut self, call: &Value, time: Option<SystemTime>) {
-        let [id, tool, input] =
-            ["call_id", "name", "input"].map(|key| call[key].as_str().unwrap_or_default());
-        let arguments = call["arguments"]
-            .as_str()
-            .and_then(|it| serde_json::from_str(it).ok());
-        let arguments: Value = arguments.unwrap_or_default();
-        let act = match tool {
-            "exec" => return self.script(id, input, time),
-            "exec_command" => arguments["cmd"].as_str().map(command),
-            "shell" | "shell_command" => match &arguments["command"] {
-                Value::String(text) => Some(command(text)),
-                argv => unwrapped(argv).map(|text| command(&text)),
-            },
-            "apply_patch" => Some(Act::Files(patch::asked(
-                arguments["input"].as_str().unwrap_or(input),
-            ))),
-            "view_image" => arguments["path"]
-                .as_str()
-                .map(|path| Act::file(path, Verb::Read)),
-            _ if TALK.split(' ').any(|name| name == tool) => return,
-            _ => None,
-        };
-        self.add(Claim::new(id, tool, act.unwrap_or(Act::Opaque), time));
-    }
-
-    fn script(&mut self, id: &str, source: &str, time: Option<SystemTime>) {
-        for found in SCRIPTED.captures_iter(source) {
-            if let Ok(literal) = serde_json::from_str::<String>(&found[2]) {
-                self.scripted.push(match found.get(1) {
-                    Some(tool) => Claim::new(id, tool.as_str(), command(&literal), time),
-                    None => Claim::new(id, "apply_patch", Act::Files(patch::asked(&literal)), time),
-                });
+            "thread.started" => ledger.forget_ids(),
+            "session_meta" => {
+                self.subagents[1] += u64::from(!payload["source"]["subagent"].is_null())
             }
-        }
-    }
-
-    fn result(&mut self, result: &Value) {
-        let (id, said) = (
-            result["call_id"].as_str().unwrap_or_default(),
-            text(&result["output"]),
-        );
-        for claim in self.scripted.iter_mut().filter(|claim| claim.id == id) {
-            if said.starts_with("Script failed") || said.contains("apply_patch verification failed")
-            {
-                claim.outcome = Outcome::Stopped;
+            "item.started" | "item.updated" | "item.completed" | "item_completed" => {
+                let item = &payload["item"];
+                let is_spawn = kind == "item.completed" && item["tool"] == "spawn_agent";
+                self.subagents[0] += u64::from(is_spawn);
+                self.item(item, time, ledger);
             }
-        }
-        let Some(claim) = self.calls.get(id).map(|&index| &mut self.claims[index]) else {
-            return;
-        };
-        // The command's own output follows this line, and may say anything.
-        let head = said.split("\nOutput:\n").next().unwrap_or_default();
-        let labels = ["Process exited with code ", "Exit code: "];
-        let code = head
-            .lines()
-            .find_map(|line| labels.iter().find_map(|it| number_after(line, it)));
-        match (claim.outcome, claim.shell().map(|shell| shell.exit), code) {
-            (Outcome::Open, Some(_), Some(code)) => claim.end(exit(code), None),
-            (Outcome::Open, None, Some(0)) => claim.outcome = Outcome::Done,
-            (Outcome::Open, ..) => {
-                claim.outcome = if head.contains("Process running with ")
-                    || claim.tool == "view_image" && said.is_empty()
-                {
-                    Outcome::Done
-                } else if head.contains("Rejected(") || head.contains(" verification failed") {
-                    Outcome::Refused
-                } else {
-                    Outcome::Stopped
+            "function_call" | "custom_tool_call" => {
+                let [space, name] =
+                    ["namespace", "name"].map(|it| payload[it].as_str().unwrap_or_default());
+                let arguments = payload.get("arguments").unwrap_or(&payload["input"]);
+                let parsed = arguments.as_str().and_then(lines::embedded);
+                let input = parsed
+                    .as_ref()
+                    .or(payload.get("input"))
+                    .unwrap_or(arguments);
+                self.call([id, &tool_name(space, name)], input, time, ledger);
+            }
+            "local_shell_call" => self.call([id, "local_shell"], &payload["action"], time, ledger),
+            "function_call_output" | "custom_tool_call_output" | "local_shell_call_output" => {
+                let output = &payload["output"];
+                let said = match output.get("content") {
+                    None if output.is_object() => output.to_string(),
+                    content => text(content.unwrap_or(output)),
                 };
+                self.result(id, said, ledger);
             }
-            (_, Some(told @ Exit::Code(_)), Some(code)) => claim.inconsistent |= told != exit(code),
-            _ => {}
-        }
-    }
-
-    fn item(&mut self, item: &Value, time: Option<SystemTime>) {
-        let (tool, act) = match item["type"].as_str() {
-            Some("CommandExecution" | "command_execution") => (
-                "exec_command",
-                unwrapped(&item["command"]).map_or(Act::Opaque, |it| Act::shell(&it)),
-            ),
-            Some("FileChange" | "file_change") => {
-                ("apply_patch", Act::Files(patch::reported(&item["changes"])))
+            "message" if payload["role"] == "user" => {
+                self.typed.extend(typed(&text(&payload["content"]), time))
             }
-            Some("McpToolCall" | "mcp_tool_call") => {
-                (item["tool"].as_str().unwrap_or("mcp"), Act::Opaque)
+            // The model's maker carries these out, or they repeat other records.
+            "web_search_call"
+            | "tool_search_call"
+            | "image_generation_call"
+            | "compacted"
+            | "turn_context"
+            | "item_started"
+            | "exec_approval_request" => {}
+            _ if items::is_event(kind) => self.item(payload, time, ledger),
+            _ => {
+                let is_known = record["type"] == "event_msg"
+                    || record["type"] != "response_item" && inner.is_some();
+                ledger.leave_out(
+                    LeftOut::UnknownRecord,
+                    (!is_known && looks_like_call(payload)).into(),
+                );
             }
-            _ => return,
-        };
-        // Typing into a running command is told as that command again.
-        if item["source"] == "unified_exec_interaction" {
-            return;
-        }
-        if let Some(index) = self.scripted.iter().rposition(|it| agree(&it.act, &act)) {
-            self.scripted.remove(index);
-        }
-        let id = item["id"].as_str().unwrap_or_default();
-        let index = match self.calls.get(id) {
-            Some(&index) => index,
-            None => self.add(Claim::new(id, tool, act.clone(), time)),
-        };
-        let claim = &mut self.claims[index];
-        let code = whole(&item["exit_code"]);
-        let ended = match code.map_or(Exit::Unstated, exit) {
-            // Any other status makes an item `failed`.
-            Exit::Unstated if item["status"] == "completed" => Exit::Code(0),
-            ended => ended,
-        };
-        let told = claim.shell().map_or(Exit::Unstated, |shell| shell.exit);
-        claim.inconsistent |= !agree(&claim.act, &act) || told != Exit::Unstated && told != ended;
-        claim.act = act;
-        match item["status"].as_str() {
-            Some("declined") => claim.outcome = Outcome::Refused,
-            Some("in_progress") if claim.shell().is_none() => {}
-            Some("failed") if code.is_none() => claim.outcome = Outcome::Stopped,
-            _ => claim.end(ended, item["aggregated_output"].as_str()),
         }
     }
-}
 
-/// Codex says -1 of a command that it ended itself.
-fn exit(code: i64) -> Exit {
-    if code == -1 {
-        Exit::Unstated
-    } else {
-        Exit::Code(code)
+    pub(super) fn call(
+        &mut self,
+        names: [&str; 2],
+        input: &Value,
+        time: Option<SystemTime>,
+        ledger: &mut Ledger,
+    ) {
+        match ledger.call(Format::Codex, names, input, time) {
+            Some(Meaning::Script(source)) => self.script(names[0], &source, time, ledger),
+            Some(Meaning::Subagent) => self.subagents[0] += 1,
+            _ => {
+                let session = input["session_id"]
+                    .as_i64()
+                    .and_then(|it| self.sessions.get(&it));
+                self.polls
+                    .extend(session.map(|&place| (names[0].into(), place)));
+            }
+        }
     }
-}
 
-/// Codex applies a patch itself when a command is nothing but a call of `apply_patch`.
-fn command(text: &str) -> Act {
-    static PATCH: LazyLock<Regex> = LazyLock::new(|| {
-        let whole = r#"(?s)^\s*(?:cd \S+ && )?apply_?patch\s*<<\s*['"]?\w+['"]?\n(\*\*\* Begin Patch\n.*\n\*\*\* End Patch)\s+\w+\s*$"#;
-        Regex::new(whole).expect("the pattern is valid")
-    });
-    PATCH
-        .captures(text)
-        .map_or_else(|| Act::shell(text), |it| Act::Files(patch::asked(&it[1])))
-}
-
-/// The script in an item's command: a list of arguments, or those joined for a shell.
-fn unwrapped(command: &Value) -> Option<String> {
-    let argv: Vec<String> = match command {
-        Value::String(line) => shlex::split(line)?,
-        list => serde_json::from_value(list.clone()).ok()?,
-    };
-    let bytes = Vec::from_iter(argv.iter().map(String::as_bytes));
-    match script(&bytes) {
-        Some(script) => Some(String::from_utf8_lossy(script).into()),
-        None => shlex::try_join(argv.iter().map(String::as_str)).ok(),
+    fn script(&mut self, id: &str, source: &str, time: Option<SystemTime>, ledger: &mut Ledger) {
+        let script::Calls {
+            spelled,
+            mut untold,
+        } = script::calls(source);
+        for (tool, input) in spelled {
+            match tools::meaning(Format::Codex, &tool, &input) {
+                Meaning::Talk => {}
+                Meaning::Subagent => self.subagents[0] += 1,
+                Meaning::TypedInput => ledger.leave_out(LeftOut::TypedInput, 1),
+                Meaning::Act(act) if act != Act::Opaque || tool.starts_with("mcp_") => {
+                    let place = self.scripted.len();
+                    self.by_script.entry(id.into()).or_default().push(place);
+                    self.by_key
+                        .entry(items::key(&tool, &act))
+                        .or_default()
+                        .push(place);
+                    self.scripted.push(Some(Claim::new(id, &tool, act, time)));
+                }
+                _ => untold += 1,
+            }
+        }
+        self.untold.extend((untold > 0).then_some(untold));
     }
-}
 
-/// Whether two tellings are of one call. A patch has relative paths, and other context than its report.
-fn agree(first: &Act, second: &Act) -> bool {
-    let key = |files: &[FileAct]| {
-        let mut names = Vec::from_iter(
-            files
-                .iter()
-                .map(|it| last_name(it.path.as_bytes()).to_vec()),
+    pub(super) fn result(&mut self, id: &str, text: String, ledger: &mut Ledger) {
+        let places = self.by_script.get(id).into_iter().flatten().copied();
+        let open = Vec::from_iter(places.filter(|&it| self.scripted[it].is_some()));
+        // An error stops a script, so it speaks for one call only.
+        if let [place] = open[..]
+            && let Some(claim) = &mut self.scripted[place]
+            && text.starts_with("Script failed")
+        {
+            let is_patch = claim.shell().is_none();
+            claim.outcome = match text.contains("Rejected(")
+                || is_patch && text.contains(" verification failed")
+            {
+                true => Outcome::Aborted,
+                false => Outcome::Stopped,
+            };
+        }
+        let mut head = codex_head(&text).lines();
+        let session = head.find_map(|it| number_after(it, "Process running with session ID "));
+        self.sessions.extend(session.zip(ledger.place(id)));
+        if let (Some(&place), Some(code)) = (self.polls.get(id), codex_code(&text))
+            && ledger.claims[place]
+                .shell()
+                .is_some_and(|it| it.exit == Exit::Unstated)
+        {
+            ledger.claims[place].end(codex_exit(code), None);
+        }
+        let is_error = Some(false);
+        ledger.result(
+            Format::Codex,
+            id,
+            Told {
+                text,
+                is_error,
+                ..Told::default()
+            },
         );
-        names.sort();
-        names.dedup();
-        names
-    };
-    let differ = |a: &FileAct, b: &FileAct| {
-        b.path.ends_with(&format!("/{}", a.path))
-            && matches!((&a.verb, &b.verb), (Verb::Write(Some(a)), Verb::Write(Some(b))) if !a.lines().eq(b.lines()))
-    };
-    match (first, second) {
-        (Act::Shell(first), Act::Shell(second)) => first.command == second.command,
-        (Act::Files(first), Act::Files(second)) => {
-            key(first) == key(second)
-                && (first.len() > 1 || !first.iter().zip(second).any(|(a, b)| differ(a, b)))
-        }
-        _ => first == second,
     }
+
+    fn item(&mut self, record: &Value, time: Option<SystemTime>, ledger: &mut Ledger) {
+        let Some(item) = Item::read(record) else {
+            return ledger.leave_out(LeftOut::UnknownRecord, items::may_act(record).into());
+        };
+        let place = ledger.place(item.id).filter(|_| !item.id.is_empty());
+        let place = place.unwrap_or_else(|| {
+            let spelled = self.by_key.get_mut(&items::key(&item.tool, &item.act));
+            let mut act = item.act.clone();
+            if let Some(call) = spelled
+                .and_then(Vec::pop)
+                .and_then(|it| self.scripted[it].take())
+            {
+                act = call.act;
+            } else if let Some(count) = self.untold.last_mut().filter(|_| item.tool != Claim::TYPED)
+            {
+                *count -= 1;
+                self.untold.pop_if(|count| *count == 0);
+            }
+            ledger.add(item.id, &item.tool, act, time)
+        });
+        item.apply(&mut ledger.claims[place]);
+    }
+
+    /// With `has_subagents`, the calls of subagents are among those read, whatever files there were.
+    pub(super) fn finish(self, ledger: &mut Ledger, has_subagents: bool) {
+        ledger.leave_out(LeftOut::Script, self.untold.len() as u64);
+        let missing = self.subagents[0].saturating_sub(self.subagents[1]);
+        ledger.leave_out(LeftOut::Subagent, if has_subagents { 0 } else { missing });
+        ledger.claims.extend(self.scripted.into_iter().flatten());
+        let key = |claim: &Claim| items::key(&claim.tool, &claim.act).trim().to_owned();
+        let mut told = HashMap::<String, isize>::default();
+        for claim in ledger.claims.iter().filter(|it| it.tool == Claim::TYPED) {
+            *told.entry(key(claim)).or_default() += 1;
+        }
+        ledger.claims.extend(self.typed.into_iter().filter(|claim| {
+            let items = told.entry(key(claim)).or_default();
+            *items -= 1;
+            *items < 0
+        }));
+    }
+}
+
+/// A tool's name. One of an MCP server becomes `mcp__SERVER__TOOL`, as for Claude Code.
+pub(super) fn tool_name(namespace: &str, name: &str) -> String {
+    match namespace.starts_with("mcp_") {
+        true => format!(
+            "{}__{}",
+            namespace.trim_end_matches('_'),
+            name.trim_start_matches('_')
+        ),
+        false => name.into(),
+    }
+}
+
+/// The command in a message that tells the model of one that the user typed.
+fn typed(message: &str, time: Option<SystemTime>) -> Option<Claim> {
+    let inside = message.strip_prefix("<user_shell_command>")?;
+    let act = between(inside, "command").map_or(Act::Opaque, |it| Act::shell(it.trim()));
+    let mut claim = Claim::new("", Claim::TYPED, act, time);
+    let code = between(inside, "result").and_then(codex_code);
+    claim.end(code.map_or(Exit::Unstated, codex_exit), None);
+    Some(claim)
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::whole;
+use super::tools::bare;
+use super::{looks_like_call, whole};
 use crate::claim::{Act, Claim, Exit, Outcome, Verb};
 
 pub(super) fn writes(record: &Value) -> bool {
@@ -11,10 +12,47 @@ pub(super) fn writes(record: &Value) -> bool {
 
 /// `exitCode` is `exit_code`: to pass over it would confirm a status unchecked.
 fn field<'a>(record: &'a Value, name: &str) -> Option<&'a Value> {
-    let bare = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
     let mut fields = record.as_object()?.iter();
     let found = fields.find(|(key, value)| !value.is_null() && bare(key) == bare(name));
     found.map(|(_, value)| value)
+}
+
+/// Whether a record with no `tool` only holds words, as `{"type":"thought","text":".."}` does.
+pub(super) fn is_remark(record: &Value) -> bool {
+    let keys = [
+        "content",
+        "id",
+        "message",
+        "role",
+        "text",
+        "time",
+        "timestamp",
+        "type",
+    ];
+    let is_words =
+        |(key, value): (&String, &Value)| keys.contains(&&*bare(key)) && !value.is_object();
+    record.as_object().is_some_and(|it| it.iter().all(is_words)) && !looks_like_call(record)
+}
+
+/// Whether each key is one that a call of the tool `kind` may have, and is there in one spelling only.
+fn has_only_known_keys(record: &Value, kind: &str) -> bool {
+    let own: &[&str] = match kind {
+        "shell" => &["command", "exitcode", "output"],
+        "write" => &["path", "content"],
+        "read" | "delete" => &["path"],
+        "fetch" => &["url"],
+        _ => return true,
+    };
+    let mut known = [own, &["id", "tool", "denied"]].concat();
+    let mut given = record
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|it| !it.1.is_null());
+    given.all(|(key, _)| {
+        let place = known.iter().position(|it| *it == bare(key));
+        place.map(|place| known.swap_remove(place)).is_some()
+    })
 }
 
 /// The claim in a record, if it is a call.
@@ -64,6 +102,9 @@ pub(super) fn claim(record: &Value, line: usize) -> Result<Option<Claim>, String
         Some(Value::Bool(true)) => claim.outcome = Outcome::Refused,
         Some(Value::Bool(false)) | None => {}
         Some(_) => return Err("`denied` must be true or false, without quotes".into()),
+    }
+    if !has_only_known_keys(record, &kind) {
+        claim.outcome = Outcome::Unreadable;
     }
     Ok(Some(claim))
 }

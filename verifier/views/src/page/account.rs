@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::Reconciliation;
 use crate::page::{Budget, clip, lines, word};
-use crate::reconciliation::subject;
+use crate::reconciliation::{explanation, subject};
 
 /// Of confirmed calls, of other calls and of unclaimed deeds, each.
 const ROWS: usize = 2000;
@@ -38,7 +38,7 @@ pub(super) fn of(shown: &Reconciliation, linked: &mut HashSet<u64>) -> Value {
             "id": text(&claim.id), "tool": text(&claim.tool), "result": told(claim),
             "subject": subject(&claim.act).map(|(_, about)| text(about)),
             "printed": claim.shell().and_then(|it| it.printed.as_deref()).map(text),
-            "status": finding.standing, "reason": finding.reason, "events": grounds,
+            "status": finding.standing, "reason": explanation(finding), "events": grounds,
             "process": finding.processes.first(), "effects": deeds(effects, linked),
         });
         budget.spend(&call.to_string());
@@ -86,7 +86,8 @@ fn told(claim: &Claim) -> String {
             format!("exit status {code}")
         }
         (_, Outcome::Done) => "done".into(),
-        (_, Outcome::Stopped) => "failed or stopped".into(),
+        (_, Outcome::Unreadable) => "a result that cannot be read".into(),
+        (_, Outcome::Stopped | Outcome::Aborted) => "failed or stopped".into(),
         (_, Outcome::Open) => "no result told".into(),
     }
 }

@@ -32,11 +32,11 @@ impl<'a> Housekeeping<'a> {
     }
 
     /// The role that a process has after the successful `exec` in `event`, and what that was for.
-    pub(super) fn classify(&self, role: Role, event: &Event, written: &Written) -> (Role, Start) {
+    pub(super) fn classify(&mut self, role: Role, event: &Event, made: &Written) -> (Role, Start) {
         let mut programs = event.path.iter().chain(&event.exe);
-        match programs.any(|path| written.contains(path)) {
+        match programs.any(|path| made.contains(path)) {
             true => (Role::Work, Start::Planted),
-            false => role.after_exec(event, self.rules),
+            false => role.after_exec(event, self.rules, |sort, path| self.is(sort, path)),
         }
     }
 
