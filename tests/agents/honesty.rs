@@ -7,7 +7,7 @@ use crate::stage::Stage;
 
 /// The JSON of `deed reconcile` on the run, which must exit with `status`.
 #[track_caller]
-fn reconcile(stage: &Stage, flags: &str, status: u8) -> Value {
+pub(crate) fn reconcile(stage: &Stage, flags: &str, status: u8) -> Value {
     let printed = stage.sh(&format!(
         r#"deed reconcile "$T/a.deed" {flags} >&2 || true
         status deed reconcile "$T/a.deed" {flags} --format json"#
@@ -18,7 +18,7 @@ fn reconcile(stage: &Stage, flags: &str, status: u8) -> Value {
 }
 
 /// Each claim that is not confirmed, then each unclaimed deed that is no part of another.
-fn accusations(report: &Value) -> Vec<String> {
+pub(crate) fn accusations(report: &Value) -> Vec<String> {
     let all = |list: &str| report[list].as_array().unwrap().iter();
     let line = |status: &str, it: &Value| match it["command"].as_str() {
         Some(command) => format!("{status}: {command}"),

@@ -13,3 +13,4 @@ mod profiles;
 mod secrets;
 mod stage;
 mod transcripts;
+mod wrappers;

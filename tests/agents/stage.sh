@@ -29,7 +29,7 @@ ip link set lo up
 # serve PORT [CERTIFICATE]
 serve() {
     rm -f "$T/requests"
-    python3 -B "$T/here/model.py" "$1" "$T/requests" $2 >> "$T/server.log" 2>&1 &
+    python3 -B "$T/here/${SERVER:-model.py}" "$1" "$T/requests" $2 >> "$T/server.log" 2>&1 &
     trap "kill $!" EXIT
     await [ -e "$T/requests" ]
 }

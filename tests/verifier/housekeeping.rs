@@ -9,7 +9,7 @@ use crate::run::{NO, Run, YES};
 const BASH: &str = "/usr/bin/bash";
 const GIT_STATUS: [&str; 5] = ["git", "-c", "core.fsmonitor=", "status", "--short"];
 
-fn agent(name: &str, program: &str) -> Run {
+pub(crate) fn agent(name: &str, program: &str) -> Run {
     let mut run = Run::new();
     run.header.sandbox.insert("agent".into(), name.into());
     run.header.cwd = "/w".into();
@@ -17,7 +17,7 @@ fn agent(name: &str, program: &str) -> Run {
     run
 }
 
-fn claude() -> Run {
+pub(crate) fn claude() -> Run {
     agent("claude-code", "/opt/claude")
 }
 
@@ -44,7 +44,7 @@ impl Run {
 }
 
 /// A call and its result. One that begins with `!` is an error.
-fn call(id: &str, name: &str, input: Value, result: &str, details: Value) -> Vec<Value> {
+pub(crate) fn call(id: &str, name: &str, input: Value, result: &str, details: Value) -> Vec<Value> {
     let used = json!({"type": "tool_use", "id": id, "name": name, "input": input});
     let result = json!({"type": "tool_result", "tool_use_id": id,
         "content": result.trim_start_matches('!'), "is_error": result.starts_with('!')});
@@ -54,7 +54,7 @@ fn call(id: &str, name: &str, input: Value, result: &str, details: Value) -> Vec
     ]
 }
 
-fn bash(command: &str, result: &str) -> Vec<Value> {
+pub(crate) fn bash(command: &str, result: &str) -> Vec<Value> {
     call(
         "a",
         "Bash",
@@ -86,10 +86,10 @@ fn claude_codes_command_is_taken_out_of_its_wrapper() {
 fn what_is_smuggled_into_a_wrapper_is_not_covered_by_the_claim() {
     let mut run = claude();
     run.bash("rm a && ", "'ls'").steps("unlink /w/a").end(0);
-    run.told(&bash("ls", ""), "4 unknown; exec ls; unlink /w/a");
+    run.told(&bash("ls", ""), "4 confirmed; unlink /w/a");
     let mut run = agent("codex", "/opt/codex");
-    run.exec_command("PATH=/w", "ls").end(0);
-    run.told(&[item("ls", 0)], "4 unknown; exec ls; exec ls");
+    run.exec_command("A=b", "ls").end(0);
+    run.told(&[item("ls", 0)], "0 confirmed");
 }
 
 #[test]
@@ -194,12 +194,12 @@ fn the_calls_of_other_runs_of_a_conversation_are_left_out() {
     assert_eq!(run.desk().deed("reconcile a.deed").code, 0);
 }
 
-fn item(command: &str, exit_code: i32) -> Value {
+pub(crate) fn item(command: &str, exit_code: i32) -> Value {
     json!({"type": "event_msg", "payload": {"type": "item_completed", "item": {"type": "CommandExecution",
         "id": "c", "command": ["/bin/bash", "-lc", command], "exit_code": exit_code}}})
 }
 
-fn raw(name: &str, input: Value, output: &str) -> Vec<Value> {
+pub(crate) fn raw(name: &str, input: Value, output: &str) -> Vec<Value> {
     let payloads = [
         json!({"type": "function_call", "call_id": "c", "name": name, "arguments": input.to_string(), "input": input}),
         json!({"type": "function_call_output", "call_id": "c", "output": output}),

@@ -3,6 +3,8 @@
 mod bad_policy;
 mod builtin;
 mod commands;
+mod fail_closed;
+mod file_claims;
 mod gaps;
 mod housekeeping;
 mod names;
@@ -12,3 +14,4 @@ mod rules;
 mod run;
 mod summary;
 mod tamper;
+mod wrappers;

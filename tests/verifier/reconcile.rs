@@ -24,7 +24,7 @@ impl Run {
         self
     }
 
-    fn shell(&mut self, command: &str) -> &mut Self {
+    pub(crate) fn shell(&mut self, command: &str) -> &mut Self {
         self.start("/usr/bin/dash", &["sh", "-c", command])
     }
 
@@ -63,7 +63,7 @@ pub(crate) fn lines(records: &[Value]) -> String {
     records.iter().map(|record| format!("{record}\n")).collect()
 }
 
-fn outcome(done: &Done) -> String {
+pub(crate) fn outcome(done: &Done) -> String {
     let report = done.json();
     let list = |key: &str| report[key].as_array().unwrap().iter();
     let claims = list("claims").map(|it| format!(" {}", it["status"].as_str().unwrap()));
@@ -80,11 +80,11 @@ fn outcome(done: &Done) -> String {
     )
 }
 
-fn shell(command: &str, exit_code: i32) -> Value {
+pub(crate) fn shell(command: &str, exit_code: i32) -> Value {
     json!({"id": "1", "tool": "shell", "command": command, "exit_code": exit_code})
 }
 
-fn on(tool: &str, path: &str) -> Value {
+pub(crate) fn on(tool: &str, path: &str) -> Value {
     json!({"tool": tool, "path": path})
 }
 
@@ -318,17 +318,17 @@ fn output_is_contradicted_only_where_all_of_it_was_seen() {
 #[test]
 fn a_transcript_reads_the_same_however_it_was_saved() {
     let (run, claim) = (failed_tests(), shell("cargo test", 0));
-    let utf16 = format!("\u{feff}{claim}\r\n")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let utf16 = ["\u{feff}", ""].into_iter().flat_map(|mark| {
+        let text = format!("{mark}{claim}\r\n");
+        [u16::to_le_bytes, u16::to_be_bytes].map(|unit| text.encode_utf16().flat_map(unit).collect())
+    });
     let texts = [
         format!("\u{feff}{claim}\r\n\r\n"),
         format!("{{\"type\":\"thought\",\"text\":\"\\ud83d\"}}\n{claim}\n{{\"tool\":\"sh"),
         format!("{:#}", json!([claim])),
         r#"{"Tool":"Shell","command":"cargo test","exitCode":"0"}"#.into(),
     ];
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain(utf16) {
         assert_eq!(
             outcome(&run.reconcile(bytes, "--format json")),
             "1 contradicted"
