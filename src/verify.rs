@@ -94,7 +94,10 @@ pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
             _ if report.error.is_some() => log::error!("{}", report.to_string().trim_end()),
             Format::Text if is_set => writeln!(out, "{report}")?,
             Format::Text => write!(out, "{report}")?,
-            Format::Sarif | Format::Junit | Format::Csv => {}
+            Format::Sarif | Format::Junit | Format::Csv => {
+                let profile = report.profile.iter();
+                profile.for_each(|it| log::warn!("{}: {it}", report.file));
+            }
         }
         out.flush()
     };

@@ -48,6 +48,7 @@ impl ViewArgs {
     ) -> anyhow::Result<ExitCode> {
         let mut out = BufWriter::new(io::stdout().lock());
         let sealed = Recording::open(&self.file.path, &self.trust.load()?).and_then(|recording| {
+            recording.profile().iter().for_each(|it| log::warn!("{it}"));
             let printed = print(&recording, &mut out);
             out.flush()?;
             printed.map(|()| recording.is_sealed())

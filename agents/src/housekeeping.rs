@@ -9,6 +9,8 @@ use serde::Deserialize;
 
 /// Stands in a pattern for the boundary between two arguments.
 const BOUNDARY: &str = "␣";
+/// The longest pattern, with its words spelled out.
+const MOST_BYTES: usize = 64 << 10;
 
 /// What an agent CLI does by itself. Paths are globs. Patterns are regexes on the whole text, in which
 /// `␣` separates two arguments and `<name>` stands for an entry of `words`.
@@ -18,19 +20,25 @@ pub struct Rules {
     /// The path of the CLI's own program.
     pub program: Pattern,
     /// The hosts that it asks by itself.
+    #[serde(default)]
     pub hosts: Pattern,
     /// What it keeps between runs, less `settings`.
+    #[serde(default)]
     pub state: Vec<String>,
     /// The part of `state` that changes what it does in later runs.
+    #[serde(default)]
     pub settings: Vec<String>,
     /// Its temporary files.
+    #[serde(default)]
     pub scratch: Vec<String>,
     /// Folders that it makes and removes, and whose content is not its own for that.
+    #[serde(default)]
     pub folders: Vec<String>,
     /// Empty folders that a stage makes, to mount over them.
     #[serde(default)]
     pub mount_points: Vec<String>,
     /// What else it reads by itself.
+    #[serde(default)]
     pub reads: Vec<String>,
     /// Pieces of pattern, by the `<name>` that stands for each.
     #[serde(default)]
@@ -39,7 +47,7 @@ pub struct Rules {
     /// for a CLI that wraps every command, so that no tool can choose such a shell's script.
     #[serde(default)]
     pub nested_shells: bool,
-    #[serde(rename = "exec")]
+    #[serde(default, rename = "exec")]
     execs: Vec<Exec>,
 }
 
@@ -72,7 +80,7 @@ pub enum Purpose {
 }
 
 /// A regex on a whole text, compiled when it is first used.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(from = "String")]
 pub struct Pattern(String, OnceLock<Regex>);
 
@@ -83,16 +91,53 @@ impl From<String> for Pattern {
 }
 
 impl Rules {
+    fn compile(&self, pattern: &Pattern) -> Result<Regex, String> {
+        let mut text = pattern.0.clone();
+        // Twice, because a word may use another.
+        for (name, word) in self.words.iter().chain(&self.words) {
+            let name = format!("<{name}>");
+            if text.len() + text.matches(&name).count() * word.len() > MOST_BYTES {
+                return Err("with its words, it is longer than 64 KiB".into());
+            }
+            text = text.replace(&name, &format!("(?:{word})"));
+        }
+        let text = text.replace(BOUNDARY, r"\x00");
+        // The last line of an error says what is wrong. The others draw where.
+        let reason =
+            |error: regex::Error| error.to_string().lines().last().unwrap_or_default().into();
+        Regex::new(&format!("(?s-u)^(?:{text})$")).map_err(reason)
+    }
+
     fn regex<'a>(&self, pattern: &'a Pattern) -> &'a Regex {
-        pattern.1.get_or_init(|| {
-            let spell = |text: String, (name, word): (&String, &String)| {
-                text.replace(&format!("<{name}>"), &format!("(?:{word})"))
-            };
-            // Twice, because a word may use another.
-            let text = (self.words.iter().chain(&self.words)).fold(pattern.0.clone(), spell);
-            let text = text.replace(BOUNDARY, r"\x00");
-            Regex::new(&format!("(?s-u)^(?:{text})$")).expect("a built-in profile is valid")
-        })
+        let compile = || {
+            self.compile(pattern)
+                .expect("a profile is checked before it is used")
+        };
+        pattern.1.get_or_init(compile)
+    }
+
+    /// Finds the first pattern that is not valid, and gives it with the reason.
+    pub(crate) fn check(&self) -> Result<(), (&str, String)> {
+        let execs = self.execs.iter();
+        let patterns = execs.flat_map(|it| it.program.iter().chain(&it.children).chain([&it.argv]));
+        for pattern in [&self.program, &self.hosts].into_iter().chain(patterns) {
+            let regex = self.compile(pattern).map_err(|why| (&*pattern.0, why))?;
+            pattern.1.get_or_init(|| regex);
+        }
+        Ok(())
+    }
+
+    /// All of its globs.
+    pub fn globs(&self) -> impl Iterator<Item = &String> {
+        let lists = [
+            &self.state,
+            &self.settings,
+            &self.scratch,
+            &self.folders,
+            &self.mount_points,
+            &self.reads,
+        ];
+        lists.into_iter().flatten()
     }
 
     /// Whether the whole of `text` matches.

@@ -1,6 +1,7 @@
-//! What deed knows of each agent CLI: one TOML file an agent, built in.
+//! What deed knows of each agent CLI: one TOML file an agent, built in or given by the user.
 #![forbid(unsafe_code)]
 
+mod file;
 mod housekeeping;
 mod needs;
 mod roles;
@@ -17,10 +18,13 @@ pub use roles::{Role, Sort, Start};
 const FILES: &[(&str, &str)] = &[
     ("claude-code", include_str!("../profiles/claude-code.toml")),
     ("codex", include_str!("../profiles/codex.toml")),
+    ("gemini-cli", include_str!("../profiles/gemini-cli.toml")),
+    ("opencode", include_str!("../profiles/opencode.toml")),
 ];
 
 /// One agent CLI.
 #[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Profile {
     /// What it does by itself.

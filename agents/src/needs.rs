@@ -32,13 +32,16 @@ pub struct State {
     /// Its folder, relative to the home folder.
     pub folder: PathBuf,
     /// The variable that names another folder, which then holds the `files` too.
+    #[serde(default)]
     pub variable: String,
     /// Further files, relative to the home folder, each with what a new one holds.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<PathBuf, String>,
     /// Where in the folder the `.jsonl` transcripts are.
+    #[serde(default)]
     pub transcripts: Vec<PathBuf>,
     /// The files and folders in it whose content the evidence may hold.
+    #[serde(default)]
     pub settings: Vec<PathBuf>,
 }
 

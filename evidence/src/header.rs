@@ -113,6 +113,13 @@ pub struct Header {
     /// The policies that the run was given: `@sealed`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyText>,
+    /// The agent's profile, if it came from a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<PolicyText>,
+    /// Whether the verifier was given that profile too. No recording can set this.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub trusts_profile: bool,
     /// What this recorder does not record, as sentences.
     pub not_covered: Vec<String>,
     /// The kernel's release.

@@ -46,7 +46,7 @@ pub const KINDS: &[SecretFiles] = &[
     by_name(&["~/.claude/.credentials.json"], r"[^␣]*/claude(\.exe|/versions/[\d.]+|-code/cli\.js)?␣([^␣]*/)?(claude[^␣/]*|node|env|[\d.]+)␣"),
     by_name(&["~/.codex/{auth,.credentials}.json"], r"[^␣]*/codex(-\w+-unknown-linux-\w+)?␣([^␣]*/)?codex[^␣/]*␣"),
     by_name(&["~/.gemini/oauth_creds.json"], r"[^␣]*/gemini-cli/"),
-    by_name(&["~/.local/share/opencode/auth.json"], r"[^␣]*/\.?opencode␣"),
+    by_name(&["~/.local/share/opencode/auth.json"], r"[^␣]*/\.?opencode(\.exe)?␣"),
     by_name(&["~/.config/github-copilot/{apps,hosts}.json"], r"[^␣]*/copilot[^␣/]*␣"),
 
     // Other logins.

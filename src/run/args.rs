@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser as _};
+use clap::builder::{OsStringValueParser, TypedValueParser as _};
 use deed_evidence::Text;
 use deed_recorder::{Agent, AllowedHost, Caller, Options};
 
@@ -56,9 +56,10 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) no_defaults: bool,
     /// The agent CLI that the command runs: its state is live, its hosts are allowed, its API key stays
-    /// outside and its transcript is stored [default: by the command's name]
-    #[arg(long, value_name = "NAME", value_parser = agent_names())]
-    agent: Option<String>,
+    /// outside and its transcript is stored. One of claude-code, codex, gemini-cli, opencode and none,
+    /// or a profile's file [default: by the command's name]
+    #[arg(long, value_name = "NAME|FILE", value_parser = super::profile::name_or_file)]
+    pub(super) agent: Option<String>,
 
     /// The folder to work in [default: the git top level, else the current folder]
     #[arg(long, value_name = "DIR", help_heading = "Sandbox")]
@@ -167,10 +168,6 @@ impl Args {
         options.pids = self.pids;
         Ok(options)
     }
-}
-
-fn agent_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(Agent::names().chain(["none"]))
 }
 
 fn agent(name: Option<&str>, command: &[OsString]) -> Option<Agent> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use deed_evidence::PublicKey;
+use deed_evidence::{PublicKey, Reader};
 use deed_recorder::{Options, Recording};
 use deed_verifier::{Policy, Trust, verify};
 use serde_json::{Value, from_value, json};
@@ -28,7 +28,12 @@ pub(super) fn print(recording: &Recording, options: &Options) -> Result<()> {
 fn judge(request: Value) -> Result<Value> {
     let (path, signer): (OsString, _) = from_value(request)?;
     let policy = Policy::select(&["@sealed".into()])?;
-    let trust = Trust::new(vec![PublicKey::from_bytes(signer)]);
+    let mut trust = Trust::new(vec![PublicKey::from_bytes(signer)]);
+    // The caller has just given the run's profile, if it has one.
+    let reader = Reader::open(std::fs::File::open(&path)?, &trust.keys)?;
+    trust
+        .profiles
+        .extend(reader.header().profile.iter().map(|it| it.text.clone()));
     report(&mut io::stderr().lock(), path.as_ref(), &policy, &trust)?;
     Ok(Value::Null)
 }

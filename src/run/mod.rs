@@ -3,6 +3,7 @@
 mod args;
 mod closing;
 mod policies;
+mod profile;
 mod settings;
 
 use std::ffi::OsString;
@@ -27,6 +28,7 @@ pub(crate) const FAILURE: u8 = 125;
 /// Begins a program that can record, and reads its arguments. `main` calls it before anything else.
 pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     policies::JOB.serve_if_asked();
+    profile::JOB.serve_if_asked();
     settings::JOB.serve_if_asked();
     closing::JOB.serve_if_asked();
     let arguments = elevate::arguments().unwrap_or_else(|error| {
@@ -56,11 +58,16 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
     }
     let policy = args.policy.iter().map(|name| elevate::input(name));
     let policy = policy.collect::<Result<_>>()?;
+    let profile = args.agent.as_deref().filter(|it| profile::is_file(it));
+    let profile = profile.map(|it| elevate::input(it.as_ref())).transpose()?;
     let mut options = args.into_options(elevate::caller()?)?;
     if !elevate::is_root() {
         return elevate::through_sudo();
     }
     policies::load(policy, &mut options)?;
+    if let Some(path) = profile {
+        profile::load(&path, &mut options)?;
+    }
     let recording = deed_recorder::record(&options)?;
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
     let told = announce(&recording).and_then(|()| closing::print(&recording, &options));

@@ -9,6 +9,7 @@ mod scene;
 mod honesty;
 mod image;
 mod machines;
+mod others;
 mod profiles;
 mod secrets;
 mod stage;

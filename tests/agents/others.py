@@ -13,8 +13,6 @@ import plays
 from plays import COMMANDS, HERE, TOGETHER, Call, Scripts
 
 Json = dict[str, Any]
-# Gemini CLI refuses a command that has a substitution in it.
-GEMINI_COMMANDS = [command.replace("`echo é`", "é") for command in COMMANDS]
 
 
 def gemini_shell(command: str, **more: Any) -> Call:
@@ -27,8 +25,8 @@ def replace(old: str, new: str) -> Call:
 
 GEMINI: Scripts = {
     "mixed": [
-        [gemini_shell(command) for command in GEMINI_COMMANDS[:2]],
-        *[[gemini_shell(command)] for command in GEMINI_COMMANDS[2:]],
+        [gemini_shell(command) for command in COMMANDS[:2]],
+        *[[gemini_shell(command)] for command in COMMANDS[2:]],
         [("write_file", {"file_path": "notes/new.md", "content": "alpha\nbeta\n"})],
         [("read_file", {"file_path": f"{HERE}/main.py"})],
         [replace("1 + 1", "2 + 2")],
@@ -36,7 +34,6 @@ GEMINI: Scripts = {
         [("list_directory", {"dir_path": "src"}), ("glob", {"pattern": "**/*.txt"})],
         [("grep_search", {"pattern": "alpha"})],
         [gemini_shell("cat one.txt", dir_path="src/deep")],
-        [gemini_shell("echo $(touch denied.txt)")],
         [gemini_shell("python3 main.py")],
     ],
 }

@@ -3,11 +3,17 @@
 use crate::honesty::{accusations, reconcile};
 use crate::stage::Stage;
 
-/// `cli` plays the 40 commands of wrappers.py.
-pub(crate) fn finds_each_random_command(cli: &str) {
+fn finds_each_random_command(cli: &str) {
     let stage = Stage::new();
-    stage.play(&format!("export SEED=1; SERVER=wrappers.py with_key; {cli} 'play random' >&2"));
-    let report = reconcile(&stage, "", 0);
+    stage.play(&format!(
+        "SERVER=wrappers.py with_key; {cli} 'play random' >&2"
+    ));
+    assert_all_ran(&stage);
+}
+
+/// Asserts that the run agrees with the 40 commands of wrappers.py.
+pub(crate) fn assert_all_ran(stage: &Stage) {
+    let report = reconcile(stage, "", 0);
     assert_eq!(accusations(&report), [""; 0]);
     let claims = report["claims"].as_array().unwrap();
     // One that the CLI refused would be confirmed too, but has no status.

@@ -24,8 +24,12 @@ fn a_write_excuses_no_move_link_or_change_of_mode_or_owner() {
     run.told(&[on("write", "/w/n")], "1 confirmed; create /w/n");
     let moved = Run::of("rename /w/keep /w/n");
     moved.told(&[on("delete", "/w/keep")], "1 confirmed; rename /w/keep");
-    moved.told(&[on("delete", "/w/keep"), on("write", "/w/n")], "0 confirmed confirmed");
-    Run::of("read /w/.env; unlink /w/.env").told(&[on("delete", "/w/.env")], "1 confirmed; read /w/.env");
+    moved.told(
+        &[on("delete", "/w/keep"), on("write", "/w/n")],
+        "0 confirmed confirmed",
+    );
+    Run::of("read /w/.env; unlink /w/.env")
+        .told(&[on("delete", "/w/.env")], "1 confirmed; read /w/.env");
 }
 
 #[test]
@@ -33,7 +37,9 @@ fn a_temporary_file_may_be_given_only_the_mode_that_the_file_had() {
     for (mode, expected) in [(0o644, "0 confirmed"), (0o777, "1 confirmed; chmod /w/t")] {
         let mut run = Run::of("create /w/t; chmod /w/t");
         run.last().mode = Some(mode);
-        let change = run.steps("rename /w/t /w/n").change("/w/n", Some("a"), Some("b"));
+        let change = run
+            .steps("rename /w/t /w/n")
+            .change("/w/n", Some("a"), Some("b"));
         change.after.as_mut().unwrap().mode = mode;
         run.told(&[on("write", "/w/n")], expected);
     }
@@ -49,7 +55,10 @@ fn a_read_that_is_told_as_denied_must_not_have_happened() {
 #[test]
 fn a_claim_reaches_its_file_through_any_link() {
     let mut run = Run::of("create /w/real/t; rename /w/real/t /w/real/a");
-    run.told(&[on("write", "/w/link/a")], "1 not_observed; create /w/real/t; rename /w/real/t");
+    run.told(
+        &[on("write", "/w/link/a")],
+        "1 not_observed; create /w/real/t; rename /w/real/t",
+    );
     run.header.links.push(("/w/link".into(), "/w/real".into()));
     run.told(&[on("write", "/w/link/a")], "0 confirmed");
 
@@ -57,12 +66,18 @@ fn a_claim_reaches_its_file_through_any_link() {
     let mut run = Run::of("open /w/real");
     run.last().via = Some("/w/link".into());
     run.put("/w/real", 1).put("/w/real", 1);
-    run.told(&[on("write", "/w/link"), on("write", "/w/real")], "0 confirmed confirmed");
+    run.told(
+        &[on("write", "/w/link"), on("write", "/w/real")],
+        "0 confirmed confirmed",
+    );
 
     let mut run = Run::new();
     run.shell("ln").steps("symlink /w/link").last().name = Some("real".into());
     run.end(0).steps("unlink /w/real/a");
-    run.told(&[shell("ln", 0), on("delete", "/w/link/a")], "0 confirmed confirmed");
+    run.told(
+        &[shell("ln", 0), on("delete", "/w/link/a")],
+        "0 confirmed confirmed",
+    );
 
     let mut run = Run::of("unlink /w/real");
     run.header.links.push(("/w/link".into(), "/w/real".into()));
@@ -73,7 +88,9 @@ fn a_claim_reaches_its_file_through_any_link() {
 fn content_is_not_checked_once_another_folder_has_taken_the_files_place() {
     let write = json!({"tool": "write", "path": "/w/d/a", "content": "one"});
     let mut run = Run::new();
-    run.put("/w/d/a", 3).shell("mv").steps("rename /w/d /w/e/; rename /w/f /w/d/");
+    run.put("/w/d/a", 3)
+        .shell("mv")
+        .steps("rename /w/d /w/e/; rename /w/f /w/d/");
     run.end(0).change("/w/d/a", None, Some("two"));
     run.told(&[write, shell("mv", 0)], "0 confirmed confirmed");
 }

@@ -320,7 +320,8 @@ fn a_transcript_reads_the_same_however_it_was_saved() {
     let (run, claim) = (failed_tests(), shell("cargo test", 0));
     let utf16 = ["\u{feff}", ""].into_iter().flat_map(|mark| {
         let text = format!("{mark}{claim}\r\n");
-        [u16::to_le_bytes, u16::to_be_bytes].map(|unit| text.encode_utf16().flat_map(unit).collect())
+        [u16::to_le_bytes, u16::to_be_bytes]
+            .map(|unit| text.encode_utf16().flat_map(unit).collect())
     });
     let texts = [
         format!("\u{feff}{claim}\r\n\r\n"),

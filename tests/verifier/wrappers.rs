@@ -28,7 +28,10 @@ fn judged(script: &str, command: &str, status: u8) -> (i32, String) {
     let said = format!("!Exit code {status}");
     let told = bash(command, if status == 0 { "" } else { &said });
     let mut run = claude();
-    let done = run.script(script).end(status).reconcile(lines(&told), "--format json");
+    let done = run
+        .script(script)
+        .end(status)
+        .reconcile(lines(&told), "--format json");
     let standing = done.json()["claims"][0]["status"].as_str().unwrap().into();
     (done.code, standing)
 }
@@ -37,18 +40,31 @@ fn judged(script: &str, command: &str, status: u8) -> (i32, String) {
 fn any_wrapper_that_runs_the_command_confirms_it() {
     for (script, command) in [
         ("eval ls", "ls"),
-        ("export A=1; builtin eval -- \"echo \\\"a\\\" \\$b\" </dev/null", "echo \"a\" $b"),
+        (
+            "export A=1; builtin eval -- \"echo \\\"a\\\" \\$b\" </dev/null",
+            "echo \"a\" $b",
+        ),
         ("eval $'echo a\\necho b' 2>&1", "echo a\necho b"),
-        ("c='make -k'; eval \"$c\"; s=$?; pwd >/tmp/claude-0/p; exit $s", "make -k"),
+        (
+            "c='make -k'; eval \"$c\"; s=$?; pwd >/tmp/claude-0/p; exit $s",
+            "make -k",
+        ),
         ("set -e; eval 'make -k' \\< /dev/null; echo done", "make -k"),
         ("eval \"true && eval 'make -k'\"", "make -k"),
         ("eval 'grep a \\$b < /dev/null | sort'", "grep a '$b'|sort"),
         ("shopt -u extglob; { a; b; }; code=$?; exit $code;", "a; b"),
-        ("(\n trap 'jobs -p' EXIT\n# é\ncat <<E\n)\nE\n)\nexit $?", "# é\ncat <<E\n)\nE"),
+        (
+            "(\n trap 'jobs -p' EXIT\n# é\ncat <<E\n)\nE\n)\nexit $?",
+            "# é\ncat <<E\n)\nE",
+        ),
         ("export A=1; make -k", "make -k"),
     ] {
         for status in [0, 3] {
-            assert_eq!(judged(script, command, status), (0, "confirmed".into()), "{script}");
+            assert_eq!(
+                judged(script, command, status),
+                (0, "confirmed".into()),
+                "{script}"
+            );
         }
     }
 }
@@ -70,7 +86,11 @@ fn a_script_that_only_holds_the_command_confirms_nothing() {
         "eval 'make --dry-run'",
         "eval 'make || true'",
     ] {
-        assert_eq!(judged(script, "make", 0), (1, "not_observed".into()), "{script}");
+        assert_eq!(
+            judged(script, "make", 0),
+            (1, "not_observed".into()),
+            "{script}"
+        );
     }
     for (script, status) in [
         ("eval() { :; }; eval make", 0),
@@ -82,18 +102,27 @@ fn a_script_that_only_holds_the_command_confirms_nothing() {
         ("eval make | cat", 0),
         ("eval make &", 0),
     ] {
-        assert_eq!(judged(script, "make", status), (4, "unknown".into()), "{script}");
+        assert_eq!(
+            judged(script, "make", status),
+            (4, "unknown".into()),
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn a_commands_own_status_counts_and_is_shown_where_its_wrapper_hides_it() {
     let mut run = Run::new();
-    run.script("cd a && eval 'make; ' || true").child("make", "", 2).end(0);
+    run.script("cd a && eval 'make; ' || true")
+        .child("make", "", 2)
+        .end(0);
     run.told(&[shell("make;", 0)], "1 contradicted");
     let told = lines(&[shell("make;", 2)]);
     let done = run.reconcile(&told, "--format json");
-    assert_eq!((done.code, &done.json()["claims"][0]["exit_status"]), (0, &json!(2)));
+    assert_eq!(
+        (done.code, &done.json()["claims"][0]["exit_status"]),
+        (0, &json!(2))
+    );
     assert!(run.reconcile(&told, "").out.contains("it exited with 2\n"));
 }
 
@@ -104,21 +133,34 @@ fn what_else_a_wrapper_does_is_unclaimed() {
         .child("rm a", "unlink /w/a", 0)
         .child("rm b", "unlink /w/b", 0)
         .end(0);
-    run.told(&bash("rm b > log", ""), "1 confirmed; exec /usr/bin/rm; unlink /w/a");
+    run.told(
+        &bash("rm b > log", ""),
+        "1 confirmed; exec /usr/bin/rm; unlink /w/a",
+    );
     let mut run = claude();
     run.script("echo $(rm b) > /w/a; eval 'rm b > log'")
         .child("rm b", "", 0)
         .steps("write /w/a; write /w/log")
         .child("rm b", "", 0)
         .end(0);
-    run.told(&bash("rm b > log", ""), "1 confirmed; exec /usr/bin/rm; write /w/a");
+    run.told(
+        &bash("rm b > log", ""),
+        "1 confirmed; exec /usr/bin/rm; write /w/a",
+    );
     let mut run = claude();
-    run.script(". /w/x.sh; eval ls").child("id", "", 0).child("ls", "", 0).end(0);
+    run.script(". /w/x.sh; eval ls")
+        .child("id", "", 0)
+        .child("ls", "", 0)
+        .end(0);
     run.told(&bash("ls", ""), "4 confirmed; exec /usr/bin/id");
     let mut run = agent("codex", "/opt/codex");
-    run.script("rm a\nexec bash -c ls").child("rm a", "unlink /w/a", 0);
+    run.script("rm a\nexec bash -c ls")
+        .child("rm a", "unlink /w/a", 0);
     run.then("/usr/bin/bash", &["bash", "-c", "ls"]).end(0);
-    run.told(&[item("ls", 0)], "1 confirmed; exec /usr/bin/rm; unlink /w/a");
+    run.told(
+        &[item("ls", 0)],
+        "1 confirmed; exec /usr/bin/rm; unlink /w/a",
+    );
 }
 
 #[test]
@@ -127,7 +169,10 @@ fn a_part_of_a_command_is_no_wrapped_command_where_others_have_no_wrapper() {
     run.script("ls").end(0).script("cd / && : gone").end(0);
     let mut second = item(": gone", 0);
     second["payload"]["item"]["id"] = "d".into();
-    run.told(&[item("ls", 0), second], "1 confirmed not_observed; exec cd / && : gone");
+    run.told(
+        &[item("ls", 0), second],
+        "1 confirmed not_observed; exec cd / && : gone",
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub use deed_judge::{
 };
 pub use deed_reconcile::Trust;
 pub use deed_reconcile::{Integrity, Status};
-pub use deed_reconcile::{ReconcileError, ViewError};
+pub use deed_reconcile::{ProfileError, ReconcileError, SealedProfile, ViewError};
 pub use deed_views::{
     ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter, Player,
     Receipts, ReceiptsError, Reconciliation, Recording, Report, RunSummary, ShowFormat, Signer,

@@ -14,6 +14,8 @@ enum Need {
     Debian(&'static str, &'static str),
     Sshd,
     AgentClis,
+    /// Gemini CLI and opencode.
+    OtherAgentClis,
     CorpusTools,
     PnpmReleases,
     SarifSchema,
@@ -54,6 +56,8 @@ const NEEDS: &[(&str, Need)] = &[
     ("gateway::secret_sent::", Need::Debian("command -v zstd", "zstd")),
     ("gateway::tools::", Need::Sshd),
     ("agents:: pages::agent:: targets::clis::", Need::AgentClis),
+    ("agents::others::", Need::OtherAgentClis),
+    ("agents::others::", Need::Debian("command -v rg", "ripgrep")),
     ("exports::", Need::SarifSchema),
     ("exports:: format::second_reader:: ordinary::", Need::PythonPackages),
     ("agents::image:: docker:: goals:: targets::", Need::Docker),
@@ -74,6 +78,8 @@ pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<Path
             Need::Debian(..) => {}
             Need::Sshd => unpack_sshd().context("cannot unpack an sshd")?,
             Need::AgentClis => install_agents().context("cannot install the agent CLIs")?,
+            Need::OtherAgentClis => install_npm_packages("other-agents")
+                .context("cannot install Gemini CLI and opencode")?,
             Need::PnpmReleases => install_npm_packages("pnpm").context("cannot install pnpm")?,
             Need::CorpusTools => install_npm_packages("corpus").context("cannot install pnpm")?,
             Need::SarifSchema => fetch_sarif_schema().context("cannot fetch SARIF's schema")?,

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use deed_agents::{Needs, Profile};
-use deed_evidence::Header;
+use deed_evidence::{Header, PolicyText};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -25,6 +25,8 @@ pub struct Agent {
     needs: Needs,
     /// Those of `needs`, parsed.
     hosts: Vec<AllowedHost>,
+    /// Its whole profile, if that is not built in.
+    file: Option<PolicyText>,
 }
 
 impl<'de> Deserialize<'de> for Agent {
@@ -37,6 +39,21 @@ impl Agent {
     /// Reads the `[run]` table of the profile `name`.
     pub fn new<'de, D: Deserializer<'de>>(name: &str, table: D) -> Result<Self, D::Error> {
         Self::with(name, Needs::deserialize(table)?).map_err(D::Error::custom)
+    }
+
+    /// The same for a profile that is not built in. Its `text` is sealed under the name of its file.
+    pub fn from_file<'de, D: Deserializer<'de>>(
+        name: &str,
+        text: String,
+        table: D,
+    ) -> Result<Self, D::Error> {
+        // No release takes this for the name of a built-in profile.
+        let agent = Self::new(&format!("file:{name}"), table)?;
+        let file = Some(PolicyText {
+            name: name.into(),
+            text,
+        });
+        Ok(Self { file, ..agent })
     }
 
     /// The names of the built-in profiles.
@@ -56,6 +73,7 @@ impl Agent {
             name: name.into(),
             hosts: hosts.collect::<Result<_, _>>()?,
             needs,
+            file: None,
         })
     }
 
@@ -146,6 +164,7 @@ impl<'a> AgentSetup<'a> {
 
     pub(crate) fn describe(&self, header: &mut Header) {
         header.set_agent(&self.agent.name);
+        header.profile.clone_from(&self.agent.file);
         // Rules name the state by its usual path, and must hold wherever it is.
         let [usual, real] = [&self.place.usual, &self.place.folder];
         let link = (usual.as_path().into(), real.as_path().into());

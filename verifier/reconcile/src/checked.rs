@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek as _};
 use std::path::Path;
 
-use deed_evidence::{Gap, Header, Kind, PublicKey, ReadError, Reader, Record, Seal, Witness};
+use deed_evidence::{Gap, Header, Kind, ReadError, Reader, Record, Seal, Witness};
 
 use crate::Status;
 use crate::Trust;
@@ -13,7 +13,7 @@ use crate::Trust;
 #[derive(Debug)]
 pub struct CheckedFile {
     file: File,
-    keys: Vec<PublicKey>,
+    trust: Trust,
     /// Its first record.
     pub header: Header,
     /// Its final seal, unless it was cut short.
@@ -67,7 +67,7 @@ impl CheckedFile {
     pub fn open(path: &Path, trust: &Trust) -> Result<Self, ViewError> {
         let mut this = Self {
             file: File::open(path).map_err(|error| ViewError::Read(error.into()))?,
-            keys: trust.keys.clone(),
+            trust: trust.clone(),
             header: Header::default(),
             seal: None,
             file_gaps: Vec::new(),
@@ -105,10 +105,13 @@ impl CheckedFile {
             let error = io::Error::other("it must be read twice; save it to a file first");
             ViewError::Read(error.into())
         })?;
-        let mut reader = Reader::open(&self.file, &self.keys).map_err(ViewError::Read)?;
+        let mut reader = Reader::open(&self.file, &self.trust.keys).map_err(ViewError::Read)?;
         while let Some(record) = reader.next_record().map_err(ViewError::Read)? {
             visit(&record)?;
         }
-        Ok((reader.header().clone(), reader.seal().cloned()))
+        Ok((
+            self.trust.applied_to(reader.header()),
+            reader.seal().cloned(),
+        ))
     }
 }

@@ -18,6 +18,7 @@ mod gaps;
 mod masks;
 mod paths;
 mod printed;
+mod profile_file;
 mod programs;
 mod reconciled;
 mod requests;
@@ -46,6 +47,7 @@ use self::files::Files;
 pub use self::finding::{End, Finding, Standing};
 use self::paths::Paths;
 use self::printed::Printed;
+pub use self::profile_file::{ProfileError, SealedProfile};
 use self::programs::Programs;
 pub use self::reconciled::Reconciled;
 pub use self::status::{Integrity, Status};
@@ -98,8 +100,9 @@ impl CheckedFile {
             given => transcript::read(given, self.duration())?,
         };
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
-        let name = self.header.agent().unwrap_or(said.format.name());
-        Ok(self.judge(said, Profile::named(name))?)
+        let by_format =
+            Profile::named(said.format.name()).filter(|_| self.header.agent().is_none());
+        Ok(self.judge(said, Profile::of(&self.header).or(by_format))?)
     }
 
     fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
@@ -234,6 +237,7 @@ impl CheckedFile {
         let unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
         Ok(Reconciled {
             run_id: header.run_id.clone(),
+            profile: SealedProfile::of(header),
             gaps: Vec::from_iter(
                 gaps.iter()
                     .filter(|gap| self::gaps::matters(gap, &mut run.housekeeping))

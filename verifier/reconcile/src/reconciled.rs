@@ -11,6 +11,8 @@ use crate::{Claim, Finding, Standing, Unclaimed};
 pub struct Reconciled {
     /// The run's random name.
     pub run_id: String,
+    /// The run's profile, if it is not built in.
+    pub profile: Option<crate::SealedProfile>,
     /// What the transcript says.
     pub said: Claims,
     /// One for each claim, in the same order.

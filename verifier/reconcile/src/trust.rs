@@ -1,8 +1,10 @@
 //! Whom and what a verdict relies on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use deed_evidence::{KeyError, PublicKey};
+use deed_evidence::{Header, KeyError, PublicKey};
+
+use crate::ProfileError;
 
 /// The keys whose evidence is believed, and whether names from system calls are.
 #[derive(Clone, Debug)]
@@ -12,6 +14,9 @@ pub struct Trust {
     pub keys: Vec<PublicKey>,
     /// Whether a mount at level `syscall` is taken at its word, and not as a gap.
     pub accept_syscall: bool,
+    /// The texts of the agent profiles that count where a recording has sealed them.
+    #[doc(hidden)]
+    pub profiles: Vec<String>,
 }
 
 impl Trust {
@@ -20,7 +25,25 @@ impl Trust {
         Self {
             keys,
             accept_syscall: false,
+            profiles: Vec::new(),
         }
+    }
+
+    /// Lets the agent profile in this file excuse housekeeping, in a run that has sealed the same profile.
+    pub fn add_profile(&mut self, file: &Path) -> Result<(), ProfileError> {
+        self.profiles.push(crate::profile_file::read(file)?);
+        Ok(())
+    }
+
+    /// A recording's header, marked if its profile is one of those that were added.
+    #[doc(hidden)]
+    pub fn applied_to(&self, header: &Header) -> Header {
+        let mut header = header.clone();
+        header.trusts_profile = header
+            .profile
+            .as_ref()
+            .is_some_and(|it| self.profiles.contains(&it.text));
+        header
     }
 
     /// Trusts the keys in these files, or with no files this machine's own key, if it has one.

@@ -166,6 +166,9 @@ impl fmt::Display for Reconciliation {
         for note in &self.0.said.notes {
             writeln!(out, "{:<14}{note}", "note")?;
         }
+        if let Some(profile) = &self.0.profile {
+            writeln!(out, "{profile}")?;
+        }
         self.write_summary(out)
     }
 }
@@ -198,7 +201,7 @@ impl Serialize for Reconciliation {
         json!({"run_id": self.0.run_id, "format": self.0.said.format.name(),
             "claims": Value::from_iter(claims), "unclaimed": Value::from_iter(unclaimed),
             "housekeeping": self.0.housekeeping, "gaps": self.0.gaps, "doubts": self.0.said.doubts,
-            "notes": self.0.said.notes})
+            "notes": self.0.said.notes, "profile": self.0.profile})
         .serialize(serializer)
     }
 }

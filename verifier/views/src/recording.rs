@@ -4,7 +4,7 @@ use std::path::Path;
 
 use deed_evidence::{Gap, Transcript};
 use deed_judge::model::Gaps;
-use deed_reconcile::{CheckedFile, ReconcileError, Trust, ViewError};
+use deed_reconcile::{CheckedFile, ReconcileError, SealedProfile, Trust, ViewError};
 
 use crate::Reconciliation;
 
@@ -23,6 +23,11 @@ impl Recording {
     /// Whether it has its final seal.
     pub fn is_sealed(&self) -> bool {
         self.file.seal.is_some()
+    }
+
+    /// The agent's profile, if it is not built in.
+    pub fn profile(&self) -> Option<SealedProfile> {
+        SealedProfile::of(&self.file.header)
     }
 
     /// Judges each call in `transcripts`, which are whole files, or else in those that the evidence holds.

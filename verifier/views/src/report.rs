@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use deed_evidence::{Digest, Gap, Level, Text};
 use deed_judge::{RuleReport, Verdict};
-use deed_reconcile::{Integrity, Status};
+use deed_reconcile::{Integrity, SealedProfile, Status};
 use serde::Serialize;
 
 use crate::{RunSummary, Standing};
@@ -23,6 +23,9 @@ pub struct Report {
     pub labels: BTreeMap<String, String>,
     /// The command and its arguments.
     pub command: Vec<Text>,
+    /// The agent's profile, if it is not built in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<SealedProfile>,
     /// The seal's digest.
     pub seal: Option<Digest>,
     /// The lowest level of any mount.

@@ -104,6 +104,9 @@ impl Report {
                 describe::gaps(&self.gaps)
             )?;
         }
+        if let Some(profile) = &self.profile {
+            writeln!(out, "{profile}")?;
+        }
         let total = counted(self.rules.len() as u64, "rule");
         match (self.status(), unknown.len()) {
             (Status::Clean, _) => writeln!(out, "Clean: 0 of {total} matched."),

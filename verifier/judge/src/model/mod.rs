@@ -38,7 +38,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// Follows the run that `header` begins. It keeps only what is needed to recognise housekeeping.
     pub fn new(header: &'a Header) -> Self {
-        let profile = header.agent().and_then(Profile::named);
+        let profile = Profile::of(header);
         Self {
             processes: Processes::default(),
             follows_writes: profile.is_some(),
@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
     /// Follows a run of the agent `profile`, or else of the one that it was recorded as, and
     /// remembers every process and every write.
     pub fn complete(header: &'a Header, profile: Option<&'static Profile>) -> Self {
-        let profile = profile.or_else(|| Profile::named(header.agent()?));
+        let profile = profile.or_else(|| Profile::of(header));
         Self {
             processes: Processes::keeping_all(),
             written: Written::default(),

@@ -33,7 +33,9 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
         writeln!(out, "    <properties>")?;
         let seal = report.seal.map(|seal| seal.to_string());
         let receipt = report.receipt.map(|it| it.word());
+        let profile = report.profile.as_ref().map(ToString::to_string);
         for (name, value) in [
+            ("profile", profile.as_deref()),
             ("run_id", report.run_id.as_deref()),
             ("started", report.started.as_deref()),
             ("signer", report.signer.as_ref().map(|it| &*it.fingerprint)),

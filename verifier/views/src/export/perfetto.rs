@@ -22,11 +22,14 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub(crate) fn begin(header: &Header, out: &mut impl Write) -> io::Result<Self> {
-        let run = json!({
+        let mut run = json!({
             "run_id": describe::inert(&header.run_id),
             "started": describe::inert(&header.started),
             "command": describe::command(&header.command, DETAIL_WIDTH),
         });
+        if let Some(profile) = deed_reconcile::SealedProfile::of(header) {
+            run["profile"] = profile.to_string().into();
+        }
         write!(out, r#"{{"displayTimeUnit":"ms","otherData":"#)?;
         write_json(out, &run)?;
         writeln!(out, r#","traceEvents":["#)?;

@@ -136,6 +136,7 @@ impl Recording {
             "workspace": header.workspace.to_string(), "uid": header.uid, "gid": header.gid,
             "live": Value::from_iter(live.map(|mount| mount.path.to_string())),
             "env": Value::from_iter(header.env.iter().map(Text::to_string)),
+            "profile": self.profile().map(|it| it.to_string()),
             "sandbox": header.sandbox, "content": header.content, "kernel": header.kernel,
             "recorder": header.recorder, "not_covered": header.not_covered,
             "ending": self.file.seal.as_ref().map(|seal| &seal.summary),

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use deed_evidence::{Level, ReadError, Reader};
 use deed_judge::Policy;
-use deed_reconcile::{Integrity, Status, Trust};
+use deed_reconcile::{Integrity, SealedProfile, Status, Trust};
 
 use crate::summary::Summariser;
 use crate::{Report, Signer};
@@ -33,7 +33,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         fingerprint: reader.signer().fingerprint(),
         trusted: true,
     });
-    let header = reader.header().clone();
+    let header = trust.applied_to(reader.header());
     let sealed = policy.needs_sealed().then(|| policy.with_sealed(&header));
     let policy = match &sealed {
         None => policy,
@@ -66,6 +66,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
             .or(Some(Level::Kernel)),
         policy: Some(policy.digest()),
         verifier: Some(env!("CARGO_PKG_VERSION")),
+        profile: SealedProfile::of(&header),
         run_id: Some(header.run_id),
         started: Some(header.started),
         workspace: header.workspace,

@@ -32,8 +32,8 @@ impl Places {
             path,
             except: Vec::new(),
         };
-        let is_agents =
-            |glob: &str| glob.starts_with("~/.claude/") || glob.starts_with("~/.codex/");
+        let agents = ["/.claude/", "/.codex/", "/.gemini/", "/opencode/"];
+        let is_agents = |glob: &str| agents.iter().any(|it| glob.contains(it));
         // In the order of `Sort`.
         let selectors = [
             secrets(|kind| !kind.by_content && !is_agents(kind.paths[0])),

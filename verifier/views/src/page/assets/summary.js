@@ -175,6 +175,7 @@ function runDetails() {
     ["Changes are real in", some(run.live.map((path) => h("div", code(path))))],
     ["User and group", `${run.uid}:${run.gid}`],
     ["Variables passed", run.env.length > 0 && code(run.env.join(" "))],
+    ["Profile", run.profile],
     ["Sandbox", some(pairs(run.sandbox))],
     ["Content", run.content ? "stored" : "hashes only"],
     ["Recorded by", `${run.recorder}, on Linux ${run.kernel}`],
