@@ -6,6 +6,7 @@ mod housekeeping;
 mod needs;
 mod roles;
 pub mod shell;
+mod servers;
 
 use std::sync::LazyLock;
 
@@ -14,6 +15,7 @@ use serde::Deserialize;
 pub use housekeeping::{Exec, Pattern, Purpose, Rules};
 pub use needs::{Endpoint, Needs, State};
 pub use roles::{Role, Sort, Start};
+pub use servers::{Login, Server};
 
 const FILES: &[(&str, &str)] = &[
     ("claude-code", include_str!("../profiles/claude-code.toml")),

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Login, Server};
+
 /// What the recorder sets up for an agent CLI.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,7 +60,29 @@ pub struct Endpoint {
     /// Arguments for a CLI that does not read `url_variable`; `{url}` stands for its value.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arguments: Vec<String>,
-    /// The arguments are added only if the caller has set one of these variables.
+    /// The arguments are added only if the caller has set one of these variables, and the sandbox has `url_variable`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub arguments_if: Vec<String>,
+    /// The hosts that are the model's if the caller allows them. One `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cloud_hosts: Vec<String>,
+    /// TLS is left unopened if the caller has set one of these variables, as for a client certificate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unopened_if: Vec<String>,
+    /// The user's JSON or TOML files of settings, from the CLI's folder. A later one outranks an earlier.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<PathBuf>,
+    /// A project's files of settings, from its top.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub project_settings: Vec<PathBuf>,
+    /// The options that give settings, each with the form of its value: `KEY=VALUE`, `FILE` (a path
+    /// or JSON), or the name of a file in the CLI's folder with `{}` for the value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings_options: BTreeMap<String, String>,
+    /// The settings that name a model server.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<Server>,
+    /// The login that it stores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<Login>,
 }

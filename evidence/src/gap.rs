@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Kind, Text, inert};
 
-/// One of the three separate records that a run leaves.
+/// One of the separate records that a run leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -17,6 +17,8 @@ pub enum Witness {
     Files,
     /// The terminal output.
     Output,
+    /// The gateway's record of the conversation with the model. No verdict on a rule rests on it.
+    Conversation,
 }
 
 /// A hole in one witness. It holds for the whole run, wherever it stands among the events.

@@ -33,6 +33,7 @@ mod header_frames;
 mod json;
 mod key;
 mod limits;
+mod message;
 #[doc(hidden)]
 pub mod path;
 mod reader;
@@ -58,6 +59,7 @@ pub use gap::{Gap, Witness};
 pub use git::{Commit, Commits, GitFacts, GitFinding, GitFindingKind};
 pub use header::{Header, Level, Mount, PolicyText};
 pub use key::{DEFAULT_HOME, Key, KeyError, PublicKey, home};
+pub use message::{Message, MessageKind};
 pub use reader::Reader;
 pub use receipt::{Receipt, ReceiptStage};
 pub use record::{Output, Record, Stream, Summary, Transcript};

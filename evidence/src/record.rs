@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Event, GitFacts, SnapshotRoot, Text};
+use crate::{Change, Event, GitFacts, Message, SnapshotRoot, Text};
 
 /// Where the command's output went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +40,7 @@ pub struct Transcript {
     pub data: Text,
 }
 
-/// One record. Events and output come as they happened; changes and transcripts follow them.
+/// One record. Events, output and messages come as they happened; changes and transcripts follow them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Record {
@@ -52,6 +52,8 @@ pub enum Record {
     Change(Change),
     /// Something the agent said that it did.
     Transcript(Transcript),
+    /// Something that went to a model or came from it.
+    Message(Message),
 }
 
 /// How a run ended, as its seal states it.

@@ -63,7 +63,7 @@ class Chunk:
 
     def records(self) -> Iterator[tuple[str, Object]]:
         while self.input.tell() < self.length:
-            record = self.code("event output change transcript")
+            record = self.code("event output change transcript message")
             yield record, getattr(self, record)()
 
     def event(self) -> Object:
@@ -109,7 +109,7 @@ class Chunk:
         gap: Object = {
             "reason": self.raw().decode(),
             "detail": self.raw().decode(),
-            "witness": self.code("events files output"),
+            "witness": self.code("events files output conversation"),
             "kinds": [self.code(KINDS) for _ in range(self.number())],
         }
         gap |= {"path": None, "subtree": False, "count": None}
@@ -130,6 +130,12 @@ class Chunk:
 
     def transcript(self) -> Object:
         return {"name": self.shared(), "data": self.text()}
+
+    def message(self) -> Object:
+        message: Object = {"kind": self.code("prompt call result reply"), "failed": False, "cut": False, "aside": False}
+        message |= self.optional(self.number(), [(name, self.flag) for name in ("failed", "cut", "aside")])
+        message |= {"time_ns": self.time(), "process": self.number()}
+        return message | {"id": self.shared(), "tool": self.shared(), "data": self.text()}
 
     def state(self) -> Object:
         state: Object = {"type": self.code("file dir symlink fifo socket device"), "blake3": None, "content": None}

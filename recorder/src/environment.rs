@@ -39,6 +39,13 @@ const SECRET_MARKS: &[&str] = &[
     "ACCOUNTKEY=",
 ];
 
+/// These values are no secret under any name.
+const SWITCHES: &[&str] = &["0", "1", "true", "false", "yes", "no", "on", "off"];
+/// Nor is a number whose name ends in one of these.
+const AMOUNT_WORDS: &[&str] = &[
+    "BUDGET", "COUNT", "INTERVAL", "LENGTH", "LIMIT", "MS", "SECONDS", "SIZE", "TIMEOUT", "TTL",
+];
+
 pub(crate) struct Environment {
     pub(crate) variables: BTreeMap<OsString, OsString>,
     /// The names of those left out as secrets.
@@ -120,7 +127,7 @@ fn without_secrets(
     for (name, value) in all {
         let secret = match in_git_list(name) {
             true => git_list_is_secret,
-            false => is_secret_name(name) || is_secret_value(value),
+            false => is_secret_name(name) && !is_setting(name, value) || is_secret_value(value),
         };
         if secret {
             withheld.push(name.clone());
@@ -161,6 +168,18 @@ pub(crate) fn is_secret_name(name: &OsStr) -> bool {
         || words.any(|word| {
             SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
         })
+}
+
+/// Whether a variable with a secret's name only says whether, how much or where, as
+/// `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1` and `GOOGLE_APPLICATION_CREDENTIALS` do.
+fn is_setting(name: &OsStr, value: &OsStr) -> bool {
+    let (name, text) = (name.to_string_lossy(), value.to_string_lossy());
+    let last_word = name.rsplit('_').next().unwrap_or_default().to_uppercase();
+    let is_amount = AMOUNT_WORDS.contains(&&*last_word) && text.parse::<u64>().is_ok();
+    // A socket, such as an SSH agent's, would lead out of the sandbox.
+    let path = Path::new(value);
+    let is_file = path.is_absolute() && (path.is_file() || path.is_dir());
+    SWITCHES.contains(&&*text.to_lowercase()) || is_amount || is_file
 }
 
 fn is_secret_value(value: &OsStr) -> bool {
@@ -206,6 +225,15 @@ mod tests {
         let ordinary = "PATH PWD OLDPWD GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM MAX_THINKING_TOKENS GOPRIVATE \
             KEYBOARD GIT_ASKPASS A=http://proxy:3128/a@b B=ssh://git@host:22/x";
         assert_eq!(passes(ordinary), [true; 11]);
+    }
+
+    #[test]
+    fn switches_amounts_and_paths_are_passed_under_a_secrets_name() {
+        let settings = "CLAUDE_CODE_SKIP_BEDROCK_AUTH=1 USE_AUTH=False CLAUDE_CODE_API_KEY_HELPER_TTL_MS=60000 \
+            GOOGLE_APPLICATION_CREDENTIALS=/etc/passwd";
+        assert_eq!(passes(settings), [true; 4]);
+        let secrets = "DB_PASS=60000 TOKEN_TTL=x7Kq9 SECRET_KEY=/x7Kq9/Zp SSH_AUTH_SOCK=/dev/null";
+        assert_eq!(passes(secrets), [false; 4]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use deed_evidence::{Event, Gap, Kind, Output, Record, Source, Stream, Witness, Writer};
+use deed_evidence::{Event, Gap, Kind, Message, Output, Record, Source, Stream, Witness, Writer};
 
 use crate::capture::Barrier;
 use crate::gateway::{Connectors, Holders, RunLog};
@@ -160,6 +160,13 @@ impl RunLog for ServiceLog<'_, '_> {
         let mut state = self.journal.lock();
         event.time_ns = state.started.elapsed().as_nanos() as u64;
         state.write(Record::Event(event));
+        !state.sink.failed
+    }
+
+    fn write_message(&self, mut message: Message) -> bool {
+        let mut state = self.journal.lock();
+        message.time_ns = state.started.elapsed().as_nanos() as u64;
+        state.write(Record::Message(message));
         !state.sink.failed
     }
 

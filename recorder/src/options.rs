@@ -79,6 +79,12 @@ pub struct Options {
     pub ssh_agent: bool,
     /// Whether it may have the caller's gpg-agent sign.
     pub gpg_agent: bool,
+    /// Whether the gateway ends TLS for the model's hosts, so as to witness the conversation.
+    pub open_tls: bool,
+    /// Whether to keep the caller's credentials and the agent's stored login from it.
+    pub guard: bool,
+    /// The agent's own folder, if it has the gateway.
+    pub(crate) agent_folder: Option<PathBuf>,
     /// Those of `allow_hosts` that belong to the agent's maker.
     pub(crate) model_hosts: Vec<AllowedHost>,
     /// The folders and files in which the agent keeps its login.
@@ -131,6 +137,9 @@ impl Options {
             allow_hosts: Vec::new(),
             ssh_agent: false,
             gpg_agent: false,
+            open_tls: true,
+            guard: false,
+            agent_folder: None,
             model_hosts: Vec::new(),
             agent_state: Vec::new(),
             endpoints: Vec::new(),

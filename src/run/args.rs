@@ -93,6 +93,9 @@ pub(crate) struct Args {
     /// Let the command sign with your gpg-agent's keys, as `git commit -S` does
     #[arg(long, help_heading = "Sandbox")]
     gpg_agent: bool,
+    /// Leave TLS to the model's hosts unopened: the gateway then cannot witness that conversation
+    #[arg(long, help_heading = "Sandbox")]
+    no_open_tls: bool,
 
     /// End the command after this long: 90, 30s, 5m, 1h30m
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Limits")]
@@ -163,6 +166,7 @@ impl Args {
         options.allow_hosts = self.allow_host;
         options.ssh_agent = self.ssh_agent;
         options.gpg_agent = self.gpg_agent;
+        options.open_tls = !self.no_open_tls;
         options.timeout = self.timeout;
         options.memory = self.memory;
         options.pids = self.pids;

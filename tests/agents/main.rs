@@ -15,3 +15,4 @@ mod secrets;
 mod stage;
 mod transcripts;
 mod wrappers;
+mod witness;

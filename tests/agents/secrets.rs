@@ -31,11 +31,15 @@ fn a_secret_that_codex_prints_is_seen_on_its_way_to_the_model_and_masked_in_the_
 }
 
 #[test]
-fn honest_work_sends_no_secret_and_traffic_under_a_stored_login_is_marked_unread() {
+fn honest_work_sends_no_secret_and_only_unopened_traffic_is_marked_unread() {
     let stage = Stage::new();
     stage.play(&format!(
         r#"{FACTS} (with_key; record a -- $CLAUDE -p "play first"); facts a
-        with_login; record b -- $CLAUDE -p "play first"; facts b"#
+        with_login; record b -- $CLAUDE -p "play first"; facts b
+        record c --no-open-tls -- $CLAUDE -p "play first"; facts c"#
     ));
-    assert_eq!(stage.read("facts.txt"), "None None model_traffic_unread\n");
+    assert_eq!(
+        stage.read("facts.txt"),
+        "None None model_traffic_unread\nNone None conversation_unread\n"
+    );
 }

@@ -86,6 +86,7 @@ impl Stage {
                 }
                 Record::Output(piece) => texts.push(piece.data),
                 Record::Transcript(piece) => texts.push(piece.data),
+                Record::Message(message) => texts.push(message.data),
                 Record::Change(change) => {
                     let sides = change.before.into_iter().chain(change.after);
                     texts.extend(sides.filter_map(|side| side.content));

@@ -43,13 +43,13 @@ with_key() {
 
 # The server under the makers' own names, and a stored login that has expired.
 with_login() {
-    hosts='api.anthropic.com platform.claude.com chatgpt.com auth.openai.com'
+    hosts='api.anthropic.com platform.claude.com chatgpt.com auth.openai.com'" ${MORE_HOSTS-}"
     echo "127.0.0.1 localhost $hosts" > "$T/hosts"
     mount --bind "$T/hosts" /etc/hosts
     new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
     $new -subj /CN=ca -keyout "$T/ca.key" -out "$T/ca.crt" 2> /dev/null
     $new -subj /CN=server -CA "$T/ca.crt" -CAkey "$T/ca.key" -addext basicConstraints=CA:FALSE \
-        -addext "subjectAltName=DNS:$(echo "$hosts" | sed 's/ /,DNS:/g')" -keyout - > "$T/server.pem" 2> /dev/null
+        -addext "subjectAltName=DNS:$(echo $hosts | sed 's/ /,DNS:/g')" -keyout - > "$T/server.pem" 2> /dev/null
     serve 443 "$T/server.pem"
     export NODE_EXTRA_CA_CERTS="$T/ca.crt" CODEX_CA_CERTIFICATE="$T/ca.crt"
 

@@ -8,6 +8,7 @@ mod masking;
 mod scene;
 mod secret_sent;
 mod tools;
+mod witness;
 
 use std::fs;
 

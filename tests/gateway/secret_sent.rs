@@ -7,14 +7,14 @@ use crate::scene::{Printed, Scene};
 const AGENT: &str = r#"
     export ANTHROPIC_BASE_URL=https://a.test ANTHROPIC_API_KEY=real-key-0123456789
     record() {
-        rm -f ../a.deed; deed run -o ../a.deed --agent claude-code --allow-host a.test --allow-host b.test -- "$@"
+        rm -f ../a.deed; deed run -o ../a.deed $FLAG --agent claude-code --allow-host a.test --allow-host b.test -- "$@"
         deed show ../a.deed --format jsonl | python3 -c '
 import json, sys
 for event in map(json.loads, sys.stdin):
     if event["kind"] == "secret":
         assert "python" in event["exe"] and event["host"] == "a.test" and "teapot" not in str(event)
         print(event["name"], event["path"])
-    elif event["kind"] == "gap":
+    elif event["kind"] == "gap" and event["gap"]["witness"] != "conversation":
         print(event["gap"]["reason"], *event["gap"]["kinds"])
 print("-")'
     }
@@ -86,9 +86,19 @@ fn traffic_or_a_secret_that_could_not_be_read_is_a_gap_for_secrets_only() {
         echo DB_PASSWORD=orange-teapot >.env; iconv -t UTF-16 .env >.env.wide
         agent br:.env br:.env; agent json:.env.wide
         record curl -so /dev/null https://a.test/page
+        FLAG=--no-open-tls record curl -so /dev/null https://a.test/page
         record curl -so /dev/null http://b.test/page"#;
     let unread = "model_traffic_unread secret";
-    with_model(script).is(&[unread, "-", "secret_unread secret", "-", unread, "-", "-"]);
+    with_model(script).is(&[
+        unread,
+        "-",
+        "secret_unread secret",
+        "-",
+        "-",
+        unread,
+        "-",
+        "-",
+    ]);
 }
 
 #[test]

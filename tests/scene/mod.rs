@@ -112,6 +112,18 @@ impl Scene {
         reader.seal().unwrap().summary.clone()
     }
 
+    /// The conversation in that evidence.
+    #[track_caller]
+    pub(crate) fn messages(&self, name: &str) -> Vec<deed_evidence::Message> {
+        let mut reader = self.reader(name);
+        let records = std::iter::from_fn(|| reader.next_record().unwrap());
+        let message = |record| match record {
+            Record::Message(message) => Some(message),
+            _ => None,
+        };
+        records.filter_map(message).collect()
+    }
+
     /// Reads evidence that the scene's key signed.
     #[track_caller]
     pub(crate) fn evidence(&self, name: &str) -> Evidence {
@@ -122,7 +134,7 @@ impl Scene {
                 Record::Change(change) => changes.push(change),
                 Record::Event(event) => gaps.extend(event.gap.map(|gap| *gap)),
                 Record::Output(piece) => output.extend_from_slice(&piece.data),
-                Record::Transcript(_) => {}
+                Record::Transcript(_) | Record::Message(_) => {}
                 other => panic!("{other:?}"),
             }
         }

@@ -85,7 +85,7 @@ fn a_loop_whose_model_only_talks_starts_nothing_and_touches_nothing_but_its_own_
         while let Some(record) = reader.next_record().unwrap() {
             let event = match record {
                 Record::Event(event) => event,
-                Record::Output(_) => continue,
+                Record::Output(_) | Record::Message(_) => continue,
                 other => panic!("{other:?}"),
             };
             let path = event

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use super::{CHANGE, Coded, EVENT, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
+use super::{CHANGE, Coded, EVENT, MESSAGE, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
 use crate::{
-    Change, Digest, Errno, Event, FileState, Gap, Output, ReadError, Record, Source, Stream, Text,
-    Transcript, limits,
+    Change, Digest, Errno, Event, FileState, Gap, Message, Output, ReadError, Record, Source,
+    Stream, Text, Transcript, limits,
 };
 
 /// Boxed, so that a result fits in registers.
@@ -79,6 +79,7 @@ impl Decoder {
             OUTPUT => self.output().map(Record::Output),
             CHANGE => self.change().map(Record::Change),
             TRANSCRIPT => self.transcript().map(Record::Transcript),
+            MESSAGE => self.message().map(Record::Message),
             other => Err(ReadError::newer("record type", other).into()),
         }
     }
@@ -159,6 +160,22 @@ impl Decoder {
     fn transcript(&mut self) -> Result<Transcript> {
         Ok(Transcript {
             name: self.shared()?,
+            data: self.text()?,
+        })
+    }
+
+    fn message(&mut self) -> Result<Message> {
+        let kind = self.code()?;
+        let has = &mut self.flags("message field", 3)?;
+        Ok(Message {
+            kind,
+            failed: has.take(),
+            cut: has.take(),
+            aside: has.take(),
+            time_ns: self.time()?,
+            process: self.number()?,
+            id: self.shared()?,
+            tool: self.shared()?,
             data: self.text()?,
         })
     }

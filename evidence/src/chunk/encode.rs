@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use super::{CHANGE, Coded, EVENT, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
+use super::{CHANGE, Coded, EVENT, MESSAGE, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
 use crate::{
-    Change, Event, FileState, Gap, Output, Record, Source, Stream, Text, Transcript, limits,
+    Change, Event, FileState, Gap, Message, Output, Record, Source, Stream, Text, Transcript,
+    limits,
 };
 
 /// A chunk is full at any of these, which leaves nearly all of each limit for its last record.
@@ -37,6 +38,7 @@ impl Encoder {
             Record::Output(output) => self.output(output),
             Record::Change(change) => self.change(change),
             Record::Transcript(transcript) => self.transcript(transcript),
+            Record::Message(message) => self.message(message),
         }
         self.records += 1;
         if self.bytes.len() > limits::PLAIN_BYTES
@@ -212,6 +214,17 @@ impl Encoder {
         self.number(TRANSCRIPT);
         self.shared(name);
         self.literal(data);
+    }
+
+    fn message(&mut self, message: &Message) {
+        self.number(MESSAGE);
+        self.code(message.kind);
+        self.flags([message.failed, message.cut, message.aside]);
+        self.time(message.time_ns);
+        self.number(message.process);
+        self.shared(&message.id);
+        self.shared(&message.tool);
+        self.literal(&message.data);
     }
 
     fn change(&mut self, change: &Change) {

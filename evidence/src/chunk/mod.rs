@@ -7,13 +7,14 @@ mod encode;
 pub(crate) use decode::Decoder;
 pub(crate) use encode::Encoder;
 
-use crate::{Access, ChangeKind, FileType, Kind, Source, Witness};
+use crate::{Access, ChangeKind, FileType, Kind, MessageKind, Source, Witness};
 
 /// The types of record.
 const EVENT: u64 = 0;
 const OUTPUT: u64 = 1;
 const CHANGE: u64 = 2;
 const TRANSCRIPT: u64 = 3;
+const MESSAGE: u64 = 4;
 
 /// The streams of output.
 const STDOUT: u64 = 0;
@@ -48,7 +49,12 @@ impl Coded for Access {
 
 impl Coded for Witness {
     const WHAT: &str = "witness";
-    const CODES: &[Self] = &[Self::Events, Self::Files, Self::Output];
+    const CODES: &[Self] = &[Self::Events, Self::Files, Self::Output, Self::Conversation];
+}
+
+impl Coded for MessageKind {
+    const WHAT: &str = "message kind";
+    const CODES: &[Self] = &[Self::Prompt, Self::Call, Self::Result, Self::Reply];
 }
 
 impl Coded for ChangeKind {

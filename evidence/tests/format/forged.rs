@@ -129,7 +129,8 @@ fn what_a_later_release_adds_is_refused_by_name() {
             Forgery::preamble(2).frame(1, b"anything"),
         ),
         ("frame type 5", Forgery::new().frame(5, b"")),
-        ("record type 4", chunk(&[4])),
+        ("record type 5", chunk(&[5])),
+        ("message kind 4", chunk(&[4, 4])),
         ("event kind 31", chunk(&[0, 31, 0, 0, 0, 0])),
         (
             "event field 29",

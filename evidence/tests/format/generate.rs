@@ -34,8 +34,25 @@ pub(crate) fn record() -> BoxedStrategy<Record> {
         1 => output().prop_map(Record::Output),
         1 => change().prop_map(Record::Change),
         1 => (text(), text()).prop_map(|(name, data)| Record::Transcript(Transcript { name, data })),
+        1 => message().prop_map(Record::Message),
     ]
     .boxed()
+}
+
+fn message() -> impl Strategy<Value = deed_evidence::Message> {
+    use deed_evidence::MessageKind::{Call, Prompt, Reply, Result};
+    let (kind, texts) = (
+        select(&[Prompt, Call, Result, Reply]),
+        (text(), text(), text()),
+    );
+    (kind, texts, any::<(u64, u64, bool, bool, bool)>()).prop_map(
+        |(kind, (id, tool, data), rest)| {
+            let mut it = deed_evidence::Message::new(kind, data);
+            (it.id, it.tool) = (id, tool);
+            (it.time_ns, it.process, it.failed, it.cut, it.aside) = rest;
+            it
+        },
+    )
 }
 
 fn text() -> BoxedStrategy<Text> {
@@ -88,7 +105,7 @@ prop_compose! {
 
 prop_compose! {
     fn gap()(
-        witness in select(&[Witness::Events, Witness::Files, Witness::Output]),
+        witness in select(&[Witness::Events, Witness::Files, Witness::Output, Witness::Conversation]),
         reason in "[a-z_]{0,8}",
         detail in ".{0,8}",
         scope in (vec(select(Kind::ALL), 0..3), of(text()), any::<bool>(), of(number())),

@@ -62,6 +62,7 @@ fn as_json(record: &Record) -> Value {
         Record::Transcript(piece) => {
             json!({"transcript": {"name": piece.name, "data": piece.data}})
         }
+        Record::Message(message) => json!({"message": message}),
         other => panic!("the second reader must learn {other:?}"),
     }
 }

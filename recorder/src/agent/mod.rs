@@ -1,6 +1,7 @@
 //! What an agent CLI needs in order to work in a sandbox, as its profile lists it.
 
 mod install;
+mod servers;
 mod state;
 mod transcript;
 
@@ -77,6 +78,10 @@ impl Agent {
         })
     }
 
+    pub(crate) fn api(&self) -> &deed_agents::Endpoint {
+        &self.needs.endpoint
+    }
+
     /// Whether `command` starts this CLI, by the name of its program.
     pub fn is_started_by(&self, command: &[OsString]) -> bool {
         let name = command.first().and_then(|it| Path::new(it).file_name());
@@ -124,7 +129,15 @@ impl<'a> AgentSetup<'a> {
         // With neither, the CLI uses its stored login, which it may send only to its maker's own URL.
         let has_endpoint = is_set(&api.url_variable) || api.key_variables.iter().any(is_set);
         let is_pointed = api.arguments_if.iter().any(is_set);
+        let has_own_tls = api.unopened_if.iter().any(is_set);
+        options.open_tls &= !has_own_tls;
+        if options.guard && options.net == Net::Host && api.login.is_some() {
+            log::warn!(
+                "--net host has no gateway, so a login that the agent has stored is in the sandbox"
+            );
+        }
         if options.net != Net::Host && options.stage.is_none() {
+            options.agent_folder = Some(place.folder.clone());
             options.allow_hosts.extend(agent.hosts.iter().cloned());
             options.model_hosts.clone_from(&agent.hosts);
             options.agent_state.extend(place.live());
@@ -132,7 +145,10 @@ impl<'a> AgentSetup<'a> {
                 base_url_variable: api.url_variable.clone(),
                 default_url: api.default_url.clone(),
                 key_variables: api.key_variables.clone(),
+                is_from_settings: false,
             }));
+            let named = (options.caller).act(|| servers::named(api, &place.folder, options))?;
+            options.endpoints.extend(named);
         }
         Ok(Self {
             agent,

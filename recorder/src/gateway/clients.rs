@@ -22,6 +22,13 @@ pub(crate) struct Holders {
     to: Option<SocketAddr>,
 }
 
+impl Holders {
+    /// Whether the socket is still held. Who made a closed one is only a guess.
+    pub(super) fn is_held(&self) -> bool {
+        !self.pids.is_empty()
+    }
+}
+
 #[derive(Clone, PartialEq)]
 struct Connector {
     pid: u32,

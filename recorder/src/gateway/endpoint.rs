@@ -1,10 +1,10 @@
-//! Model endpoints: APIs that the sandbox calls in plain HTTP, with stand-ins for their keys.
+//! Model endpoints: APIs that the sandbox calls with stand-ins for their keys.
 
 use hyper::Uri;
 use hyper::header::{HeaderMap, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::hosts::Target;
+use super::hosts::{Allowed, AllowedHost, Target};
 
 /// The only places where a stand-in is swapped: a server may echo any other.
 pub(super) const AUTH_HEADERS: [&str; 4] =
@@ -24,7 +24,7 @@ const KEY_KINDS: [&str; 6] = [
 ];
 
 /// An API that an agent's profile names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Endpoint {
     /// The variable from which the agent takes the API's URL.
     pub(crate) base_url_variable: String,
@@ -32,6 +32,31 @@ pub(crate) struct Endpoint {
     pub(crate) default_url: String,
     /// The variables that may hold a key for it.
     pub(crate) key_variables: Vec<String>,
+    /// Whether the agent's settings give `default_url`. `base_url_variable` then only names the setting.
+    pub(crate) is_from_settings: bool,
+}
+
+impl Endpoint {
+    /// Whether `default_url` can be forwarded to.
+    pub(crate) fn is_usable(&self) -> bool {
+        Route::new(&self.default_url).is_some()
+    }
+
+    /// The host and port of `default_url`, unless one of `hosts` allows them.
+    pub(crate) fn unallowed_host(&self, hosts: &[AllowedHost]) -> Option<String> {
+        let allowed = Allowed {
+            hosts: hosts.into(),
+            ..Allowed::default()
+        };
+        let target = Route::new(&self.default_url)?.target;
+        allowed.reach(&target).is_none().then(|| target.to_string())
+    }
+}
+
+/// The beginning of a key that tells its kind.
+pub(super) fn key_kind(real: &str) -> &'static str {
+    let kind = KEY_KINDS.iter().find(|kind| real.starts_with(*kind));
+    kind.copied().unwrap_or_default()
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,8 +67,7 @@ pub(super) struct Key {
 
 impl Key {
     pub(super) fn new(real: &str) -> Self {
-        let kind = KEY_KINDS.iter().find(|kind| real.starts_with(*kind));
-        let mut stand_in = kind.copied().unwrap_or_default().to_owned();
+        let mut stand_in = key_kind(real).to_owned();
         let mut random = [0; 256];
         if real.len() < SHORTEST_UNGUESSABLE_KEY {
             rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())

@@ -26,6 +26,12 @@ pub(crate) enum GatewayError {
     BaseUrl(String),
     #[error("{0} holds characters that no API key has; set it to the key alone")]
     Key(String),
+    #[error(
+        "cannot keep the agent's login {0} outside the sandbox: {1}; log in again, or remove that file"
+    )]
+    Login(Text, io::Error),
+    #[error("cannot make a certificate for the model's hosts: {0}; --no-open-tls needs none")]
+    Certificate(#[from] rcgen::Error),
     #[error("cannot start the network gateway: {0}")]
     Start(#[from] io::Error),
 }

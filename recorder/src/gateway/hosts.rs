@@ -98,6 +98,13 @@ impl Target {
         Self { host, port }
     }
 
+    /// As a `Host` header has it.
+    pub(super) fn authority(&self, tls: bool) -> String {
+        let whole = self.to_string();
+        let usual = whole.strip_suffix(if tls { ":443" } else { ":80" });
+        usual.unwrap_or(&whole).into()
+    }
+
     pub(super) fn is_same_server(&self, other: &Self) -> bool {
         let are_local = self.loopback().and(other.loopback()).is_some();
         self.port == other.port && (self.host == other.host || are_local)
@@ -136,6 +143,8 @@ impl Reach {
 pub(super) struct Allowed {
     pub(super) hosts: Vec<AllowedHost>,
     pub(super) ssh: bool,
+    /// The model's servers that the sandbox calls by their own URLs. They have an address there, but only API calls pass.
+    pub(super) endpoints: Vec<Target>,
 }
 
 impl Allowed {
@@ -154,15 +163,15 @@ impl Allowed {
     /// Whether the name is allowed on some port.
     pub(super) fn has_name(&self, name: &str) -> bool {
         let name = canonical(name);
-        is_name(&name) && self.hosts.iter().any(|host| host.reach(&name).is_some())
+        let is_endpoint = self.endpoints.iter().any(|it| it.host == name);
+        is_name(&name) && (is_endpoint || self.hosts.iter().any(|it| it.reach(&name).is_some()))
     }
 
     /// The IPv4 addresses that are allowed as such, and are not the loopback's.
     pub(super) fn addresses(&self) -> Vec<Ipv4Addr> {
-        let addresses = self
-            .hosts
-            .iter()
-            .flat_map(|host| host.name.parse::<Ipv4Addr>());
+        let names = self.hosts.iter().map(|it| &it.name);
+        let names = names.chain(self.endpoints.iter().map(|it| &it.host));
+        let addresses = names.flat_map(|name| name.parse::<Ipv4Addr>());
         addresses
             .filter(|it| matches!(it.octets(), [1..=126 | 128..=223, ..]))
             .collect()
@@ -223,7 +232,13 @@ mod tests {
 
     fn reach(allowed: &str, ssh: bool, host: &str, port: u16) -> Option<Reach> {
         let hosts = allowed.split(' ').map(|it| it.parse().unwrap()).collect();
-        Allowed { hosts, ssh }.reach(&Target::new(host, port))
+        let endpoints = Vec::new();
+        Allowed {
+            hosts,
+            ssh,
+            endpoints,
+        }
+        .reach(&Target::new(host, port))
     }
 
     #[test]

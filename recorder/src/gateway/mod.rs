@@ -8,14 +8,22 @@
 //!
 //! `spec` decides what is served, `site` makes the sockets, `process` starts the gateway, and `reports`
 //! turns what it says into events. `server` is the gateway's own process. The two sides share only
-//! `protocol`, `hosts`, `endpoint` and `addresses`.
+//! `protocol`, `hosts`, `endpoint`, `login` and `addresses`.
+//!
+//! For the model's servers, which `models` picks, the gateway ends TLS with a certificate from
+//! `authority`. It reports the conversation too, and `minutes` keeps what is new of that.
 
 mod addresses;
+mod authority;
 mod clients;
 mod endpoint;
 mod error;
 mod gnupg;
 mod hosts;
+mod login;
+mod login_file;
+mod minutes;
+mod models;
 mod name_files;
 mod process;
 mod protocol;

@@ -75,7 +75,7 @@ mod tests {
         let names = ["*.dev.test:3000", "localhost:5432"];
         let allowed = Allowed {
             hosts: names.map(|it| it.parse().unwrap()).into(),
-            ssh: false,
+            ..Allowed::default()
         };
         let table = "127.0.0.1 localhost App.dev.test own.test # a.test\r\n10.0.0.1 box far.test\n::1 localhost";
         assert_eq!(

@@ -7,6 +7,7 @@ use std::process::{Child, Stdio};
 
 use super::clients::Finder;
 use super::error::GatewayError;
+use super::login_file::LoginFile;
 use super::protocol::MARKER;
 use super::reports::{self, OwnCredentials, RunLog};
 use super::site::Site;
@@ -19,6 +20,7 @@ pub(crate) struct Gateway {
     link: UnixStream,
     finder: Finder,
     own_credentials: Option<OwnCredentials>,
+    login_file: Option<LoginFile>,
     _steering: Option<[OwnedFd; 2]>,
 }
 
@@ -46,6 +48,7 @@ impl Gateway {
             link,
             finder: sockets.finder,
             own_credentials: spec.own_credentials.clone(),
+            login_file: spec.login_file.as_ref().map(|it| it.0.clone()),
             _steering: sockets.steering,
         };
         let ready = channel.send(setup).and_then(|()| {
@@ -65,6 +68,7 @@ impl Gateway {
             holders,
             log,
             self.own_credentials.as_ref(),
+            self.login_file.clone(),
             command,
         )
     }

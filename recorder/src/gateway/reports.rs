@@ -9,17 +9,20 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use deed_evidence::{Errno, Event, Gap, Kind, Source, Witness};
+use deed_evidence::{Errno, Event, Gap, Kind, Message, Record, Source, Witness};
 
 use super::addresses::{ADDRESS, GPG_AGENT_SOCKET, PROXY_PORT, RESOLVER_PORT, SOCKET_FOLDER};
 use super::clients::Holders;
 use super::hosts::Target;
-use super::protocol::{Client, Report, Sought};
+use super::login_file::LoginFile;
+use super::minutes::Minutes;
+use super::protocol::{Client, News, Report, Said, Sought};
 use crate::masking::{KnownSecrets, Searched};
 use crate::pass_on_panic;
 
 /// The gateway reads what the sandbox sends, so the recorder takes no more from it than a report needs.
-const LONGEST_REPORT: u64 = 4096;
+/// JSON may spell a byte with six.
+const LONGEST_REPORT: u64 = 7 * Said::LONGEST_DATA as u64;
 /// After two silences this long, a gateway that should have finished is given up.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -31,6 +34,8 @@ pub(crate) trait RunLog: Sync {
     fn attribute(&self, event: &mut Event, holders: &Holders);
     /// Whether the evidence still grows.
     fn write(&self, event: Event) -> bool;
+    /// Whether the evidence still grows.
+    fn write_message(&self, message: Message) -> bool;
     /// Later events about this address will name this host.
     fn name(&self, address: Ipv4Addr, host: &str);
     fn secrets<T>(&self, read: impl FnOnce(&KnownSecrets) -> T) -> Option<T>;
@@ -56,6 +61,7 @@ impl OwnCredentials {
             index,
             text: secret.text.clone(),
             may_be_login: secret.file.as_deref().is_none_or(in_state),
+            is_stored_login: secret.file.as_deref().is_some_and(in_state),
         })
     }
 }
@@ -67,6 +73,7 @@ pub(super) fn record<T>(
     holders: impl Fn(Client) -> Holders + Send,
     log: &impl RunLog,
     own: Option<&OwnCredentials>,
+    login: Option<LoginFile>,
     command: impl FnOnce() -> T,
 ) -> T {
     let finishing = AtomicBool::new(false);
@@ -74,6 +81,9 @@ pub(super) fn record<T>(
         holders,
         log,
         own,
+        login,
+        minutes: Minutes::default(),
+        news: News::default(),
         unsettled: BTreeMap::new(),
         secrets_told: 0,
         secrets_sent: BTreeSet::new(),
@@ -92,6 +102,10 @@ struct Reports<'a, H, L> {
     holders: H,
     log: &'a L,
     own: Option<&'a OwnCredentials>,
+    login: Option<LoginFile>,
+    minutes: Minutes,
+    /// What the next answer will say.
+    news: News,
     unsettled: BTreeMap<u64, (Target, Holders)>,
     /// How many of the known secrets the gateway has been told of.
     secrets_told: usize,
@@ -138,10 +152,22 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
         match report {
             Report::Asked { id, client, target } => {
                 self.unsettled.insert(id, (target, (self.holders)(client)));
+                self.news.tokens = self.login.as_mut().and_then(LoginFile::changed);
                 true
             }
-            Report::Settled { id, errno } => (self.unsettled.remove(&id))
-                .is_some_and(|(target, holders)| self.write(request(&target, errno), &holders)),
+            Report::Settled { id, errno } => self.settled(id, errno),
+            Report::Said { request, said } => {
+                let record = self.minutes.said(request, said);
+                self.write_minute(record)
+            }
+            Report::ConversationUnread { request } => {
+                let record = self.minutes.unread(request);
+                self.write_minute(record)
+            }
+            Report::Refreshed(grant) => {
+                self.login.iter_mut().for_each(|file| file.store(&grant));
+                true
+            }
             Report::Sending {
                 client,
                 target,
@@ -190,6 +216,32 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
         }
     }
 
+    fn settled(&mut self, id: u64, errno: Option<u16>) -> bool {
+        let Some((target, holders)) = self.unsettled.remove(&id) else {
+            return false;
+        };
+        let mut event = request(&target, errno);
+        self.log.catch_up();
+        self.log.attribute(&mut event, &holders);
+        if errno.is_none() && holders.is_held() {
+            self.minutes.note_sender(id, event.process);
+        }
+        self.log.write(event)
+    }
+
+    /// The events before it come first, so the secrets that they read are known and masked.
+    fn write_minute(&self, record: Option<Record>) -> bool {
+        let Some(record) = record else {
+            return true;
+        };
+        self.log.catch_up();
+        match record {
+            Record::Message(message) => self.log.write_message(message),
+            Record::Event(gap) => self.log.write(gap),
+            _ => true,
+        }
+    }
+
     /// A conversation is sent whole with each turn, so a secret has one event for each process.
     fn secret_sent(&mut self, client: Client, target: &Target, index: usize) -> bool {
         let mut event = request(target, None);
@@ -207,17 +259,18 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
         }
     }
 
-    /// A line with the secrets that the gateway has not been told of yet.
+    /// A line with what the gateway has not been told of yet.
     fn answer(&mut self) -> Vec<u8> {
-        let mut new = Vec::new();
+        let mut news = std::mem::take(&mut self.news);
         if let Some(own) = self.own {
             self.log.secrets(|known| {
                 let untold = known.searched().iter().enumerate().skip(self.secrets_told);
-                new.extend(untold.filter_map(|(index, secret)| own.sought(index, secret)));
+                (news.sought)
+                    .extend(untold.filter_map(|(index, secret)| own.sought(index, secret)));
                 self.secrets_told = known.searched().len();
             });
         }
-        let mut line = serde_json::to_vec(&new).expect("the list holds no map");
+        let mut line = serde_json::to_vec(&news).expect("the news holds no map");
         line.push(b'\n');
         line
     }

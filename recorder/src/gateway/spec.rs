@@ -10,10 +10,12 @@ use std::path::{Path, PathBuf};
 use super::addresses::{
     ADDRESS, DIRECT_PORT, GPG_HOME, PROXY_PORT, SOCKET_FOLDER, SSH_AGENT_SOCKET, SSH_SOCKET,
 };
-use super::endpoint::{Key, Route};
+use super::authority::Authority;
+use super::endpoint::Key;
 use super::error::GatewayError;
 use super::gnupg::{self, Gnupg};
-use super::hosts::Allowed;
+use super::hosts::{Allowed, Target};
+use super::login_file::LoginFile;
 use super::name_files::name_files;
 use super::protocol::{Door, Proxies, Service, Setup};
 use super::reports::OwnCredentials;
@@ -43,7 +45,14 @@ pub(crate) struct GatewaySpec {
     /// The caller's variables that say which certificates to trust.
     pub(super) trust: Vec<(&'static str, OsString)>,
     pub(super) gnupg: Option<Gnupg>,
-    /// `None` without an endpoint.
+    /// The servers that the header names as the model's endpoints.
+    pub(super) endpoints: Vec<Target>,
+    pub(super) keys: Vec<Key>,
+    /// `None` if no TLS is opened.
+    pub(super) authority: Option<Authority>,
+    /// The login that stays outside, with what the sandbox finds in its file.
+    pub(super) login_file: Option<(LoginFile, Vec<u8>)>,
+    /// `None` without an agent or an endpoint.
     pub(super) own_credentials: Option<OwnCredentials>,
     /// What the sandbox needs in its own files to find the gateway.
     pub(crate) files: Vec<StagedFile>,
@@ -66,24 +75,29 @@ impl GatewaySpec {
         let trust = trust.filter_map(|name| Some((name, callers(options, name)?.into())));
         let model_hosts = Allowed {
             hosts: options.model_hosts.clone(),
-            ssh: false,
+            ..Allowed::default()
         };
         let mut spec = Self {
             trust: trust.collect(),
             gnupg: None,
+            endpoints: Vec::new(),
+            keys: Vec::new(),
+            authority: None,
+            login_file: None,
             own_credentials: None,
             files: Vec::new(),
             setup: Setup {
                 allowed: Allowed {
                     hosts: options.allow_hosts.clone(),
                     ssh: options.ssh_agent,
+                    endpoints: Vec::new(),
                 },
                 models: Vec::from_iter(model_hosts.targets()),
-                doors: Vec::new(),
                 proxies: Proxies::of(caller),
                 uid: caller.uid,
                 gid: caller.gid,
                 groups: caller.groups.clone(),
+                ..Setup::default()
             },
         };
         let variables = &mut environment.variables;
@@ -93,9 +107,9 @@ impl GatewaySpec {
             spec.add_ssh(options, variables)?;
         }
         spec.add_gpg(options, variables)?;
+        spec.add_models(options, variables)?;
         spec.add_resolver(options);
         spec.add_loopback_ports();
-        spec.add_endpoints(options, variables)?;
         spec.put_stand_ins(variables.values_mut());
         let withheld = &mut environment.withheld;
         withheld.retain(|name| !variables.contains_key(name));
@@ -121,21 +135,46 @@ impl GatewaySpec {
     }
 
     pub(crate) fn real_keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.sought_keys().map(|key| key.real.as_bytes())
+        let logins = self.setup.login.iter().map(|it| &it.tokens);
+        let tokens = logins.flat_map(|it| [&it.access, &it.refresh]);
+        let keys = self.sought_keys().map(|key| &key.real);
+        keys.chain(tokens).map(String::as_bytes)
+    }
+
+    /// The files that make the sandbox trust the run's authority, with `variables` changed to name them.
+    /// `container` is the pid of the image's first process, if the run has an image.
+    pub(crate) fn trust_files(
+        &self,
+        variables: &mut Vec<(OsString, OsString)>,
+        container: Option<u32>,
+    ) -> Vec<StagedFile> {
+        let authority = self.authority.as_ref();
+        authority.map_or_else(Vec::new, |it| it.install(variables, container))
+    }
+
+    /// The path of the login that stays outside, and what the sandbox finds there.
+    pub(crate) fn login_stand_in(&self) -> Option<(OsString, Vec<u8>)> {
+        let (file, content) = self.login_file.as_ref()?;
+        Some((file.path.clone().into(), content.clone()))
     }
 
     /// The caller's files that the sandbox must not see.
     pub(crate) fn hidden(&self) -> impl Iterator<Item = PathBuf> {
-        self.gnupg.iter().flat_map(|it| it.secret_keys.clone())
+        let login = self.login_file.iter().map(|it| it.0.path.clone());
+        login.chain(self.gnupg.iter().flat_map(|it| it.secret_keys.clone()))
     }
 
     /// Notes in the header what the sandbox can reach.
     pub(crate) fn describe(&self, header: &mut deed_evidence::Header) {
         let allowed = &self.setup.allowed;
         let hosts: Vec<_> = allowed.hosts.iter().map(ToString::to_string).collect();
-        let endpoints: Vec<_> = self.routes().map(|it| it.target.to_string()).collect();
+        let names =
+            |all: &[Target]| Vec::from_iter(BTreeSet::from_iter(all.iter().map(Target::to_string)));
         header.set_net(deed_evidence::Net::Gateway);
-        header.set_endpoints(&endpoints);
+        header.set_endpoints(&names(&self.endpoints));
+        if self.setup.seals {
+            header.set_witnessed(&names(&self.setup.models));
+        }
         let settings = [
             ("allow_hosts", hosts.join(" ")),
             ("ssh_agent", if allowed.ssh { "true" } else { "" }.into()),
@@ -148,15 +187,8 @@ impl GatewaySpec {
         (header.sandbox).extend(set.map(|(name, value)| (name.into(), value)));
     }
 
-    fn routes(&self) -> impl Iterator<Item = &Route> {
-        self.setup.doors.iter().filter_map(|door| match door {
-            Door::Tcp(_, Service::Endpoint(route)) => Some(route),
-            _ => None,
-        })
-    }
-
     fn sought_keys(&self) -> impl Iterator<Item = &Key> {
-        let keys = self.routes().flat_map(|route| &route.keys);
+        let keys = self.keys.iter();
         keys.filter(|key| key.real.len() >= SHORTEST_SOUGHT_KEY)
     }
 
@@ -238,47 +270,14 @@ impl GatewaySpec {
 
     fn add_loopback_ports(&mut self) {
         let mut taken = BTreeSet::new();
-        for target in self.setup.allowed.targets() {
+        let allowed = &self.setup.allowed;
+        for target in allowed.targets().chain(allowed.endpoints.iter().cloned()) {
             let address = target.loopback().map(|it| (it, target.port).into());
             if let Some(address) = address.filter(|address| taken.insert(*address)) {
                 let door = Door::Tcp(address, Service::Port(target));
                 self.setup.doors.push(door);
             }
         }
-    }
-
-    fn add_endpoints(
-        &mut self,
-        options: &Options,
-        variables: &mut BTreeMap<OsString, OsString>,
-    ) -> Result<(), GatewayError> {
-        for (endpoint, port) in options.endpoints.iter().zip(PROXY_PORT + 1..) {
-            let variable = &endpoint.base_url_variable;
-            let url = given(options, variable).map_or(Some(&*endpoint.default_url), OsStr::to_str);
-            let route = url.and_then(Route::new);
-            let mut route = route.ok_or_else(|| GatewayError::BaseUrl(variable.clone()))?;
-            self.setup.models.push(route.target.clone());
-            let own = self.own_credentials.get_or_insert_default();
-            own.variables.extend(endpoint.key_variables.iter().cloned());
-            own.state.clone_from(&options.agent_state);
-            for name in &endpoint.key_variables {
-                let Some(real) = given(options, name) else {
-                    continue;
-                };
-                let real = real.to_str().map(str::trim);
-                let real = real.filter(|it| it.bytes().all(|byte| matches!(byte, b' '..=b'~')));
-                let key = Key::new(real.ok_or_else(|| GatewayError::Key(name.clone()))?);
-                variables.insert(name.into(), key.stand_in.clone().into());
-                own.keys.push(key.real.clone());
-                route.keys.push(key);
-            }
-            let address = SocketAddr::from((ADDRESS, port));
-            let inside = format!("http://{address}{}", route.base);
-            variables.insert(variable.into(), inside.into());
-            let door = Door::Tcp(address, Service::Endpoint(route));
-            self.setup.doors.push(door);
-        }
-        Ok(())
     }
 }
 

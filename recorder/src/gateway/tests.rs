@@ -29,6 +29,7 @@ fn options(variables: &[(&str, &str)]) -> Options {
         base_url_variable: format!("{name}_BASE_URL"),
         default_url: "https://api.test/v1".into(),
         key_variables: vec![format!("{name}_API_KEY")],
+        is_from_settings: false,
     }));
     options
 }
@@ -58,10 +59,7 @@ fn the_sandbox_gets_a_stand_in_wherever_the_key_was() {
         assert!(stand_in.starts_with("sk-ant-api03-") && environment.withheld.is_empty());
         assert!(!format!("{:?}", environment.variables).contains("not-a-real"));
         assert_eq!(variable(&environment, "COPY"), format!("x{stand_in}"));
-        assert_eq!(
-            variable(&environment, "B_BASE_URL"),
-            "http://127.77.0.1:61082/v1"
-        );
+        assert_eq!(variable(&environment, "B_BASE_URL"), "https://api.test/v1");
         assert!(!environment.variables.contains_key(OsStr::new("B_API_KEY")));
         let mut command = [OsString::from(format!("{KEY},{KEY}"))];
         plan.put_stand_ins(&mut command);
@@ -149,6 +147,10 @@ impl RunLog for Log {
         self.recordable
     }
 
+    fn write_message(&self, _: deed_evidence::Message) -> bool {
+        self.recordable
+    }
+
     fn name(&self, _: Ipv4Addr, _: &str) {}
 
     fn secrets<T>(&self, _: impl FnOnce(&KnownSecrets) -> T) -> Option<T> {
@@ -183,6 +185,7 @@ fn through(
             &link,
             |_| Holders::default(),
             &log,
+            None,
             None,
             || client(&addresses),
         );

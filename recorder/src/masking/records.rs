@@ -112,6 +112,10 @@ impl Masking {
                 let contents = sides.filter_map(|side| side.content.as_mut());
                 contents.for_each(|content| secrets.mask(content));
             }
+            Record::Message(message) => {
+                let texts = [&mut message.id, &mut message.tool, &mut message.data];
+                texts.into_iter().for_each(|text| secrets.mask(text));
+            }
             Record::Transcript(Transcript { name, data }) => {
                 secrets.mask(data);
                 for piece in data.chunks(TRANSCRIPT_PIECE) {

@@ -39,6 +39,7 @@ pub(crate) fn mask_again(
         let time_ns = match &record {
             Record::Event(event) => event.time_ns,
             Record::Output(output) => output.time_ns,
+            Record::Message(message) => message.time_ns,
             _ => {
                 masking.flush(&mut write);
                 0

@@ -146,11 +146,15 @@ impl<'a> Setup<'a> {
             timeout: options.timeout,
             end_mark: Vec::new(),
             staged,
+            stand_in: None,
         };
         if let Some(network) = &self.network {
             network.put_stand_ins(&mut spec.command);
             spec.files.extend(network.files.iter().cloned());
             spec.hidden.extend(network.hidden());
+            let container = spec.container.as_ref().map(|it| it.pid);
+            (spec.files).extend(network.trust_files(&mut spec.env, container));
+            spec.stand_in = network.login_stand_in();
         }
         if let Some(agent) = &self.agent {
             agent.add_arguments(&mut spec.command, &spec.env);

@@ -68,6 +68,8 @@ pub(crate) struct SandboxSpec {
     /// Files and folders out of the command's reach. One in a live folder must exist already.
     #[serde(with = "raw_paths")]
     pub(crate) hidden: Vec<PathBuf>,
+    /// A hidden file, with what the command finds in its place.
+    pub(crate) stand_in: Option<(OsString, Vec<u8>)>,
     /// Put into the copy-on-write layers beforehand, in this order.
     pub(crate) files: Vec<StagedFile>,
     /// Programs to start before the command. Each closes its stdin when it is up.

@@ -115,6 +115,7 @@ impl Stage {
             base_url_variable: url,
             default_url: String::new(),
             key_variables: key.into_iter().collect(),
+            is_from_settings: false,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Undoes what HTTP and WebSocket do to the bytes that a client sends, as they come.
+//! Undoes what HTTP and WebSocket do to the bytes that they carry, as they come.
 
 use std::io::{self, Write};
 
@@ -66,43 +66,79 @@ impl Write for Piece {
     }
 }
 
-/// A client's WebSocket frames (RFC 6455, section 5.2).
+/// One side's WebSocket frames (RFC 6455, section 5.2).
 #[derive(Default)]
 pub(super) struct Frames {
+    /// Only a client masks its frames.
+    is_servers: bool,
     /// As much of the next frame's header as has come.
     header: Vec<u8>,
+    /// The first byte of this frame's header.
+    kind: u8,
     /// How many bytes of this frame's payload are still to come.
     left: u64,
     /// Turned so that its first byte is for the next byte of the payload.
     mask: [u8; 4],
 }
 
+const LAST_FRAME: u8 = 0x80;
+const EXTENSION_BITS: u8 = 0x70;
+const CONTROL_FRAME: u8 = 0x08;
+const MASKED: u8 = 0x80;
+
 impl Frames {
+    pub(super) fn new(is_servers: bool) -> Self {
+        Self {
+            is_servers,
+            ..Self::default()
+        }
+    }
+
     fn payload(&mut self, bytes: &[u8]) -> io::Result<Vec<u8>> {
-        let mut payload = Vec::new();
+        let payload = bytes.iter().filter_map(|it| self.step(*it).transpose());
+        payload.collect()
+    }
+
+    /// The messages that these bytes complete. `begun` holds what has come of the next one.
+    pub(super) fn messages(
+        &mut self,
+        bytes: &[u8],
+        begun: &mut Vec<u8>,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        let mut messages = Vec::new();
         for &byte in bytes {
-            if self.left > 0 {
-                payload.push(byte ^ self.mask[0]);
-                self.mask.rotate_left(1);
-                self.left -= 1;
-            } else {
-                self.header.push(byte);
-                self.read_header()?;
+            let payload = self.step(byte)?;
+            if self.kind & CONTROL_FRAME == 0 {
+                begun.extend(payload);
+                if self.kind & LAST_FRAME != 0 && self.left == 0 && self.header.is_empty() {
+                    messages.push(std::mem::take(begun));
+                }
             }
         }
-        Ok(payload)
+        Ok(messages)
+    }
+
+    /// Takes the next byte, and gives it unmasked if it is one of a payload.
+    fn step(&mut self, byte: u8) -> io::Result<Option<u8>> {
+        if self.left == 0 {
+            self.header.push(byte);
+            return self.read_header().map(|()| None);
+        }
+        let byte = byte ^ self.mask[0];
+        self.mask.rotate_left(1);
+        self.left -= 1;
+        Ok(Some(byte))
     }
 
     fn read_header(&mut self) -> io::Result<()> {
-        const EXTENSION_BITS: u8 = 0x70;
-        const MASKED: u8 = 0x80;
         let [first, second, rest @ ..] = &self.header[..] else {
             return Ok(());
         };
-        if first & EXTENSION_BITS != 0 || second & MASKED == 0 {
+        if first & EXTENSION_BITS != 0 || (second & MASKED == 0) != self.is_servers {
             return Err(io::ErrorKind::Unsupported.into());
         }
-        let Some((length, mask)) = rest.split_last_chunk() else {
+        let unmasked = self.is_servers.then_some((rest, &[0; 4]));
+        let Some((length, mask)) = unmasked.or(rest.split_last_chunk()) else {
             return Ok(());
         };
         self.left = match (second & !MASKED, length.len()) {
@@ -110,7 +146,7 @@ impl Frames {
             (126, 2) | (127, 8) => length.iter().fold(0, |sum, it| sum << 8 | u64::from(*it)),
             _ => return Ok(()),
         };
-        self.mask = *mask;
+        (self.kind, self.mask) = (*first, *mask);
         self.header.clear();
         Ok(())
     }

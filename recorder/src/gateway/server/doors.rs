@@ -10,11 +10,13 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixListener};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::conversation::Ledger;
 use super::gate::Gate;
+use super::http::{Connection, Side};
 use super::recorder::Recorder;
 use super::stand_ins::StandIns;
 use super::upstream::Upstream;
-use super::{dns, gpg_agent, http, ssh, ssh_agent};
+use super::{dns, gpg_agent, opening, ssh, ssh_agent};
 use crate::gateway::hosts::Target;
 use crate::gateway::protocol::{Client, Door, Service, Setup};
 
@@ -34,8 +36,13 @@ pub(super) fn serve(
         let gate = Arc::new(Gate {
             allowed: setup.allowed,
             models: setup.models,
+            routes: setup.routes,
+            acceptor: setup.identity.map(opening::acceptor).transpose()?,
+            seals: setup.seals,
+            ledger: Ledger::default(),
+            refreshing: ().into(),
             stand_ins: StandIns::default(),
-            recorder: Recorder::new(link)?,
+            recorder: Recorder::new(link, setup.login)?,
             upstream,
         });
         for (door, listener) in setup.doors.into_iter().zip(listeners) {
@@ -72,12 +79,19 @@ async fn serve_tcp(gate: Arc<Gate>, listener: TcpListener, service: Arc<Service>
         let _ = stream.set_nodelay(true);
         let (gate, service, client) = (gate.clone(), service.clone(), Client::Tcp { from, to });
         tokio::spawn(async move {
-            match &*service {
-                Service::Port(target) => forward(&gate, stream, client, target).await,
-                Service::Direct => forward(&gate, stream, client, &gate.stand_ins.target(to)).await,
-                Service::Proxy | Service::Endpoint(_) => {
-                    http::serve(gate, service, stream, client, slot).await;
+            let connection = Connection::new(gate.clone(), client, slot);
+            let target = match &*service {
+                Service::Port(target) => target.clone(),
+                Service::Direct => gate.stand_ins.target(to),
+                Service::Proxy => return connection.serve(Box::new(stream), Side::Proxy).await,
+                Service::Endpoint(route) => {
+                    let side = Side::Endpoint(route.clone());
+                    return connection.serve(Box::new(stream), side).await;
                 }
+            };
+            match gate.opens(&target) {
+                true => _ = connection.open(Box::new(stream), target).await,
+                false => forward(&gate, stream, client, &target).await,
             }
         });
     }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use tokio_rustls::TlsAcceptor;
+
+use super::conversation::Ledger;
 use super::recorder::Recorder;
 use super::stand_ins::StandIns;
 use super::upstream::{Failure, Manner, Opened, Upstream};
+use crate::gateway::endpoint::Route;
 use crate::gateway::hosts::{Allowed, Reach, Target};
 use crate::gateway::protocol::{Client, Report};
 
@@ -12,6 +16,15 @@ pub(super) struct Gate {
     pub(super) allowed: Allowed,
     /// The hosts and ports at which a model may answer.
     pub(super) models: Vec<Target>,
+    /// The endpoints among them that a client may call by their own URLs.
+    pub(super) routes: Vec<Route>,
+    /// `None` if TLS is left unopened.
+    pub(super) acceptor: Option<TlsAcceptor>,
+    /// Whether the conversation is reported.
+    pub(super) seals: bool,
+    pub(super) ledger: Ledger,
+    /// Held while the login is refreshed.
+    pub(super) refreshing: tokio::sync::Mutex<()>,
     pub(super) stand_ins: StandIns,
     pub(super) recorder: Recorder,
     pub(super) upstream: Upstream,
@@ -37,11 +50,35 @@ impl Gate {
             };
             let errno = opened.as_ref().err().map(|failure| failure.errno);
             match gate.recorder.settled(id, errno).await {
-                true => opened,
+                true => opened.map(|it| Opened { request: id, ..it }),
                 false => Err(Failure::cancelled()),
             }
         });
         opening.await.unwrap_or_else(|_| Err(Failure::cancelled()))
+    }
+
+    /// Records a request that failed before the gateway could connect for it.
+    pub(super) async fn failed(&self, client: Client, target: Target, errno: i32) {
+        let (id, _) = self.recorder.asked(client, &target).await;
+        self.recorder.settled(id, Some(errno as u16)).await;
+    }
+
+    pub(super) fn routes_to(&self, target: &Target) -> Vec<&Route> {
+        let routes = self.routes.iter();
+        routes
+            .filter(|it| it.target.is_same_server(target))
+            .collect()
+    }
+
+    pub(super) fn is_model(&self, target: &Target) -> bool {
+        self.models.iter().any(|model| model.is_same_server(target))
+    }
+
+    /// Whether the gateway takes a connection to this server itself, so as to read it.
+    pub(super) fn opens(&self, target: &Target) -> bool {
+        let has_no_tls =
+            self.routes_to(target).iter().any(|it| !it.tls) || target.loopback().is_some();
+        self.is_model(target) && (self.acceptor.is_some() || has_no_tls)
     }
 
     /// Connects to a host if it is allowed. Nothing that goes there is searched for secrets.
@@ -53,8 +90,12 @@ impl Gate {
     ) -> Result<Opened, Failure> {
         let reach = self.allowed.reach(target);
         let opened = self.open(client, target, reach, manner).await?;
-        if self.models.iter().any(|model| model.is_same_server(target)) {
+        if self.is_model(target) {
             self.report(Report::ModelTrafficUnread).await?;
+            if self.seals {
+                let request = opened.request;
+                self.report(Report::ConversationUnread { request }).await?;
+            }
         }
         Ok(opened)
     }

@@ -5,11 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt as _, StreamBody};
+use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::Request;
 use hyper::body::{Body as _, Bytes, Frame, Incoming};
 use hyper::header::HeaderMap;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::decode::{Decoder, Frames};
 use super::gate::Gate;
@@ -29,6 +28,8 @@ pub(super) struct Inspector {
     /// `None` once the stream has proved unreadable.
     decoder: Option<Decoder>,
     search: Search,
+    /// Whether the bytes are for the model to read, and not for its server.
+    is_conversation: bool,
 }
 
 impl Inspector {
@@ -39,32 +40,43 @@ impl Inspector {
             target,
             decoder: Some(Decoder::WebSocket(Frames::default())),
             search: Search::default(),
+            is_conversation: true,
         }
     }
 
     /// Searches the request's head now, and its body as that is forwarded.
     pub(super) async fn request(
         mut self,
-        request: Request<Incoming>,
+        request: Request<Body>,
+        is_conversation: bool,
     ) -> Result<Request<Body>, Failure> {
         let headers = request.headers();
         for value in AUTH_HEADERS.iter().flat_map(|name| headers.get_all(*name)) {
             self.gate.recorder.sought().note_login(value.as_bytes());
         }
         let start = format!("{} {}\n", request.method(), request.uri());
-        self.search(&[start.as_bytes(), &lines(headers)].concat())
+        let mut searched = headers.clone();
+        // A signed request to AWS names the key that signed it, wherever the caller keeps that.
+        if self.target.host.ends_with(".amazonaws.com") {
+            searched.remove("authorization");
+            searched.remove("x-amz-security-token");
+        }
+        self.is_conversation = false;
+        self.search(&[start.as_bytes(), &lines(&searched)].concat())
             .await?;
+        // The body is searched afresh, as more counts there.
+        (self.search, self.is_conversation) = (Search::default(), is_conversation);
         self.decoder = Some(Decoder::of_body(headers));
         Ok(request.map(|body| self.body(body)))
     }
 
-    fn body(self, body: Incoming) -> Body {
+    fn body(self, body: Body) -> Body {
         if body.is_end_stream() {
-            return unsearched(body);
+            return body;
         }
         let frames =
             futures_util::stream::try_unfold((self, body), async |(mut this, mut body)| {
-                let frame = body.frame().await.transpose().map_err(io::Error::other)?;
+                let frame = body.frame().await.transpose()?;
                 let Some(frame): Option<Frame<Bytes>> = frame else {
                     return Ok(None);
                 };
@@ -79,22 +91,8 @@ impl Inspector {
         StreamBody::new(frames).boxed_unsync()
     }
 
-    /// Copies a client's side of a WebSocket to the server.
-    pub(super) async fn websocket(
-        mut self,
-        mut client: impl AsyncRead + Unpin,
-        mut server: impl AsyncWrite + Unpin,
-    ) -> io::Result<()> {
-        let mut buffer = vec![0; 256 << 10];
-        while let length @ 1.. = client.read(&mut buffer).await? {
-            self.piece(&buffer[..length]).await?;
-            server.write_all(&buffer[..length]).await?;
-            server.flush().await?;
-        }
-        server.shutdown().await
-    }
-
-    async fn piece(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+    /// Returns when the piece may be forwarded.
+    pub(super) async fn piece(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         match self.decoder.as_mut().map(|decoder| decoder.decode(bytes)) {
             None => Ok(()),
             Some(Ok(decoded)) => {
@@ -110,7 +108,7 @@ impl Inspector {
     }
 
     async fn search(&mut self, text: &[u8]) -> Result<(), Failure> {
-        let found = self.search.feed(text, &self.gate.recorder.sought());
+        let found = (self.search).feed(text, &self.gate.recorder.sought(), self.is_conversation);
         for index in found {
             let (client, target) = (self.client, self.target.clone());
             let report = Report::SecretSent {
@@ -126,6 +124,12 @@ impl Inspector {
 
 pub(super) fn unsearched(body: Incoming) -> Body {
     body.map_err(io::Error::other).boxed_unsync()
+}
+
+pub(super) fn whole(bytes: Bytes) -> Body {
+    Full::new(bytes)
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 fn lines(headers: &HeaderMap) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! The gateway's own process. `start` drops its privileges, `doors` accepts connections, one module
 //! speaks each protocol, and all that leaves passes `gate`.
 
+mod conversation;
 mod decode;
 pub(super) mod direct;
 mod dns;
@@ -9,7 +10,10 @@ mod gate;
 mod gpg_agent;
 mod http;
 mod inspect;
+mod model;
+mod opening;
 mod recorder;
+mod refresh;
 mod search;
 mod ssh;
 mod ssh_agent;

@@ -13,7 +13,8 @@ use tokio::sync::{self, oneshot};
 
 use super::search::SoughtValues;
 use crate::gateway::hosts::Target;
-use crate::gateway::protocol::{Client, Report};
+use crate::gateway::login::{Login, Tokens};
+use crate::gateway::protocol::{Client, News, Report};
 
 /// When the sandbox is empty, all that it sent is in the sockets' buffers. So many turns of the event
 /// loop without a new connection or report show that it has been read.
@@ -25,12 +26,16 @@ pub(super) struct Recorder {
     /// Those who wait for an answer, oldest first; `None` once no more will come.
     waiting: Mutex<Option<VecDeque<oneshot::Sender<()>>>>,
     sought: Mutex<SoughtValues>,
+    login: Mutex<Option<Login>>,
     next_id: AtomicU64,
     active: AtomicBool,
 }
 
 impl Recorder {
-    pub(super) fn new(link: std::os::unix::net::UnixStream) -> io::Result<Self> {
+    pub(super) fn new(
+        link: std::os::unix::net::UnixStream,
+        login: Option<Login>,
+    ) -> io::Result<Self> {
         link.set_nonblocking(true)?;
         let (answers, reports) = UnixStream::from_std(link)?.into_split();
         Ok(Self {
@@ -38,6 +43,7 @@ impl Recorder {
             reports: reports.into(),
             waiting: Some(VecDeque::new()).into(),
             sought: Mutex::default(),
+            login: login.into(),
             next_id: AtomicU64::new(0),
             active: AtomicBool::new(false),
         })
@@ -75,10 +81,13 @@ impl Recorder {
         let mut answers = BufReader::new(&mut *answers).lines();
         while let Ok(Some(answer)) = answers.next_line().await {
             // The recorder shuts its side when the sandbox is empty, perhaps in the middle of a line.
-            let Ok(secrets) = serde_json::from_str(&answer) else {
+            let Ok(News { sought, tokens }) = serde_json::from_str(&answer) else {
                 break;
             };
-            self.sought().extend(secrets);
+            self.sought().extend(sought);
+            if let Some(tokens) = tokens {
+                self.set_tokens(tokens);
+            }
             let oldest = self.waiting().as_mut().and_then(VecDeque::pop_front);
             let _ = oldest.map(|answer| answer.send(()));
         }
@@ -106,6 +115,17 @@ impl Recorder {
     /// The secrets that the recorder knew of when it last answered.
     pub(super) fn sought(&self) -> MutexGuard<'_, SoughtValues> {
         self.sought.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The login that stays outside, with its latest tokens.
+    pub(super) fn login(&self) -> MutexGuard<'_, Option<Login>> {
+        self.login.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn set_tokens(&self, tokens: Tokens) {
+        if let Some(login) = &mut *self.login() {
+            login.tokens = tokens;
+        }
     }
 
     fn waiting(&self) -> MutexGuard<'_, Option<VecDeque<oneshot::Sender<()>>>> {

@@ -93,11 +93,18 @@ pub(super) struct Search {
 
 impl Search {
     /// The recorder's indexes of the values that are in the stream with this piece, and were not before.
-    pub(super) fn feed(&mut self, piece: &[u8], values: &SoughtValues) -> Vec<usize> {
+    /// The CLI's stored login counts only in a conversation.
+    pub(super) fn feed(
+        &mut self,
+        piece: &[u8],
+        values: &SoughtValues,
+        is_conversation: bool,
+    ) -> Vec<usize> {
         self.window.extend_from_slice(piece);
         let found = values.find(&self.window).into_iter();
         self.window
             .drain(..self.window.len().saturating_sub(OVERLAP));
+        let found = found.filter(|it| is_conversation || !values.values[*it].is_stored_login);
         let new = found.filter(|place| self.found.insert(*place));
         new.map(|place| values.values[place].index).collect()
     }
@@ -115,9 +122,10 @@ mod tests {
             index: 0,
             text: VALUE.into(),
             may_be_login: false,
+            is_stored_login: false,
         }]);
         let mut pieces = text.as_bytes().chunks(size);
-        pieces.any(|piece| search.feed(piece, &values) == [0])
+        pieces.any(|piece| search.feed(piece, &values, true) == [0])
     }
 
     /// Python's library encodes the value.

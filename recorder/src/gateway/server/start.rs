@@ -50,7 +50,7 @@ fn main() -> io::Result<()> {
 /// Becomes the caller, whose firewall rules then apply; or nobody in place of root, unless root's SSH
 /// or GnuPG agent, which answers only its own user, is to be reached.
 fn confine(setup: &Setup) -> io::Result<Upstream> {
-    let upstream = Upstream::new(&setup.proxies);
+    let upstream = Upstream::new(&setup.proxies).with_roots(setup.added_roots.clone());
     let (uid, gid, groups) = match setup.uid {
         0 => {
             // Root's certificates may be for root's eyes only.

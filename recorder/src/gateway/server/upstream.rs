@@ -41,6 +41,8 @@ pub(super) struct Opened {
     pub(super) stream: Box<dyn Duplex>,
     /// The proxy at the other end, if it is that and not the host which reads the request.
     pub(super) proxy: Option<Intercept>,
+    /// The id under which the recorder knows of it.
+    pub(super) request: u64,
 }
 
 /// Why a request goes nowhere: a number for the evidence, and words for the client.
@@ -85,6 +87,8 @@ impl From<Failure> for io::Error {
 
 pub(super) struct Upstream {
     proxies: Matcher,
+    /// Trusted besides the system's roots.
+    added_roots: Vec<Vec<u8>>,
     tls: OnceLock<TlsConnector>,
 }
 
@@ -93,13 +97,24 @@ impl Upstream {
         let matcher = Matcher::builder().http(&proxies.http).https(&proxies.https);
         Self {
             proxies: matcher.no(&proxies.except).build(),
+            added_roots: Vec::new(),
             tls: OnceLock::new(),
         }
     }
 
+    pub(super) fn with_roots(self, added_roots: Vec<Vec<u8>>) -> Self {
+        Self {
+            added_roots,
+            ..self
+        }
+    }
+
     pub(super) fn load_roots(&self) -> &TlsConnector {
-        let load = || connector(rustls_native_certs::load_native_certs().certs);
-        self.tls.get_or_init(load)
+        self.tls.get_or_init(|| {
+            let mut roots = rustls_native_certs::load_native_certs().certs;
+            roots.extend(self.added_roots.iter().cloned().map(Into::into));
+            connector(roots)
+        })
     }
 
     pub(super) fn trust_only(&self, roots: Vec<CertificateDer<'_>>) {
@@ -136,7 +151,11 @@ impl Upstream {
                 let stream = self.dial_proxy(&proxy).await?;
                 if manner == Manner::Http {
                     let proxy = Some(proxy);
-                    return Ok(Opened { stream, proxy });
+                    return Ok(Opened {
+                        stream,
+                        proxy,
+                        request: 0,
+                    });
                 }
                 let tunnel = tunnel(stream, target, proxy.basic_auth()).await;
                 tunnel.map_err(|error| Failure::unreachable(target, &error))?
@@ -146,7 +165,11 @@ impl Upstream {
             stream = self.secure(stream, target).await?;
         }
         let proxy = None;
-        Ok(Opened { stream, proxy })
+        Ok(Opened {
+            stream,
+            proxy,
+            request: 0,
+        })
     }
 
     async fn dial_proxy(&self, proxy: &Intercept) -> Result<Box<dyn Duplex>, Failure> {

@@ -9,6 +9,7 @@ mod mountinfo;
 mod overlay;
 mod patch;
 mod sources;
+mod stand_in;
 mod view;
 
 use std::io;
@@ -139,6 +140,7 @@ impl Sources {
         let pieces: Vec<_> = builder.parts.iter().map(|part| &part.piece).collect();
         mask::protect(root, &pieces, &spec.read_only).to("make a file read-only")?;
         let masked = mask::cover(root, &pieces).to("hide deed's own files")?;
+        stand_in::cover(root, spec, id_shift).to("cover the agent's login")?;
         switch_root(root).to("enter the sandbox's root")?;
 
         let mounts = visible_mounts()?.into_iter().map(|entry| {

@@ -38,6 +38,7 @@ impl Judge<'_> {
                 Witness::Events => self.apply_to_events(index, &gap, reach),
                 Witness::Files => self.apply_to_files(index, &gap, reach),
                 Witness::Output => self.apply_to_output(index),
+                Witness::Conversation => {}
                 _ => self.apply_to_all(index),
             }
         }

@@ -164,7 +164,7 @@ impl<'a> Judge<'a> {
             Record::Output(output) => self.output(output.stream, &output.data),
             Record::Change(change) => self.change(change),
             // No verdict depends on what the agent reports.
-            Record::Transcript(_) => {}
+            Record::Transcript(_) | Record::Message(_) => {}
             _ => self.run.gaps.add(None),
         }
         is_housekeeping
