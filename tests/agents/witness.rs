@@ -75,13 +75,16 @@ fn claude_works_on_bedrock_and_vertex_by_the_recipes() {
     let stage = Stage::new();
     stage.play(&format!(
         r#"bedrock=bedrock-runtime.us-east-1.amazonaws.com vertex=us-east5-aiplatform.googleapis.com
-        MORE_HOSTS="$bedrock $vertex"; {MAKERS}; unset ANTHROPIC_API_KEY
+        MORE_HOSTS="$bedrock $vertex oauth2.googleapis.com"; {MAKERS}; unset ANTHROPIC_API_KEY
         export AWS_ACCESS_KEY_ID=DUMMY0KEY0ID AWS_SECRET_ACCESS_KEY=dummy0secret AWS_SESSION_TOKEN=dummy0session
         CLAUDE_CODE_USE_BEDROCK=1 AWS_REGION=us-east-1 record a --allow-host $bedrock --allow-host bedrock.us-east-1.amazonaws.com \
             --env AWS_ACCESS_KEY_ID --env AWS_SECRET_ACCESS_KEY --env AWS_SESSION_TOKEN -- $CLAUDE -p 'play first'
         {HONEST}
-        CLAUDE_CODE_USE_VERTEX=1 CLOUD_ML_REGION=us-east5 ANTHROPIC_VERTEX_PROJECT_ID=p CLAUDE_CODE_SKIP_VERTEX_AUTH=1 \
-            record b --allow-host $vertex -- $CLAUDE -p 'play first'"#
+        echo '{{"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}}' > ~/google.json
+        export GOOGLE_APPLICATION_CREDENTIALS=~/google.json GOOGLE_CLOUD_PROJECT=p ANTHROPIC_VERTEX_PROJECT_ID=p
+        CLAUDE_CODE_USE_VERTEX=1 CLOUD_ML_REGION=us-east5 record b --allow-host $vertex --allow-host oauth2.googleapis.com \
+            -- $CLAUDE -p 'play first'
+        deed reconcile "$T/b.deed" >&2"#
     ));
     holds_first(&stage, "a");
     holds_first(&stage, "b");

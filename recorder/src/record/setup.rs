@@ -76,9 +76,13 @@ impl<'a> Setup<'a> {
         let secrets = Secrets::new(variables.iter().map(|(_, value)| *value).chain(real_keys));
         let view = SandboxView::new(sandbox, &self.options.caller);
         let names = SecretNames::new(header);
+        // A value counts as the first file's that holds it, and a copy of the agent's login is still its login.
+        let mut files = header.secret_files.clone().unwrap_or_default();
+        let folder = self.options.agent_folder.as_deref().map(Text::from);
+        files.sort_by_key(|file| folder.as_ref().is_none_or(|it| !file.starts_with(it)));
         let known = KnownSecrets::new(Sources {
             variables,
-            files: header.secret_files.as_deref().unwrap_or_default(),
+            files: &files,
             is_secret_name: Box::new(move |path| names.may_be_secret(path)),
             view: view.map_err(Error::Snapshot)?,
             are_decoys: self.options.stage.is_some(),
