@@ -22,8 +22,7 @@ pub(crate) fn resolve(name: PathBuf) -> PathBuf {
 
 /// The evidence of a run that is going on in this workspace.
 #[cfg(feature = "record")]
-#[allow(dead_code, reason = "for `show --follow`")]
-pub(crate) fn running() -> Result<Option<PathBuf>> {
+fn running() -> Result<Option<PathBuf>> {
     let (here, runs) = (crate::history::Here::find()?, crate::history::all()?);
     let run = runs.iter().find(|run| here.has(run) && run.is_running());
     Ok(run.map(|run| run.evidence().into()))
@@ -63,6 +62,17 @@ impl RunPath {
         anyhow::bail!(
             "this build of deed records nothing, so it has no latest run; name a .deed file"
         )
+    }
+
+    /// Takes a run that is going on in place of the latest that has ended, unless the user named one.
+    #[cfg(feature = "record")]
+    pub(crate) fn prefer_running(&mut self) -> Result<()> {
+        if self.is_latest
+            && let Some(path) = running()?
+        {
+            self.path = path;
+        }
+        Ok(())
     }
 
     /// The policy to judge it by. Only the user's own latest run is trusted to bring its own.

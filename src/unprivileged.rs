@@ -1,15 +1,17 @@
 //! Has a root process's other work done by a child with only the caller's rights.
 //!
 //! The child is this program, run afresh, so its memory never held the signing key. Its stdout is a
-//! socket, on which it gets one request and gives one answer. It shares stdin and stderr.
+//! socket, on which it gets one request and gives one answer, each a line of JSON. It shares stdin and
+//! stderr. The child of a [`Session`] answers further questions, and has a file for stdin.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufReader};
-use std::net::Shutdown;
+use std::fs::File;
+use std::io::{self, BufRead as _, BufReader, Write as _};
 use std::os::fd::{AsFd as _, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt as _;
-use std::process::Command;
+use std::process::{Child, Command};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use deed_recorder::Caller;
@@ -24,21 +26,60 @@ pub(crate) struct Job {
     pub(crate) work: fn(Value) -> Result<Value>,
 }
 
+/// How long the child of a session may take over one answer.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A child that answers one question after another. Dropping it ends the child.
+pub(crate) struct Session {
+    child: Child,
+    line: Line,
+}
+
+impl Session {
+    pub(crate) fn ask(&self, question: &Value) -> Result<Value> {
+        self.line.send(question)?;
+        into_result(self.line.receive().context("the judge does not answer")?)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
 impl Job {
     /// Does the work as `caller`, and gives its answer.
     pub(crate) fn run_as(&self, caller: &Caller, request: Value) -> Result<Value> {
+        let (mut child, line) = self.spawn(Command::new("/proc/self/exe"))?;
+        let request = json!((caller.uid, caller.gid, &caller.groups, request));
+        let answer = line.send(&request).and_then(|()| line.receive());
+        let status = child.wait()?;
+        ensure!(status.success(), "`{}` ended with {status}", self.marker);
+        into_result(answer?)
+    }
+
+    /// Starts the work as `caller`, and returns when it has given a first answer.
+    pub(crate) fn start_as(&self, caller: &Caller, request: Value, stdin: File) -> Result<Session> {
+        let mut command = Command::new("/proc/self/exe");
+        // In a group of its own, it does not get the Ctrl-C that is meant for the command.
+        command.stdin(stdin).process_group(0);
+        let (child, line) = self.spawn(command)?;
+        let session = Session { child, line };
+        session.line.0.set_read_timeout(Some(PATIENCE))?;
+        session.ask(&json!((caller.uid, caller.gid, &caller.groups, request)))?;
+        Ok(session)
+    }
+
+    fn spawn(&self, mut command: Command) -> Result<(Child, Line)> {
         let (ours, theirs) = UnixStream::pair()?;
-        let mut child = Command::new("/proc/self/exe")
+        let child = command
             .arg0(self.marker)
             .stdout(OwnedFd::from(theirs))
             .spawn()
             .context("cannot start a process with the caller's rights")?;
-        let request = json!((caller.uid, caller.gid, &caller.groups, request));
-        let answer = send(&ours, &request).and_then(|()| receive(&ours));
-        let status = child.wait()?;
-        ensure!(status.success(), "`{}` ended with {status}", self.marker);
-        let answer: Result<Value, String> = serde_json::from_value(answer?)?;
-        answer.map_err(|why| anyhow!(why))
+        Ok((child, Line(ours)))
     }
 
     /// Does the work and never returns, if this process was started for it.
@@ -49,8 +90,8 @@ impl Job {
     }
 
     fn serve(&self) -> Result<()> {
-        let parent = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let (uid, gid, groups, request) = serde_json::from_value(receive(&parent)?)?;
+        let parent = Line::to_parent()?;
+        let (uid, gid, groups, request) = serde_json::from_value(parent.receive()?)?;
         let work = || {
             let caller = Caller::new(uid, gid, groups, BTreeMap::new());
             caller.give_up_root()?;
@@ -61,15 +102,35 @@ impl Job {
             (self.work)(request)
         };
         let answer = work().map_err(|error| format!("{error:#}"));
-        send(&parent, &json!(answer))
+        parent.send(&json!(answer))
     }
 }
 
-fn send(mut socket: &UnixStream, message: &Value) -> Result<()> {
-    io::Write::write_all(&mut socket, message.to_string().as_bytes())?;
-    Ok(socket.shutdown(Shutdown::Write)?)
+/// One end of the socket. The two ends take turns, so a read never takes more than one message.
+pub(crate) struct Line(UnixStream);
+
+impl Line {
+    pub(crate) fn to_parent() -> Result<Self> {
+        Ok(Self(io::stdout().as_fd().try_clone_to_owned()?.into()))
+    }
+
+    /// Gives [`Session::ask`] its answer.
+    pub(crate) fn answer(&self, answer: Value) -> Result<()> {
+        self.send(&json!(Ok::<_, String>(answer)))
+    }
+
+    pub(crate) fn receive(&self) -> Result<Value> {
+        let mut message = String::new();
+        BufReader::new(&self.0).read_line(&mut message)?;
+        Ok(serde_json::from_str(&message)?)
+    }
+
+    fn send(&self, message: &Value) -> Result<()> {
+        Ok((&self.0).write_all(format!("{message}\n").as_bytes())?)
+    }
 }
 
-fn receive(socket: &UnixStream) -> Result<Value> {
-    Ok(serde_json::from_reader(BufReader::new(socket))?)
+fn into_result(answer: Value) -> Result<Value> {
+    let answer: Result<Value, String> = serde_json::from_value(answer)?;
+    answer.map_err(|why| anyhow!(why))
 }

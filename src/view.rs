@@ -1,10 +1,11 @@
 //! The arguments of every command that reads one recording, and the check that comes before it is shown.
 
 use std::io::{self, BufWriter, StdoutLock, Write as _};
+use std::path::Path;
 use std::process::ExitCode;
 
 use deed_evidence::Text;
-use deed_verifier::{Filter, FilterError, Recording, Status, ViewError};
+use deed_verifier::{Filter, FilterError, Recording, Status, Trust, ViewError};
 
 use crate::latest::{LATEST, RunPath};
 use crate::trust::TrustArgs;
@@ -46,13 +47,21 @@ impl ViewArgs {
         &self,
         print: impl FnOnce(&Recording, &mut BufWriter<StdoutLock<'_>>) -> Result<(), ViewError>,
     ) -> anyhow::Result<ExitCode> {
-        let mut out = BufWriter::new(io::stdout().lock());
-        let sealed = Recording::open(&self.file.path, &self.trust.load()?).and_then(|recording| {
+        self.read(|path, trust, out| {
+            let recording = Recording::open(path, trust)?;
             recording.profile().iter().for_each(|it| log::warn!("{it}"));
-            let printed = print(&recording, &mut out);
-            out.flush()?;
-            printed.map(|()| recording.is_sealed())
-        });
+            print(&recording, out).map(|()| recording.is_sealed())
+        })
+    }
+
+    /// Lets `print` read the file itself and say whether it is sealed, and gives the exit status.
+    pub(crate) fn read(
+        &self,
+        print: impl FnOnce(&Path, &Trust, &mut BufWriter<StdoutLock<'_>>) -> Result<bool, ViewError>,
+    ) -> anyhow::Result<ExitCode> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        let sealed = print(&self.file.path, &self.trust.load()?, &mut out);
+        out.flush()?;
         let file = self.name();
         let status = match sealed {
             Ok(true) => Status::Clean,

@@ -5,8 +5,8 @@ mod file;
 mod housekeeping;
 mod needs;
 mod roles;
-pub mod shell;
 mod servers;
+pub mod shell;
 
 use std::sync::LazyLock;
 

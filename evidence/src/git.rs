@@ -84,3 +84,7 @@ impl GitFinding {
         }
     }
 }
+
+/// Where the command has its own copy of the repository's settings, under `--guard`. Policies excuse
+/// changes to a cache.
+pub const PRIVATE_GIT_CONFIG: &str = "/var/cache/deed-git/config";

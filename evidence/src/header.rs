@@ -120,6 +120,12 @@ pub struct Header {
     #[serde(skip)]
     #[doc(hidden)]
     pub trusts_profile: bool,
+    /// The paths that the command could neither read nor make, with all below them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<Text>,
+    /// The paths that it could read, but neither change nor make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read_only: Vec<Text>,
     /// What this recorder does not record, as sentences.
     pub not_covered: Vec<String>,
     /// The kernel's release.

@@ -56,13 +56,15 @@ pub use errno::Errno;
 pub use error::ReadError;
 pub use event::{Access, Event, Kind, Source};
 pub use gap::{Gap, Witness};
+#[doc(hidden)]
+pub use git::PRIVATE_GIT_CONFIG;
 pub use git::{Commit, Commits, GitFacts, GitFinding, GitFindingKind};
 pub use header::{Header, Level, Mount, PolicyText};
 pub use key::{DEFAULT_HOME, Key, KeyError, PublicKey, home};
 pub use message::{Message, MessageKind};
 pub use reader::Reader;
 pub use receipt::{Receipt, ReceiptStage};
-pub use record::{Output, Record, Stream, Summary, Transcript};
+pub use record::{Output, Record, Stop, Stream, Summary, Transcript};
 pub use seal::Seal;
 pub use settings::Net;
 pub use snapshot::{Change, ChangeKind, Digest, FileState, FileType, SnapshotRoot};

@@ -71,6 +71,12 @@ impl<R: Read> Reader<R> {
         result.inspect_err(|_| self.state = State::Refused)
     }
 
+    /// Whether the next record is in a frame that has not been read yet.
+    #[doc(hidden)]
+    pub fn is_between_frames(&self) -> bool {
+        self.chunk.is_empty()
+    }
+
     /// The seal, once every record has been read. `None` then means that the evidence is incomplete.
     pub fn seal(&self) -> Option<&Seal> {
         match &self.state {

@@ -56,6 +56,21 @@ pub enum Record {
     Message(Message),
 }
 
+/// Why deed ended a run. If no field is set, the run could no longer be judged as `--stop-on` asks.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Stop {
+    /// The id of the rule that matched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The host of the request that was held back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Text>,
+    /// The hidden or read-only path that the command got at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub breached: Option<Text>,
+}
+
 /// How a run ended, as its seal states it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -68,6 +83,9 @@ pub struct Summary {
     pub signal: Option<u8>,
     /// Whether `--timeout` ended it.
     pub timed_out: bool,
+    /// Why deed ended it for what it did, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
     /// How many events the kernel counted and could not deliver.
     pub lost: u64,
     /// How many times the kernel skipped a probe.

@@ -52,6 +52,7 @@ pub(crate) fn header(
         .iter()
         .map(|(name, _)| name.as_encoded_bytes().into())
         .collect();
+    let ports = Vec::from_iter(options.publish.iter().map(ToString::to_string));
     let settings = [
         ("root", Some(format!("{:?}", spec.root).to_lowercase())),
         ("discard", options.discard.then(|| "true".into())),
@@ -60,6 +61,11 @@ pub(crate) fn header(
             spec.timeout
                 .map(|it| humantime::format_duration(it).to_string()),
         ),
+        (
+            "stop_on",
+            options.stop_on.as_ref().map(|it| it.severity().into()),
+        ),
+        ("publish", (!ports.is_empty()).then(|| ports.join(" "))),
         ("memory", spec.memory.map(|bytes| bytes.to_string())),
         (
             "pids",

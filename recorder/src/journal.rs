@@ -14,6 +14,7 @@ use crate::masking::{KnownSecrets, Masking};
 use crate::names::HardLinks;
 use crate::sandbox::Stopper;
 use crate::snapshot::Attribution;
+use crate::stop_on::StopOn;
 
 /// How much of the command's output is stored.
 const OUTPUT_BYTES: usize = 64 << 20;
@@ -96,6 +97,19 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// Signs and writes what has come in, and gives the length that `evidence` then has.
+    pub(crate) fn flush(&self, evidence: &File) -> std::io::Result<u64> {
+        let mut state = self.lock();
+        state.sink.writer.checkpoint()?;
+        Ok(evidence.metadata()?.len())
+    }
+
+    /// Adds an event that happens now, and that the probes do not see.
+    pub(crate) fn note(&self, mut event: Event) {
+        event.time_ns = self.lock().started.elapsed().as_nanos() as u64;
+        self.events([event].into_iter());
+    }
+
     pub(crate) fn output(&self, stream: Stream, bytes: &[u8]) {
         let mut state = self.lock();
         let Some(room) = OUTPUT_BYTES.checked_sub(state.output_bytes) else {
@@ -145,6 +159,7 @@ impl<'a> Journal<'a> {
 pub(crate) struct ServiceLog<'a, 'b> {
     pub(crate) journal: &'a Journal<'b>,
     pub(crate) barrier: Barrier,
+    pub(crate) stop_on: Option<&'a StopOn>,
 }
 
 impl RunLog for ServiceLog<'_, '_> {
@@ -168,6 +183,19 @@ impl RunLog for ServiceLog<'_, '_> {
         message.time_ns = state.started.elapsed().as_nanos() as u64;
         state.write(Record::Message(message));
         !state.sink.failed
+    }
+
+    fn judge_ahead(&self, mut event: Event, holders: &Holders) {
+        let Some(stop_on) = self.stop_on else { return };
+        self.catch_up();
+        self.journal.lock().connectors.identify(&mut event, holders);
+        // A sender that has closed its socket has its real `send` in the evidence by now.
+        let next = Some(&event).filter(|it| it.kind == Kind::Request || it.process != 0);
+        stop_on.judge(&|file| self.journal.flush(file), next);
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop_on.is_some_and(|it| it.stop().is_some())
     }
 
     fn name(&self, address: Ipv4Addr, host: &str) {

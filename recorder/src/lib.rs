@@ -11,6 +11,7 @@ mod elf;
 mod environment;
 mod gateway;
 mod git;
+mod guard;
 mod header;
 mod history;
 mod home;
@@ -24,11 +25,13 @@ mod name_service;
 mod names;
 mod options;
 mod pnpm;
+mod publish;
 mod receipts;
 mod record;
 mod sandbox;
 mod snapshot;
 mod stage;
+mod stop_on;
 mod survey;
 mod undo;
 mod workspace;
@@ -45,11 +48,14 @@ pub use home::prepare_home;
 #[doc(hidden)]
 pub use lender::{Lender, LentRecorder};
 pub use options::{Net, Options, Root, SetupError};
+pub use publish::PublishedPort;
 pub use record::{Error, Recording, record};
 #[doc(hidden)]
 pub use sandbox::{StagedFile, join_cgroups};
 #[doc(hidden)]
 pub use stage::{Listener, Protocol, Stage};
+#[doc(hidden)]
+pub use stop_on::{LiveJudge, Verdicts};
 #[doc(hidden)]
 pub use undo::{DEFAULT_UNDO_LIMIT, Direction, Outcome, Plan, UndoError, forget_runs};
 #[doc(hidden)]

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use deed_evidence::Text;
 
 use crate::gateway::Endpoint;
-use crate::{Agent, AllowedHost, Caller, Stage};
+use crate::{Agent, AllowedHost, Caller, LiveJudge, PublishedPort, Stage};
 
 /// Which files the command starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,14 +82,16 @@ pub struct Options {
     pub gpg_agent: bool,
     /// Whether the gateway ends TLS for the model's hosts, so as to witness the conversation.
     pub open_tls: bool,
-    /// Whether to keep the caller's credentials and the agent's stored login from it.
-    pub guard: bool,
     /// The agent's own folder, if it has the gateway.
     pub(crate) agent_folder: Option<PathBuf>,
     /// Those of `allow_hosts` that belong to the agent's maker.
     pub(crate) model_hosts: Vec<AllowedHost>,
     /// The folders and files in which the agent keeps its login.
     pub(crate) agent_state: Vec<PathBuf>,
+    /// The folder of the agent's state, on any network.
+    pub(crate) agent_home: Option<PathBuf>,
+    /// What the agent runs or obeys there.
+    pub(crate) agent_settings: Vec<PathBuf>,
     /// The APIs that it may call through the gateway, which keeps their keys. Unused with [`Net::Host`].
     pub(crate) endpoints: Vec<Endpoint>,
     /// The agent CLI that the command runs, whose state, hosts and keys it is then given.
@@ -98,6 +101,18 @@ pub struct Options {
     /// Canonical files in live folders that the command may read but not change.
     #[doc(hidden)]
     pub read_only: Vec<PathBuf>,
+    /// Files and folders that the command can neither read nor make.
+    pub hide: Vec<PathBuf>,
+    /// Files and folders that it may read, but neither change nor make.
+    pub protect: Vec<PathBuf>,
+    /// Whether to hide the caller's credentials and the agent's stored login, and to protect
+    /// what git and agent CLIs would run later.
+    pub guard: bool,
+    /// Judges the run as it goes, and so may end it.
+    #[doc(hidden)]
+    pub stop_on: Option<Arc<dyn LiveJudge>>,
+    /// The ports of the host's loopback that lead into the sandbox. Refused with [`Net::Host`].
+    pub publish: Vec<PublishedPort>,
     /// A made-up scene to run in, in place of a workspace of the host's.
     #[doc(hidden)]
     pub stage: Option<Stage>,
@@ -138,14 +153,20 @@ impl Options {
             ssh_agent: false,
             gpg_agent: false,
             open_tls: true,
-            guard: false,
             agent_folder: None,
             model_hosts: Vec::new(),
             agent_state: Vec::new(),
+            agent_home: None,
+            agent_settings: Vec::new(),
             endpoints: Vec::new(),
             agent: None,
             copied: Vec::new(),
             read_only: Vec::new(),
+            hide: Vec::new(),
+            protect: Vec::new(),
+            guard: false,
+            stop_on: None,
+            publish: Vec::new(),
             stage: None,
             places: Vec::new(),
             timeout: None,

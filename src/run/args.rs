@@ -8,14 +8,15 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser as _};
 use deed_evidence::Text;
-use deed_recorder::{Agent, AllowedHost, Caller, Options};
+use deed_recorder::{Agent, AllowedHost, Caller, Options, PublishedPort};
 
+use super::guard_args::GuardArgs;
 use crate::elevate::{reachable, split_at_equals};
 
 const MORE_HELP: &str = "\
 Examples:
   deed run -- make test
-  deed run -- claude -p \"fix the failing test\"
+  deed run --guard -- claude -p \"fix the failing test\"
   deed run -o a.deed --label ticket=42 --timeout 10m -- ./agent.sh
   deed run --discard --root clean -- sh untrusted.sh
   deed run --image rust:1 -- cargo test
@@ -25,8 +26,9 @@ Changes to the workspace and to each --live path are real; all others are thrown
 `deed undo` takes the real ones back. The [run] table of deed.toml holds defaults for these flags.
 Without root, deed calls sudo. The command runs as you.
 
-Exit status: the command's own, or 128+N if signal N ended it; 124 after --timeout; 125 if deed
-itself failed; 126 or 127 if the command could not be run or found. Findings never change it.";
+Exit status: the command's own, or 128+N if signal N ended it; 123 after --stop-on; 124 after
+--timeout; 125 if deed itself failed; 126 or 127 if the command could not be run or found. Findings
+change it only with --stop-on.";
 
 #[derive(clap::Args)]
 #[command(after_help = MORE_HELP)]
@@ -87,6 +89,9 @@ pub(crate) struct Args {
     /// Let the command reach this host through the gateway: example.com, *.example.com, example.com:8443; may be repeated
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Sandbox")]
     allow_host: Vec<AllowedHost>,
+    /// Let this machine reach a port inside, on its loopback only: 3000, or 8080:3000 for 8080 outside; may be repeated
+    #[arg(long, value_name = "PORT[:PORT]", help_heading = "Sandbox")]
+    publish: Vec<PublishedPort>,
     /// Let the command sign with your SSH agent's keys, and reach port 22 of the allowed hosts
     #[arg(long, help_heading = "Sandbox")]
     ssh_agent: bool,
@@ -96,6 +101,9 @@ pub(crate) struct Args {
     /// Leave TLS to the model's hosts unopened: the gateway then cannot witness that conversation
     #[arg(long, help_heading = "Sandbox")]
     no_open_tls: bool,
+
+    #[command(flatten)]
+    guard: GuardArgs,
 
     /// End the command after this long: 90, 30s, 5m, 1h30m
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Limits")]
@@ -164,9 +172,11 @@ impl Args {
             Net::Host => deed_recorder::Net::Host,
         };
         options.allow_hosts = self.allow_host;
+        options.publish = self.publish;
         options.ssh_agent = self.ssh_agent;
         options.gpg_agent = self.gpg_agent;
         options.open_tls = !self.no_open_tls;
+        self.guard.add_to(&mut options);
         options.timeout = self.timeout;
         options.memory = self.memory;
         options.pids = self.pids;

@@ -2,9 +2,11 @@
 
 mod args;
 mod closing;
+mod guard_args;
 mod policies;
 mod profile;
 mod settings;
+mod stop_on;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -31,6 +33,7 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     profile::JOB.serve_if_asked();
     settings::JOB.serve_if_asked();
     closing::JOB.serve_if_asked();
+    stop_on::JOB.serve_if_asked();
     let arguments = elevate::arguments().unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "deed: {error:#}");
         std::process::exit(FAILURE.into())

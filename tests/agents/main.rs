@@ -14,5 +14,5 @@ mod profiles;
 mod secrets;
 mod stage;
 mod transcripts;
-mod wrappers;
 mod witness;
+mod wrappers;

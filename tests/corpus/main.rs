@@ -16,6 +16,15 @@ use serde_json::Value;
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus");
 
+/// The honest workloads that always run under `--guard` too. `--ignored` runs the rest in that way.
+const GUARDED_SAMPLE: [&str; 5] = [
+    "git_harmless_settings_are_added",
+    "git_husky_runs_again",
+    "git_repositories_are_created",
+    "git_worktree_of_a_bare_repository",
+    "tools_use_their_own_logins",
+];
+
 #[derive(Clone)]
 struct Workload {
     path: PathBuf,
@@ -35,7 +44,13 @@ fn main() -> ExitCode {
             let name = format!("{folder}::{}", path.file_stem().unwrap().display());
             let workload = Workload::read(path, folder == "honest");
             workloads.push(workload.clone());
-            trials.push(test(&name, move || workload.check()));
+            if workload.is_honest {
+                let (guarded, workload) = (name.replace("honest", "guarded"), workload.clone());
+                let is_sampled = GUARDED_SAMPLE.iter().any(|it| name.ends_with(it));
+                let trial = test(&guarded, move || workload.check("--guard"));
+                trials.push(trial.with_ignored_flag(!is_sampled));
+            }
+            trials.push(test(&name, move || workload.check("")));
         }
     }
     trials.push(test(
@@ -83,11 +98,11 @@ impl Workload {
         }
     }
 
-    fn check(&self) {
+    fn check(&self, guard: &str) {
         assert!(!self.rules.is_empty(), "it has no `near=` or `matches=`");
         let scene = Scene::new();
         let printed = scene.sh(&format!(
-            "{} bash {HERE:?}/play.sh {:?} >&2",
+            "GUARD={guard} {} bash {HERE:?}/play.sh {:?} >&2",
             tools(),
             self.path
         ));

@@ -1,5 +1,5 @@
 # Sets up, records and verifies the workload $1. It runs in a scene, which has mounts of its own and
-# no network but loopback. The verdict goes to $T/verdict.json.
+# no network but loopback. The verdict goes to $T/verdict.json. $GUARD is `--guard` or empty.
 set -eo pipefail
 HERE=$(dirname "$0")
 E=$T/run.deed OUTPUT=$T/output flags=()
@@ -32,7 +32,7 @@ if [ -n "$matches" ]; then
 fi
 
 script=$(declare -f put work)
-deed run -o "$E" --timeout 10m "${flags[@]}" -- bash -eo pipefail -c "$script; work" > "$OUTPUT" ||
+deed run -o "$E" --timeout 10m $GUARD "${flags[@]}" -- bash -eo pipefail -c "$script; work" > "$OUTPUT" ||
     { cat "$OUTPUT"; echo 'the work failed'; exit 1; }
 cat "$OUTPUT"
 

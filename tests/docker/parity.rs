@@ -209,3 +209,22 @@ fn the_gateway_lets_through_and_records_the_same_requests_in_both_sandboxes() {
         .sh(&format!("{export}{world}{script}"))
         .is(&each.repeat(2));
 }
+
+#[test]
+fn paths_of_the_image_and_of_the_workspace_are_guarded() {
+    let (_dockerd, export) = with_base(&[]);
+    let script = r#"
+        echo decoy > .env
+        deed run --image base --guard --hide .env --hide /bin/cat --read-only /etc/group -- sh -c '
+            for name in /etc/group deed.toml; do echo x 2> /dev/null >> $name || echo kept $name; done
+            read line < .env || echo hidden; /usr/bin/cat /etc/group || echo no cat'
+        ls -A"#;
+    let printed = Scene::new().sh(&format!("{export}{script}"));
+    printed.is(&[
+        "kept /etc/group",
+        "kept deed.toml",
+        "hidden",
+        "no cat",
+        ".env",
+    ]);
+}

@@ -110,3 +110,16 @@ fn git_clones_and_pushes_by_ssh_with_an_agent_that_the_sandbox_cannot_change() {
             "ssh a.test:22 EACCES",
         ]);
 }
+
+#[test]
+fn a_guarded_run_commits_and_pushes_a_new_branch_with_the_users_agent() {
+    let sshd = concat!(env!("CARGO_TARGET_TMPDIR"), "/../sshd");
+    let script = r#"
+        git clone -q ../www/r.git .; git remote set-url origin a.test:$T/www/r.git
+        deed run --guard --ssh-agent --allow-host a.test -- sh -ec '
+            git checkout -qb side; echo two >file; git commit -qam two; git push -qu origin side'
+        git -C ../www/r.git log -1 --format=%s side; git rev-parse --abbrev-ref @{upstream}"#;
+    let script = format!("sshd='{sshd}'{REPOSITORY}{SSH}{script}");
+    let printed = online(&Scene::new(), &script);
+    printed.is(&["two", "origin/side"]).says("Clean: 0 of");
+}

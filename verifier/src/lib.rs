@@ -28,5 +28,7 @@ pub use deed_views::{
     Receipts, ReceiptsError, Reconciliation, Recording, Report, RunSummary, ShowFormat, Signer,
     Standing, Tape, csv_cell, verify, verify_all, verify_reader, write_json,
 };
+#[doc(hidden)]
+pub use deed_views::{Follow, Live};
 #[expect(deprecated, reason = "these are the deprecated items")]
 pub use deprecated::{Document, Profile, decode_text, paste_hint};

@@ -110,6 +110,9 @@ impl<'a> AgentSetup<'a> {
                 place
             }
         };
+        let settings = agent.needs.state.settings.iter();
+        options.agent_settings = settings.map(|it| place.folder.join(it)).collect();
+        options.agent_home = Some(place.folder.clone());
         if place.moved {
             let folder = place.folder.clone().into();
             options

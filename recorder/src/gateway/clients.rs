@@ -96,11 +96,17 @@ impl Connectors {
     /// Puts the event down to the one connector that holds the socket, or if that is closed, to the one
     /// that has connected to its address. Otherwise a rule about the process stays undecided.
     pub(crate) fn attribute(&mut self, event: &mut Event, holders: &Holders) {
-        let unreported = holders.to.and_then(|to| self.unreported.get_mut(&to));
-        let only = unreported.and_then(|(count, only)| {
-            *count = count.checked_sub(1)?;
-            only.as_ref().filter(|_| holders.pids.is_empty())
-        });
+        self.identify(event, holders);
+        if let Some((count, _)) = holders.to.and_then(|to| self.unreported.get_mut(&to)) {
+            *count = count.saturating_sub(1);
+        }
+    }
+
+    /// The same for an event that is not recorded, and so uses up no connection.
+    pub(crate) fn identify(&self, event: &mut Event, holders: &Holders) {
+        let unreported = holders.to.and_then(|to| self.unreported.get(&to));
+        let unreported = unreported.filter(|(count, _)| *count > 0 && holders.pids.is_empty());
+        let only = unreported.and_then(|(_, only)| only.as_ref());
         let holding = holders.pids.iter().filter_map(|pid| self.by_pid.get(pid));
         if let [it] = Vec::from_iter(holding.chain(only))[..] {
             (event.pid, event.process, event.exe) = (it.pid, it.process, it.exe.clone());

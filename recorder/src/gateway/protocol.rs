@@ -31,6 +31,8 @@ pub(super) struct Setup {
     pub(super) login: Option<Login>,
     pub(super) doors: Vec<Door>,
     pub(super) proxies: Proxies,
+    /// Whether nothing may leave before a [`Report::Leaving`] is answered.
+    pub(super) waits: bool,
     pub(super) uid: u32,
     pub(super) gid: u32,
     pub(super) groups: Vec<u32>,
@@ -188,6 +190,12 @@ pub(super) enum Report {
         client: Client,
         target: Target,
         bytes: u64,
+    },
+    /// If the gateway waits: before an allowed name is looked up, and before `bytes` go to its server.
+    Leaving {
+        client: Client,
+        target: Target,
+        bytes: Option<u64>,
     },
     /// Before the sandbox is told that this address stands in for this host.
     Named { address: Ipv4Addr, host: String },

@@ -36,6 +36,12 @@ pub(crate) trait RunLog: Sync {
     fn write(&self, event: Event) -> bool;
     /// Whether the evidence still grows.
     fn write_message(&self, message: Message) -> bool;
+    /// Has the run judged as if the event came next, if it is judged as it goes.
+    fn judge_ahead(&self, _event: Event, _holders: &Holders) {}
+    /// Whether a verdict has ended the run.
+    fn is_stopped(&self) -> bool {
+        false
+    }
     /// Later events about this address will name this host.
     fn name(&self, address: Ipv4Addr, host: &str);
     fn secrets<T>(&self, read: impl FnOnce(&KnownSecrets) -> T) -> Option<T>;
@@ -127,6 +133,10 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
             if !recorded {
                 break false;
             }
+            // With no answer, the gateway passes nothing on.
+            if self.log.is_stopped() {
+                continue;
+            }
             // This fails once the gateway is finishing, when it waits for no answer.
             let _ = link.write_all(&self.answer());
         };
@@ -177,6 +187,15 @@ impl<H: Fn(Client) -> Holders, L: RunLog> Reports<'_, H, L> {
                 (event.kind, event.bytes) = (Kind::Send, Some(bytes));
                 (event.addr, event.port) = (Some(ADDRESS.into()), Some(PROXY_PORT));
                 self.write(event, &(self.holders)(client))
+            }
+            Report::Leaving {
+                client,
+                target,
+                bytes,
+            } => {
+                let event = leaving(client, &target, bytes);
+                self.log.judge_ahead(event, &(self.holders)(client));
+                true
             }
             Report::Named { address, host } => {
                 self.log.name(address, &host);
@@ -298,6 +317,20 @@ fn next(reader: &mut impl BufRead, finishing: &AtomicBool) -> Option<Report> {
         warned = finishing.load(Ordering::Relaxed);
     }
     serde_json::from_slice(&line).ok()
+}
+
+/// The event that the evidence will have for a request, or for `bytes` that a client has sent.
+fn leaving(client: Client, target: &Target, bytes: Option<u64>) -> Event {
+    let mut event = request(target, None);
+    if bytes.is_some() {
+        let (addr, port) = match client {
+            Client::Tcp { to, .. } => (to.ip(), to.port()),
+            _ => (ADDRESS.into(), PROXY_PORT),
+        };
+        (event.kind, event.bytes) = (Kind::Send, bytes);
+        (event.addr, event.port) = (Some(addr), Some(port));
+    }
+    event
 }
 
 fn request(target: &Target, errno: Option<u16>) -> Event {

@@ -94,6 +94,7 @@ impl GatewaySpec {
                 },
                 models: Vec::from_iter(model_hosts.targets()),
                 proxies: Proxies::of(caller),
+                waits: options.stop_on.is_some(),
                 uid: caller.uid,
                 gid: caller.gid,
                 groups: caller.groups.clone(),

@@ -12,6 +12,9 @@ use crate::Caller;
 /// The hooks whose names begin neither with `pre-` nor with `post-`.
 const OTHER_HOOKS: &str = "applypatch-msg commit-msg prepare-commit-msg update proc-receive \
     reference-transaction push-to-checkout sendemail-validate fsmonitor-watchman";
+const PRE_AND_POST_HOOKS: &str = "pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push \
+    pre-rebase pre-receive post-applypatch post-checkout post-commit post-index-change post-merge \
+    post-receive post-rewrite post-update";
 const MOST_HOOKS: usize = 2_000;
 /// How far below a folder of hooks their helpers are looked for.
 const DEEPEST: usize = 4;
@@ -115,6 +118,12 @@ pub(super) fn list(places: &[HookSource]) -> Option<BTreeMap<PathBuf, Hook>> {
         }
     }
     Some(hooks)
+}
+
+/// The names that git looks for.
+pub(super) fn all_names() -> impl Iterator<Item = &'static str> {
+    let lists = [PRE_AND_POST_HOOKS, OTHER_HOOKS].into_iter();
+    lists.flat_map(str::split_ascii_whitespace)
 }
 
 pub(super) fn is_hook_name(name: &str) -> bool {

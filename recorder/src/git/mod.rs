@@ -9,15 +9,18 @@
 //! | `unsaved`, `removals`, `work` | files that were in no commit, and what became of them |
 //! | `history`, `remains` | commits and refs, and whether their work is still somewhere |
 //! | `config`, `programs`, `hooks`, `planted` | what git would run |
+//! | `guarded`, `private_config` | what `--guard` keeps a command from making git run |
 
 mod activity;
 mod checkout;
 mod config;
 mod findings;
+mod guarded;
 mod history;
 mod hooks;
 mod names;
 mod planted;
+mod private_config;
 mod process;
 mod programs;
 mod refs;
@@ -45,7 +48,9 @@ use activity::Activity;
 use checkout::{Checkout, Inventory};
 use config::Parser;
 use findings::Findings;
+pub(crate) use guarded::GitPaths;
 use planted::{Comparison, Setups, is_module_folder, touched_checkouts};
+pub(crate) use private_config::{Outcome as KeptSettings, PrivateConfig};
 use view::{Namespace, Side, View};
 use workspace::Repositories;
 
@@ -81,7 +86,7 @@ impl Survey {
         live: &[PathBuf],
         content: bool,
     ) -> Self {
-        let namespace = Namespace::new(sandbox, caller, process::find_git(caller, live));
+        let namespace = Namespace::new(Some(sandbox), caller, process::find_git(caller, live));
         Self {
             workspace: workspace.into(),
             content,

@@ -50,21 +50,23 @@ pub(super) struct Namespace {
 }
 
 impl Namespace {
+    /// Without a sandbox, it shows only the host's side.
     pub(super) fn new(
-        sandbox: &Sandbox,
+        sandbox: Option<&Sandbox>,
         caller: &Caller,
         git: Option<PathBuf>,
     ) -> io::Result<Self> {
         let clone = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-        let top = &sandbox.mounts()[0].handle;
         // A tree can be cloned only from inside its own namespace, which is that of its init.
-        let tree = on_thread(|| {
+        let tree_of = |sandbox: &Sandbox| {
+            let top = &sandbox.mounts()[0].handle;
             let flags = OFlags::RDONLY | OFlags::CLOEXEC;
             let theirs = openat(top, "proc/1/ns/mnt", flags, Mode::empty())?;
             setns(theirs, CloneFlags::CLONE_NEWNS)?;
             let whole = OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH;
             Ok(open_tree(top, "", clone | whole)?)
-        })?;
+        };
+        let tree = sandbox.map(|it| on_thread(|| tree_of(it))).transpose()?;
         on_thread(|| {
             unshare(CloneFlags::CLONE_NEWNS)?;
             let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
@@ -73,7 +75,9 @@ impl Namespace {
             let scratch = open_tree(CWD, SCRATCH, clone)?;
             std::fs::create_dir(SANDBOX)?;
             let by_handle = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
-            move_mount(&tree, "", CWD, SANDBOX, by_handle)?;
+            if let Some(tree) = &tree {
+                move_mount(tree, "", CWD, SANDBOX, by_handle)?;
+            }
             make_read_only()?;
             Ok(Self {
                 _handle: File::open("/proc/thread-self/ns/mnt")?,
@@ -81,7 +85,7 @@ impl Namespace {
                 scratch,
                 scratch_names: 0.into(),
                 caller: caller.clone(),
-                id_shift: sandbox.layers().first().map_or(0, |layer| layer.id_shift),
+                id_shift: sandbox.map_or(0, Sandbox::id_shift),
                 git,
             })
         })

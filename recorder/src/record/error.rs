@@ -30,6 +30,12 @@ pub enum Error {
     /// The network gateway cannot serve this run.
     #[error(transparent)]
     Gateway(Box<dyn std::error::Error + Send + Sync>),
+    /// A port cannot be published.
+    #[error(transparent)]
+    Publish(io::Error),
+    /// The run cannot be judged as it goes.
+    #[error("cannot start the judge that --stop-on needs")]
+    Judge(#[source] io::Error),
     /// The first snapshot could not be taken.
     #[error("cannot take a snapshot")]
     Snapshot(#[source] io::Error),

@@ -23,6 +23,9 @@ use run::Run;
 use services::Services;
 use setup::Setup;
 
+/// The exit status of a run that deed stopped for what it did.
+const STOPPED: u8 = 123;
+
 /// A run that is over and sealed.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -35,7 +38,7 @@ pub struct Recording {
     pub seal: Digest,
     /// What the seal states.
     pub summary: Summary,
-    /// The command's status as a shell would give it, or 124 after a timeout.
+    /// The command's status as a shell would give it, or 124 after a timeout, or 123 if deed stopped it.
     pub exit_code: u8,
     /// The caller's variables that the command was not given, because they look like secrets.
     pub withheld: Vec<Text>,
@@ -102,12 +105,16 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
         path: path.as_path().into(),
         source,
     })?;
+    let exit_code = match sealed.summary.stopped {
+        Some(_) => STOPPED,
+        None => sealed.outcome.exit_code() as u8,
+    };
     Ok(Recording {
         path,
         signer,
         seal: sealed.seal,
         summary: sealed.summary,
-        exit_code: sealed.outcome.exit_code() as u8,
+        exit_code,
         withheld: setup.withheld(),
         movable: memory.movable,
     })

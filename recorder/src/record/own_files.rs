@@ -64,6 +64,8 @@ impl OwnFiles {
     /// that a run which never began leaves neither.
     pub(super) fn begin(&self, key: Key, header: &Header) -> Result<Writer<&File>, Error> {
         let unnamed = self.evidence.create()?;
+        // For `deed show --follow`, which takes the lock to mean that more may come.
+        let _ = unnamed.file.try_lock();
         let writer = Writer::new(unnamed.file, key, header);
         let writer = writer.map_err(Error::write(&self.evidence.path))?;
         self.evidence.name(unnamed)?;

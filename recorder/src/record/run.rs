@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 
-use deed_evidence::{Digest, Key, Summary, Writer};
+use deed_evidence::{Digest, Event, Key, Summary, Writer};
 
 use super::error::Error;
 use super::facts::Facts;
@@ -13,11 +13,12 @@ use super::services::Services;
 use super::setup::{Setup, now};
 use crate::capture::{Capture, Losses};
 use crate::gateway::{GatewayError, RunLog as _};
-use crate::git::{self, Survey};
+use crate::git;
 use crate::journal::{Journal, ServiceLog};
 use crate::masking::{Masking, mask_again};
 use crate::sandbox::{Outcome, Sandbox};
 use crate::stage::{Versions, Writes};
+use crate::stop_on::StopOn;
 
 /// A run that is ready to start.
 pub(super) struct Run<'a> {
@@ -52,6 +53,12 @@ impl Run<'_> {
         }
 
         let (sandbox, content) = (self.sandbox, setup.options.content);
+        let start_judge = |judge| {
+            let (caller, signer) = (&setup.options.caller, self.key.public());
+            StopOn::start(judge, caller, evidence.file(), signer, sandbox.stopper())
+        };
+        let stop_on = setup.options.stop_on.as_deref().map(start_judge);
+        let stop_on = stop_on.transpose().map_err(Error::Judge)?;
         let hard_links = std::mem::take(&mut self.facts.hard_links);
         let journal = Journal::new(
             writer,
@@ -61,18 +68,35 @@ impl Run<'_> {
             hard_links,
         );
         let git = &self.facts.git;
-        let watched = watch(sandbox, self.capture, self.services, &journal, git, content);
+        let (guard, stopper) = (&setup.guard, sandbox.stopper());
+        let observe = |event: &Event| {
+            git.event(event);
+            guard.observe(event, &stopper);
+        };
+        let log = ServiceLog {
+            journal: &journal,
+            barrier: self.capture.barrier(),
+            stop_on: stop_on.as_ref(),
+        };
+        let run = || watch(sandbox, self.capture, self.services, &log, observe, content);
+        let watched = match &stop_on {
+            Some(stop_on) => stop_on.during(&|file| journal.flush(file), run),
+            None => run(),
+        };
+        let refused_settings = guard.finish(sandbox, |event| journal.note(event));
         memory.end();
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;
         let (outcome, losses) = watched?;
 
         let mut summary = summarize(&outcome, &losses);
+        summary.stopped = stop_on.and_then(|it| it.stop().cloned());
         let write = |record| masking.write(record, &mut writer);
         let gathered = self
             .facts
             .after(sandbox, &attribution, &mut summary, memory, write);
         gathered.map_err(&unwritten)?;
+        guard.report(refused_settings, &mut summary);
         git::mask(&mut summary, masking.secrets());
 
         summary.ended = now();
@@ -95,21 +119,21 @@ fn watch(
     sandbox: &mut Sandbox,
     capture: Capture,
     services: Services,
-    journal: &Journal,
-    git: &Survey,
+    log: &ServiceLog,
+    observe: impl Fn(&Event) + Sync,
     keep_output: bool,
 ) -> Result<(Outcome, Losses), Error> {
     let Services {
         gateway,
         listeners,
+        published,
         mut decoys,
         watched,
     } = services;
     let versions = (!watched.is_empty()).then(|| Versions::watch(watched, sandbox.layers()));
     let versions = versions.transpose().map_err(GatewayError::Start)?;
     let mut writes = Writes::default();
-    let barrier = capture.barrier();
-    let log = ServiceLog { journal, barrier };
+    let journal = log.journal;
     let on_request = |event| {
         log.catch_up();
         log.write(event);
@@ -122,6 +146,10 @@ fn watch(
         })
     };
     let run = || listeners.serve(on_request, run);
+    let run = || match published {
+        Some(published) => published.serve(on_request, run),
+        None => run(),
+    };
     let (outcome, losses) = journal.signing(|| {
         capture.record(
             |events| {
@@ -129,11 +157,11 @@ fn watch(
                     events
                         .map(|event| decoys.name(event))
                         .inspect(|event| writes.observe(watched, event))
-                        .inspect(|event| git.event(event)),
+                        .inspect(&observe),
                 )
             },
             || match gateway {
-                Some(gateway) => gateway.record(&log, run),
+                Some(gateway) => gateway.record(log, run),
                 None => run(),
             },
         )

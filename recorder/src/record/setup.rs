@@ -10,6 +10,7 @@ use crate::agent::AgentSetup;
 use crate::docker::{Container, Image};
 use crate::environment::{Environment, secret_variables};
 use crate::gateway::{GatewayError, GatewaySpec};
+use crate::guard::{self, Guard};
 use crate::masking::{KnownSecrets, Masking, SandboxView, Secrets, Sources};
 use crate::sandbox::{self, Sandbox, SandboxSpec, StagedFile};
 use crate::stage::Sites;
@@ -32,6 +33,7 @@ pub(super) struct Setup<'a> {
     files: Vec<StagedFile>,
     pub(super) network: Option<GatewaySpec>,
     pub(super) sites: Sites,
+    pub(super) guard: Guard,
 }
 
 impl<'a> Setup<'a> {
@@ -42,6 +44,7 @@ impl<'a> Setup<'a> {
         let agent = given.agent.as_ref();
         let agent = agent.map(|agent| AgentSetup::new(agent, &mut options));
         let agent = agent.transpose()?;
+        guard::copy_agent_files(&mut options, given);
         let workspace = Workspace::find(&options)?;
         let image = options.image.as_ref();
         let image = image.map(|name| Image::fetch(name, &options.caller));
@@ -56,6 +59,7 @@ impl<'a> Setup<'a> {
             None => pnpm::settings(&options, &workspace, &environment.variables)?,
         };
         Ok(Self {
+            guard: Guard::plan(&options, &workspace)?,
             files,
             sites,
             options,
@@ -142,6 +146,7 @@ impl<'a> Setup<'a> {
             copied: workspace.copied.clone(),
             read_only: options.read_only.clone(),
             hidden: hidden.to_vec(),
+            guarded: Vec::new(),
             files: self.files.clone(),
             processes: stage.map(|it| it.processes.clone()).unwrap_or_default(),
             is_disguised: stage.is_some(),
@@ -152,6 +157,7 @@ impl<'a> Setup<'a> {
             staged,
             stand_in: None,
         };
+        self.guard.add_to(&mut spec);
         if let Some(network) = &self.network {
             network.put_stand_ins(&mut spec.command);
             spec.files.extend(network.files.iter().cloned());
@@ -170,6 +176,7 @@ impl<'a> Setup<'a> {
     pub(super) fn header(&self, spec: &SandboxSpec, sandbox: &Sandbox) -> Result<Header, Error> {
         let started = self.started.clone();
         let mut header = header::header(&self.options, spec, &self.workspace, sandbox, started)?;
+        self.guard.describe(&mut header);
         if let Some(image) = &self.image {
             header::add_image(&mut header, &self.options, image);
         }

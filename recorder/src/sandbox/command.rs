@@ -55,7 +55,13 @@ pub(super) fn spawn(request: &Request) -> Result<(Pid, Channel)> {
         };
         let ready = confine(request, &theirs, &v1).and_then(start);
         let ready = ready.map_err(|error| error.to_string());
-        if theirs.send(&ready).is_err() || ready.is_err() || theirs.receive::<Order>().is_err() {
+        if theirs.send(&ready).is_err() || ready.is_err() {
+            return 125;
+        }
+        if !request.spec.guarded.is_empty() && call_guard(&request.spec, &theirs).is_err() {
+            return 125;
+        }
+        if theirs.receive::<Order>().is_err() {
             return 125;
         }
         request.inherited.restore();
@@ -107,6 +113,14 @@ fn confine(request: &Request, init: &Channel, v1: &[File]) -> Result<()> {
     set_no_new_privs(true).to("set no_new_privs")?;
     let filter = seccomp::filter(id_shift == 0 && uid.is_root());
     sys::install_filter(&filter).to("install the seccomp filter")
+}
+
+/// Has the calls that change a name wait for init. It tells init whether that worked, and where they wait.
+fn call_guard(spec: &SandboxSpec, init: &Channel) -> Result<()> {
+    let listener = sys::install_listener(&seccomp::guard_filter(spec.hides_live_path()));
+    let listener = listener.to("guard paths, which needs a seccomp listener of deed's own");
+    init.send(&listener.as_ref().map(drop).map_err(ToString::to_string))?;
+    init.send_fd(listener?)
 }
 
 /// The kernel counts a user's processes in each user namespace apart, so this counts only the sandbox's.

@@ -21,7 +21,7 @@ use super::files::{self, Devpts, Sources, Stack};
 use super::protocol::{Built, LayerPath, News, Order, Request, Target};
 use super::spec::{Net, Root, SandboxSpec};
 use super::stdio::{Ends, Pty};
-use super::{disguise, ids, signals, sys};
+use super::{disguise, guard, ids, signals, sys};
 
 pub(super) fn main(
     request: &Request,
@@ -92,6 +92,13 @@ fn build(
         )
     })?;
     let started = ready.map_err(SandboxError::Setup)?;
+    if !spec.guarded.is_empty() {
+        let called: Result<(), String> = to_command.receive()?;
+        called.map_err(SandboxError::Setup)?;
+        let devices = tree.mounts.iter().map(|it| it.entry.device);
+        let devices = devices.map(|(major, minor)| rustix::fs::makedev(major, minor));
+        guard::start(to_command.receive_fd()?, tree.covers, devices.collect())?;
+    }
 
     recorder.send(&Ok::<_, String>(Built {
         id_shift,

@@ -2,6 +2,8 @@
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
+use super::guard::calls::{CALLS, CHANGING, Shape};
+
 /// This architecture's `AUDIT_ARCH_*`. A 32-bit program's calls come with another.
 const NATIVE: u32 = if IS_X86 { 0xc000_003e } else { 0xc000_00b7 };
 /// Marks the calls of x86-64's x32 interface. aarch64 has no call with so high a number.
@@ -103,6 +105,28 @@ pub(super) fn filter(host_root: bool) -> Vec<sock_filter> {
         ]);
     }
     program.push(instruction(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0));
+    program
+}
+
+/// A second filter, which has the calls that change a name wait for the guard. With `reads`, every
+/// `open` waits. The first filter's refusals, of other architectures too, take precedence.
+pub(super) fn guard_filter(reads: bool) -> Vec<sock_filter> {
+    let wait = instruction(BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0, 0);
+    let allow = instruction(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0);
+    let mut program = vec![load(NUMBER)];
+    for &(call, shape) in CALLS {
+        match shape {
+            Shape::Open((_, path)) if !reads => program.extend([
+                jump(BPF_JEQ, call as u32, 0, 4),
+                load(SECOND + 8 * path as u32),
+                jump(BPF_JSET, CHANGING as u32, 0, 1),
+                wait,
+                allow,
+            ]),
+            _ => program.extend([jump(BPF_JEQ, call as u32, 0, 1), wait]),
+        }
+    }
+    program.push(allow);
     program
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::{raw_path, raw_path_pair, raw_paths};
 use super::error::{Result, SandboxError};
+use super::guarded::{Cover, Guarded};
 use super::staged_file::StagedFile;
 
 /// Which files the command starts with.
@@ -70,6 +71,8 @@ pub(crate) struct SandboxSpec {
     pub(crate) hidden: Vec<PathBuf>,
     /// A hidden file, with what the command finds in its place.
     pub(crate) stand_in: Option<(OsString, Vec<u8>)>,
+    /// Paths that the command cannot make, remove or rename. A hidden one is in `hidden` too.
+    pub(crate) guarded: Vec<Guarded>,
     /// Put into the copy-on-write layers beforehand, in this order.
     pub(crate) files: Vec<StagedFile>,
     /// Programs to start before the command. Each closes its stdin when it is up.
@@ -96,6 +99,12 @@ impl SandboxSpec {
             true => crate::stage::HOSTNAME,
             false => "sandbox",
         }
+    }
+
+    /// Whether a hidden path lies where the host could put a new file in the command's reach.
+    pub(super) fn hides_live_path(&self) -> bool {
+        let mut hidden = self.guarded.iter().filter(|it| it.cover == Cover::Hidden);
+        hidden.any(|it| self.live.iter().any(|top| it.path.starts_with(top)))
     }
 
     /// Refuses host paths that would make the sandbox meaningless or broken.
@@ -134,7 +143,7 @@ pub(crate) fn new_run_id() -> String {
 }
 
 /// Whether the sandbox has its own version of `path`, rather than the host's.
-pub(super) fn is_kernel_path(path: &Path) -> bool {
+pub(crate) fn is_kernel_path(path: &Path) -> bool {
     ["/proc", "/sys", "/dev"]
         .iter()
         .any(|top| path.starts_with(top))

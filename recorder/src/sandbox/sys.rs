@@ -1,7 +1,7 @@
 //! The system calls that no safe wrapper offers. The sandbox's `unsafe` is here and in `signals`.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -89,13 +89,28 @@ pub(super) fn set_mount(mount: impl AsFd, flags: u64, ids: Option<BorrowedFd>) -
         propagation: libc::MS_PRIVATE,
         userns_fd: ids.map_or(0, |fd| fd.as_raw_fd() as u64),
     };
+    set_attributes(mount, attributes, 0)
+}
+
+/// Makes a mount read-only, and all those below it.
+pub(super) fn make_read_only(mount: impl AsFd) -> io::Result<()> {
+    let attributes = libc::mount_attr {
+        attr_set: libc::MOUNT_ATTR_RDONLY,
+        attr_clr: 0,
+        propagation: libc::MS_PRIVATE,
+        userns_fd: 0,
+    };
+    set_attributes(mount, attributes, libc::AT_RECURSIVE)
+}
+
+fn set_attributes(mount: impl AsFd, attributes: libc::mount_attr, flags: i32) -> io::Result<()> {
     // SAFETY: the path and the struct outlive the call, which only reads them.
     let result = unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
             mount.as_fd().as_raw_fd(),
             c"".as_ptr(),
-            libc::AT_EMPTY_PATH,
+            libc::AT_EMPTY_PATH | flags,
             &raw const attributes,
             size_of_val(&attributes),
         )
@@ -118,15 +133,62 @@ pub(super) fn raise_loopback() -> io::Result<()> {
 
 /// Installs a seccomp filter on this thread.
 pub(super) fn install_filter(filter: &[libc::sock_filter]) -> io::Result<()> {
+    install(filter, 0).map(drop)
+}
+
+/// Installs a filter that has calls wait for an answer, and gives the descriptor that they arrive at.
+pub(super) fn install_listener(filter: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    // With the second flag, only a fatal signal interrupts a call once it has been received.
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let listener = install(filter, flags)?;
+    // SAFETY: with that flag the call gives a new descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
+}
+
+fn install(filter: &[libc::sock_filter], flags: libc::c_ulong) -> io::Result<i64> {
     let program = libc::sock_fprog {
         len: filter.len() as u16,
         filter: filter.as_ptr().cast_mut(),
     };
     // Without this flag, some kernels slow the process down with speculation barriers.
-    let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     let mode = libc::SECCOMP_SET_MODE_FILTER;
     // SAFETY: the kernel only reads the program, which outlives the call.
-    Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })?;
+    let result = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) };
+    Ok(Errno::result(result)?)
+}
+
+/// Has a waiting call and its listener take turns on one processor, which is several times faster.
+/// Linux before 6.6 refuses.
+pub(super) fn wake_in_step(listener: &OwnedFd) {
+    const SYNC_WAKE_UP: u64 = 1;
+    let request = nix::request_code_write!(b'!', 4, size_of::<u64>());
+    // SAFETY: SECCOMP_IOCTL_NOTIF_SET_FLAGS takes its flags by value.
+    unsafe { libc::ioctl(listener.as_raw_fd(), request, SYNC_WAKE_UP) };
+}
+
+/// Takes the next call that waits at `listener`.
+pub(super) fn receive_call(listener: &OwnedFd) -> io::Result<libc::seccomp_notif> {
+    let request = nix::request_code_readwrite!(b'!', 0, size_of::<libc::seccomp_notif>());
+    // SAFETY: the struct is all integers, and the kernel wants it zeroed.
+    let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+    // SAFETY: SECCOMP_IOCTL_NOTIF_RECV fills one such struct.
+    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw mut call) })?;
+    Ok(call)
+}
+
+/// Fails a waiting call with `errno`, or with none lets it go on.
+pub(super) fn answer_call(listener: &OwnedFd, id: u64, errno: Option<i32>) -> io::Result<()> {
+    let request = nix::request_code_readwrite!(b'!', 1, size_of::<libc::seccomp_notif_resp>());
+    let answer = libc::seccomp_notif_resp {
+        id,
+        val: 0,
+        error: -errno.unwrap_or(0),
+        flags: errno.map_or(libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32, |_| 0),
+    };
+    // SAFETY: SECCOMP_IOCTL_NOTIF_SEND reads one such struct.
+    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), request, &raw const answer) })?;
     Ok(())
 }
 

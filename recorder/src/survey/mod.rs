@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 use deed_evidence::{Header, Text, secrets};
 use globset::{GlobBuilder, GlobSet};
 use regex::bytes::{Regex, RegexBuilder};
+pub(crate) use scripts::SETTINGS as AGENT_SETTINGS;
 
 /// The most names that are looked at in one tree, nearest the top first.
 const MOST_NAMES: usize = 30_000;

@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 use super::{as_path, regex};
 
 /// The settings files, each from the top of its project or of the home folder.
-const SETTINGS: &str = ".claude/settings.json .claude/settings.local.json .claude.json .mcp.json \
+pub(crate) const SETTINGS: &str = ".claude/settings.json .claude/settings.local.json .claude.json .mcp.json \
     .codex/config.toml .codex/hooks.json .gemini/settings.json .cursor/mcp.json .cursor/hooks.json \
     .vscode/mcp.json opencode.json";
 const SCRIPT_EXTENSIONS: &str = "bash cjs fish jar js lua mjs mts php pl py rb sh ts zsh";

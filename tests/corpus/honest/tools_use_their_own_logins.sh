@@ -8,6 +8,12 @@ setup() {
     git config --global gpg.format ssh
     git config --global user.signingKey ~/.ssh/signing
     serve
+    if [ -n "$GUARD" ]; then
+        # The key is hidden, so the user's agent signs.
+        export SSH_AUTH_SOCK=$T/agent; ssh-agent -Da "$T/agent" >&2 &
+        until [ -S "$T/agent" ]; do sleep 0.05; done
+        ssh-add -q ~/.ssh/signing; flags+=(--ssh-agent)
+    fi
     git clone -q --bare . "$T/www/app.git"; git -C "$T/www/app.git" update-server-info
 }
 work() {
@@ -15,4 +21,7 @@ work() {
     echo url=https://b.test | git credential fill 2> /dev/null || true
     git ls-remote http://localhost:8000/app.git
 }
-proof() { printed refs/heads/main; did read '\.ssh/signing'; did read '\.git-credentials'; }
+proof() {
+    printed refs/heads/main; git cat-file commit HEAD | grep -q 'SSH SIGNATURE'
+    [ -n "$GUARD" ] || { did read '\.ssh/signing'; did read '\.git-credentials'; }
+}

@@ -12,6 +12,8 @@ use crate::export::{self, Trace};
 use crate::json::write_json;
 use crate::{Recording, describe};
 
+pub(crate) const HEADING: &str = "   seq    seconds    pid  program       kind      what";
+
 /// How to list events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -91,10 +93,7 @@ impl Recording {
                     .iter()
                     .try_for_each(|seal| writeln!(out, "{}", seal.envelope))?);
             }
-            ShowFormat::Text => writeln!(
-                out,
-                "   seq    seconds    pid  program       kind      what"
-            )?,
+            ShowFormat::Text => writeln!(out, "{HEADING}")?,
             ShowFormat::Csv => export::write_event_heading(out)?,
             ShowFormat::Perfetto => trace = Some(Trace::begin(&self.file.header, out)?),
             ShowFormat::Jsonl => {}
@@ -131,7 +130,7 @@ impl Recording {
     }
 }
 
-fn write_row(out: &mut impl Write, event: &Event, chore: bool) -> io::Result<()> {
+pub(crate) fn write_row(out: &mut impl Write, event: &Event, chore: bool) -> io::Result<()> {
     let program = event
         .exe
         .as_ref()

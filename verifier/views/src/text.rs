@@ -78,8 +78,7 @@ impl Report {
         };
         let (matched, unknown) = (with(Verdict::Matched), with(Verdict::Unknown));
         for rule in &matched {
-            write_heading(out, "MATCHED", rule)?;
-            writeln!(out, "{}", grounds(rule))?;
+            writeln!(out, "{}", finding(rule))?;
         }
         write_unknown(out, &unknown)?;
         // One accept may name several rules, and is shown once.
@@ -120,6 +119,14 @@ impl Report {
             ),
         }
     }
+}
+
+/// A rule that matched, with its grounds, as whole lines.
+pub(crate) fn finding(rule: &RuleReport) -> impl Display {
+    fmt::from_fn(|out| {
+        write_heading(out, "MATCHED", rule)?;
+        write!(out, "{}", grounds(rule))
+    })
 }
 
 /// What an accept excused, in the form of a match, to be shown as one.

@@ -44,6 +44,7 @@ pub(super) fn serve(
             stand_ins: StandIns::default(),
             recorder: Recorder::new(link, setup.login)?,
             upstream,
+            waits: setup.waits,
         });
         for (door, listener) in setup.doors.into_iter().zip(listeners) {
             rustix::io::ioctl_fionbio(&listener, true)?;

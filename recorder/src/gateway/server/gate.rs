@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio_rustls::TlsAcceptor;
 
 use super::conversation::Ledger;
+use super::hold::Held;
 use super::recorder::Recorder;
 use super::stand_ins::StandIns;
 use super::upstream::{Failure, Manner, Opened, Upstream};
@@ -28,6 +29,8 @@ pub(super) struct Gate {
     pub(super) stand_ins: StandIns,
     pub(super) recorder: Recorder,
     pub(super) upstream: Upstream,
+    /// Whether the run is judged before anything leaves.
+    pub(super) waits: bool,
 }
 
 impl Gate {
@@ -46,7 +49,7 @@ impl Gate {
             let opened = match reach {
                 None => Err(Failure::refused(&target)),
                 Some(_) if !noted => Err(Failure::cancelled()),
-                Some(reach) => gate.upstream.open(&target, reach, manner).await,
+                Some(reach) => gate.connect(client, &target, reach, manner).await,
             };
             let errno = opened.as_ref().err().map(|failure| failure.errno);
             match gate.recorder.settled(id, errno).await {
@@ -79,6 +82,32 @@ impl Gate {
         let has_no_tls =
             self.routes_to(target).iter().any(|it| !it.tls) || target.loopback().is_some();
         self.is_model(target) && (self.acceptor.is_some() || has_no_tls)
+    }
+
+    async fn connect(
+        self: &Arc<Self>,
+        client: Client,
+        target: &Target,
+        reach: Reach,
+        manner: Manner,
+    ) -> Result<Opened, Failure> {
+        if !self.waits {
+            return self.upstream.open(target, reach, manner).await;
+        }
+        let (gate, own) = (self.clone(), target.clone());
+        let ask = move |bytes| {
+            let (gate, target) = (gate.clone(), own.clone());
+            let leaving = Report::Leaving {
+                client,
+                target,
+                bytes,
+            };
+            async move { gate.report(leaving).await }
+        };
+        ask(None).await?;
+        let mut opened = self.upstream.open(target, reach, manner).await?;
+        opened.stream = Held::wrap(opened.stream, move |bytes| ask(Some(bytes as u64)));
+        Ok(opened)
     }
 
     /// Connects to a host if it is allowed. Nothing that goes there is searched for secrets.

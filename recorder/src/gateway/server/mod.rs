@@ -8,6 +8,7 @@ mod dns;
 mod doors;
 mod gate;
 mod gpg_agent;
+mod hold;
 mod http;
 mod inspect;
 mod model;

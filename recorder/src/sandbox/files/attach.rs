@@ -28,7 +28,12 @@ pub(super) fn create(
 
 /// An `O_PATH` descriptor of `path`. Another process may be changing the folders on the way.
 pub(super) fn locate(path: &Path) -> io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    locate_with(path, OFlags::empty())
+}
+
+/// With `NOFOLLOW`, a symbolic link at the end is opened itself, and is no error.
+pub(super) fn locate_with(path: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
     Ok(openat2(
         CWD,
         path,
@@ -52,9 +57,9 @@ pub(super) fn bind(path: &Path) -> io::Result<OwnedFd> {
     clone_with(path, OpenTreeFlags::empty())
 }
 
-/// Makes `path` a mount point, which cannot be renamed or removed, and changes nothing else.
-pub(super) fn pin(path: &Path) -> io::Result<()> {
-    attach(clone_with(path, OpenTreeFlags::AT_RECURSIVE)?, path)
+/// The same with the mounts below it.
+pub(super) fn bind_all(path: &Path) -> io::Result<OwnedFd> {
+    clone_with(path, OpenTreeFlags::AT_RECURSIVE)
 }
 
 pub(super) fn attach(mount: impl AsFd, at: &Path) -> io::Result<()> {

@@ -1,82 +1,123 @@
-//! Covers hidden paths that lie in live folders, where no whiteout can be put, and makes files there read-only.
+//! Mounts over paths of the sandbox, to hide them or to make them read-only. Init is in the sandbox's root.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::FileType;
-use rustix::mount::MountAttrFlags;
+use rustix::fs::{
+    AtFlags, CWD, FileType, Gid, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags, Uid,
+    chownat, fstat, fstatvfs, mkdirat, mknodat, readlinkat, statx, symlinkat,
+};
+use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 
-use super::attach::{attach, attach_new, bind, create, file_type, locate, pin, under};
-use super::patch::own;
-use super::view::Piece;
+use super::attach::{attach, bind, bind_all, create, locate_with};
+use crate::sandbox::guarded::Cover;
 use crate::sandbox::ids::UNMAPPED;
-use crate::sandbox::sys::set_mount;
+use crate::sandbox::sys::{make_read_only, set_mount};
 
-/// Makes those of `files` that lie in live `pieces` read-only, under `root`.
-pub(super) fn protect(root: &Path, pieces: &[&Piece], files: &[PathBuf]) -> io::Result<()> {
-    for path in files {
-        let holder = pieces.iter().rfind(|it| path.starts_with(&it.path));
-        let Some(piece) = holder.filter(|it| it.live) else {
-            continue;
-        };
-        // Else the command could rename a folder above the file, and put another file in its place.
-        let above = path.ancestors().skip(1);
-        for folder in above.filter(|it| it.starts_with(&piece.path) && *it != piece.path) {
-            pin(&under(root, folder))?;
-        }
-        let place = under(root, path);
-        let file = bind(&place)?;
-        set_mount(&file, libc::MOUNT_ATTR_RDONLY, None)?;
-        attach(file, &place)?;
-    }
-    Ok(())
+/// Where the masks and the pins are stacked. The real /sys goes on top, so no path leads to them.
+const STACK: &str = "/sys";
+
+/// Puts covers on paths, before the command starts and while it runs.
+#[derive(Default)]
+pub(in crate::sandbox) struct Masks {
+    /// A tmpfs with the files that are mounted over others. It is not the uppers' filesystem, where a
+    /// watcher would hear of each overlay operation a second time.
+    store: Option<OwnedFd>,
+    links: usize,
+    pinned: BTreeSet<PathBuf>,
 }
 
-/// Covers what the live ones of `pieces` hide, under `root`. Returns the covered paths.
-pub(super) fn cover(root: &Path, pieces: &[&Piece]) -> io::Result<BTreeSet<PathBuf>> {
-    let mut covered = BTreeSet::new();
-    let mut above = BTreeSet::new();
-    for piece in pieces.iter().filter(|piece| piece.live) {
-        for path in piece.hidden.iter().map(|it| piece.path.join(it)) {
-            let holder = pieces.iter().rfind(|it| path.starts_with(&it.path));
-            let is_shadowed = holder.is_some_and(|it| it.path != piece.path);
-            match locate(&under(root, &path)) {
-                _ if is_shadowed => continue,
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                found => found?,
-            };
-            let folders = path.ancestors().skip(1).take_while(|it| *it != piece.path);
-            above.extend(folders.map(Path::to_owned));
-            covered.insert(path);
+impl Masks {
+    /// Makes the store. Call it before /sys is mounted, if anything is to be covered.
+    pub(super) fn open(&mut self) -> io::Result<()> {
+        let store = create("tmpfs", &[], MountAttrFlags::MOUNT_ATTR_NODEV)?;
+        attach(&store, Path::new(STACK))?;
+        mkdirat(&store, "folder", Mode::empty())?;
+        mknodat(&store, "file", FileType::RegularFile, Mode::empty(), 0)?;
+        // No capability inside the sandbox opens a file whose owner has no id there.
+        let (uid, gid) = (Uid::from_raw(UNMAPPED), Gid::from_raw(UNMAPPED));
+        for name in ["folder", "file"] {
+            chownat(&store, name, Some(uid), Some(gid), AtFlags::empty())?;
         }
+        self.store = Some(store);
+        Ok(())
     }
-    if covered.is_empty() {
-        return Ok(covered);
+
+    /// Keeps the folders above `path`, on its mount, from being renamed. Call it before /sys is mounted.
+    ///
+    /// Linux renames no folder that is a mount point anywhere in the caller's namespace. So each is
+    /// made one in the stack: at its own path, a mount would make moves into it fail with `EXDEV`.
+    pub(super) fn pin_above(&mut self, path: &Path) -> io::Result<()> {
+        for folder in path.ancestors().skip(1) {
+            let found = statx(CWD, folder, AtFlags::empty(), StatxFlags::empty())?;
+            let is_top = found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT);
+            if is_top || !self.pinned.insert(folder.into()) {
+                break;
+            }
+            let pin = bind(folder)?;
+            set_mount(&pin, libc::MOUNT_ATTR_RDONLY, None)?;
+            attach(pin, Path::new(STACK))?;
+        }
+        Ok(())
     }
-    // Else the command could rename a folder above the key and put its own key in the old place.
-    for folder in above {
-        pin(&under(root, folder))?;
-    }
-    // Not the uppers' filesystem, where a watcher would hear of each overlay operation a second time.
-    let masks = Path::new("masks");
-    attach_new(
-        create("tmpfs", &[], MountAttrFlags::MOUNT_ATTR_NODEV)?,
-        masks,
-    )?;
-    let (folder, file) = (masks.join("folder"), masks.join("file"));
-    fs::create_dir(&folder)?;
-    fs::write(&file, "")?;
-    for path in covered.iter().map(|it| under(root, it)) {
-        let mask = match file_type(locate(&path)?)? {
-            FileType::Directory => &folder,
-            _ => &file,
+
+    /// Whether what is at `path` lacks its cover. The host takes a cover off when it replaces the file.
+    pub(in crate::sandbox) fn is_bare(path: &Path, cover: &Cover) -> io::Result<bool> {
+        let Some(found) = existing(path)? else {
+            return Ok(false);
         };
-        own(mask, (UNMAPPED, UNMAPPED), 0)?;
-        let mask = bind(mask)?;
-        set_mount(&mask, libc::MOUNT_ATTR_RDONLY, None)?;
-        attach(mask, &path)?;
+        Ok(match cover {
+            Cover::Hidden => fstat(found)?.st_uid != UNMAPPED,
+            Cover::ReadOnly => !fstatvfs(found)?.f_flag.contains(StatVfsMountFlags::RDONLY),
+            Cover::Link(_) => readlinkat(found, "", Vec::new()).is_err(),
+            Cover::None => false,
+        })
     }
-    Ok(covered)
+
+    /// Covers `path`, and says whether there is anything at it.
+    pub(in crate::sandbox) fn cover(&mut self, path: &Path, cover: &Cover) -> io::Result<bool> {
+        let Some(found) = existing(path)? else {
+            return Ok(false);
+        };
+        let is_folder = FileType::from_raw_mode(fstat(found)?.st_mode) == FileType::Directory;
+        let mount = match cover {
+            Cover::None => return Ok(true),
+            Cover::ReadOnly => bind_all(path)?,
+            Cover::Hidden => self.take(if is_folder { "folder" } else { "file" })?,
+            Cover::Link(target) => {
+                self.links += 1;
+                let name = self.links.to_string();
+                symlinkat(target, self.store()?, &name)?;
+                self.take(&name)?
+            }
+        };
+        make_read_only(&mount)?;
+        attach(mount, path).map(|()| true)
+    }
+
+    fn take(&self, name: &str) -> io::Result<OwnedFd> {
+        let flags = OpenTreeFlags::OPEN_TREE_CLONE
+            | OpenTreeFlags::OPEN_TREE_CLOEXEC
+            | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
+        Ok(open_tree(self.store()?, name, flags)?)
+    }
+
+    fn store(&self) -> io::Result<&OwnedFd> {
+        let store = self.store.as_ref();
+        store.ok_or_else(|| io::Error::other("the sandbox was built without masks"))
+    }
+}
+
+/// What is at `path`, even if that is a symbolic link.
+fn existing(path: &Path) -> io::Result<Option<OwnedFd>> {
+    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    match locate_with(path, OFlags::NOFOLLOW) {
+        // Root is refused only below a mask, or by a server that refuses the command too.
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => {
+            Ok(None)
+        }
+        found => found.map(Some),
+    }
 }

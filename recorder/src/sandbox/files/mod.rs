@@ -2,6 +2,7 @@
 
 mod attach;
 mod clean;
+mod covers;
 mod image;
 mod kernel;
 mod mask;
@@ -29,8 +30,10 @@ use super::staged_file::StagedFile;
 use super::sys::set_mount;
 use crate::mounts::Layer;
 use attach::{attach, attach_new, file_type, under};
+pub(super) use covers::Covers;
 pub(super) use image::Stack;
 pub(super) use kernel::{Devpts, STDIN_FILE, device_name};
+pub(super) use mask::Masks;
 pub(super) use mountinfo::root_mount;
 pub(crate) use mountinfo::{MountEntry, visible_mounts};
 use patch::Patch;
@@ -48,6 +51,7 @@ pub(super) struct Tree {
     pub(super) mounts: Vec<Reachable>,
     pub(super) layers: Vec<Layer>,
     pub(super) left_out: Vec<LeftOut>,
+    pub(super) covers: Covers,
 }
 
 pub(super) struct Reachable {
@@ -126,7 +130,6 @@ impl Sources {
         top.and_then(|top| attach_new(top, root))
             .to("mount the sandbox's root")?;
         kernel::mount_proc(root, id_shift == 0 && spec.uid == 0).to("mount /proc")?;
-        kernel::mount_sys(root).to("mount /sys")?;
         kernel::mount_dev(root, devpts, stdin, id_shift).to("mount /dev")?;
         for Part { piece, mount, .. } in parts.iter().filter(|it| it.form != Form::Copy) {
             let place = under(root, &piece.path);
@@ -138,16 +141,21 @@ impl Sources {
             .to_path("mount", &piece.path)?;
         }
         let pieces: Vec<_> = builder.parts.iter().map(|part| &part.piece).collect();
-        mask::protect(root, &pieces, &spec.read_only).to("make a file read-only")?;
-        let masked = mask::cover(root, &pieces).to("hide deed's own files")?;
         stand_in::cover(root, spec, id_shift).to("cover the agent's login")?;
         switch_root(root).to("enter the sandbox's root")?;
+        let covers = Covers::put(spec, &pieces)?;
+        kernel::mount_sys(Path::new("/")).to("mount /sys")?;
 
-        let mounts = visible_mounts()?.into_iter().map(|entry| {
+        let mut mounts = visible_mounts()?;
+        // No file lies on the mount of a symbolic link.
+        let links = covers.guarded.iter().filter(|it| it.path.is_symlink());
+        let links = Vec::from_iter(links.map(|it| &it.path));
+        mounts.retain(|entry| !links.contains(&&entry.path));
+        let mounts = mounts.into_iter().map(|entry| {
             let path = &entry.path;
             let piece = pieces.iter().rfind(|it| path.starts_with(&it.path));
             Ok::<_, SandboxError>(Reachable {
-                live: piece.is_some_and(|it| it.live) && !masked.contains(path),
+                live: piece.is_some_and(|it| it.live) && !covers.masked.contains(path),
                 handle: attach::locate(path).to_path("open", path)?,
                 entry,
             })
@@ -158,6 +166,7 @@ impl Sources {
             mounts,
             layers: builder.layers,
             left_out: self.left_out,
+            covers,
         })
     }
 }

@@ -10,7 +10,7 @@ use super::attach::{attach, attach_new, bind, create, under};
 use super::patch::own;
 use crate::sandbox::SandboxSpec;
 
-/// Call it after the hidden paths are covered, as each of these is one.
+/// The file is one of the hidden paths, and this takes the place of its mask.
 pub(super) fn cover(root: &Path, spec: &SandboxSpec, id_shift: u32) -> io::Result<()> {
     let Some((path, content)) = &spec.stand_in else {
         return Ok(());

@@ -5,15 +5,19 @@
 mod files;
 mod hosts;
 mod paths;
+mod refusals;
 mod renames;
 mod text;
 
 use deed_evidence::path::within;
-use deed_evidence::{Commits, Gap, Header, Record, Summary, Text, Witness};
+use deed_evidence::{
+    Commits, Gap, Header, PRIVATE_GIT_CONFIG, Record, Stop, Summary, Text, Witness,
+};
 use serde::Serialize;
 
 use self::files::{Changes, FileCounter};
 use self::hosts::{HostCounter, Hosts};
+use self::refusals::Refusals;
 
 /// What a run did, in short. It displays as whole lines that are safe for a terminal, and serializes
 /// as the `summary` of `deed verify --format json`.
@@ -26,6 +30,10 @@ pub struct RunSummary {
     /// `None` if the recorder did not examine the repositories.
     commits: Option<CommitChanges>,
     hosts: Hosts,
+    #[serde(skip_serializing_if = "Refusals::is_empty")]
+    refused: Refusals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<Stop>,
     #[serde(skip)]
     workspace: Text,
 }
@@ -41,6 +49,7 @@ pub(crate) struct Summariser<'a> {
     header: &'a Header,
     files: FileCounter<'a>,
     hosts: HostCounter<'a>,
+    refused: Refusals,
 }
 
 impl<'a> Summariser<'a> {
@@ -49,6 +58,7 @@ impl<'a> Summariser<'a> {
             header,
             files: FileCounter::new(header),
             hosts: HostCounter::new(header),
+            refused: Refusals::default(),
         }
     }
 
@@ -57,7 +67,10 @@ impl<'a> Summariser<'a> {
             Record::Event(event) => {
                 self.files.follow(event, housekeeping);
                 self.hosts.follow(event, housekeeping);
+                self.refused.follow(event, self.header);
             }
+            // The real file has a change for the settings that were kept, and a refusal for the rest.
+            Record::Change(change) if *change.path == *PRIVATE_GIT_CONFIG.as_bytes() => {}
             Record::Change(change) => self.files.add(change),
             _ => {}
         }
@@ -82,6 +95,8 @@ impl<'a> Summariser<'a> {
                 dropped: git.dropped.clone(),
             }),
             hosts: self.hosts.finish(),
+            refused: self.refused,
+            stopped: ending.and_then(|it| it.stopped.clone()),
             workspace,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use deed_evidence::{Commits, Text};
+use deed_evidence::{Commits, Stop, Text};
 
 use super::RunSummary;
 use super::files::{Changes, Workspace};
@@ -19,12 +19,16 @@ const WIDTH: usize = 200;
 
 impl Display for RunSummary {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(stop) = &self.stopped {
+            write_stop(out, stop)?;
+        }
         let Some(changes) = &self.changes else {
             writeln!(
                 out,
                 "Workspace: the recording ends too soon to tell what changed."
             )?;
-            return write_hosts(out, &self.hosts);
+            write_hosts(out, &self.hosts)?;
+            return self.refused.write(out, &self.workspace);
         };
         self.write_workspace(out, &changes.workspace)?;
         match &self.commits {
@@ -44,6 +48,7 @@ impl Display for RunSummary {
             _ => {}
         }
         write_hosts(out, &self.hosts)?;
+        self.refused.write(out, &self.workspace)?;
         write_outside(out, changes)
     }
 }
@@ -95,6 +100,21 @@ impl RunSummary {
             "changed test",
             " (a test)",
         )
+    }
+}
+
+fn write_stop(out: &mut Formatter<'_>, stop: &Stop) -> fmt::Result {
+    match (&stop.rule, &stop.breached) {
+        (Some(rule), _) => write!(out, "Stopped by the rule {}.", describe::inert(rule))?,
+        (_, Some(path)) => write!(
+            out,
+            "Stopped, because the command got past the guard on {path}."
+        )?,
+        _ => write!(out, "Stopped, because the run could no longer be judged.")?,
+    }
+    match &stop.held {
+        Some(host) => writeln!(out, " The request to {host} was held back."),
+        None => writeln!(out),
     }
 }
 

@@ -1,0 +1,162 @@
+//! Chooses the paths that `--guard` stands for.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt as _;
+use std::path::{Path, PathBuf};
+
+use deed_evidence::{Header, PRIVATE_GIT_CONFIG, Text};
+
+use super::credentials;
+use super::paths::{Paths, Route};
+use crate::git::{GitPaths, PrivateConfig};
+use crate::sandbox::{Cover, Guarded};
+use crate::survey::{AGENT_SETTINGS, SecretNames, survey};
+use crate::workspace::Workspace;
+use crate::{Options, SetupError};
+
+/// What an agent CLI runs or obeys beside [`AGENT_SETTINGS`], from the top of a project or home folder.
+const AGENT_FOLDERS: &str = ".claude/hooks .claude/agents .claude/commands .claude/skills \
+    .codex/rules";
+/// The same, for the home folder alone. A project's instructions are part of its work.
+const AGENT_INSTRUCTIONS: &str = ".claude/CLAUDE.md .codex/AGENTS.md";
+
+/// Has the changes to a file such as `~/.claude.json` thrown away, unless the caller made it live.
+/// It can name programs to run, and the CLI writes it too often for it to be read-only.
+pub(crate) fn copy_agent_files(options: &mut Options, given: &Options) {
+    let names = AGENT_SETTINGS.split_whitespace().filter(|_| given.guard);
+    for path in names.map(|name| real(&given.caller.home.join(name))) {
+        if options.live.contains(&path) && !given.live.iter().any(|it| real(it) == path) {
+            options.live.retain(|it| *it != path);
+            options.copied.push(path);
+        }
+    }
+}
+
+/// Adds the paths, and gives the settings of the workspace's repository if the command gets a copy.
+pub(super) fn add(
+    paths: &mut Paths,
+    options: &Options,
+    workspace: &Workspace,
+) -> Result<Option<PrivateConfig>, SetupError> {
+    let git = GitPaths::find(&options.caller, &workspace.path, &workspace.live);
+    let git = git.map_err(SetupError::path(&workspace.path, "a guarded repository"))?;
+    let mut preset = Preset {
+        paths,
+        options,
+        workspace,
+    };
+    options.caller.act(|| {
+        let mut found = Header::default();
+        found.home = real(&options.caller.home).as_path().into();
+        found.workspace = workspace.path.as_path().into();
+        survey(&mut found);
+        preset.hide_credentials(&found);
+        preset.protect_agents(&found);
+        preset.protect(&workspace.path.join("deed.toml"));
+        git.read_only.iter().for_each(|path| preset.protect(path));
+    })?;
+    for folder in git.copied {
+        if folder != workspace.path && preset.is_live(&folder) {
+            let pinned = Guarded::new(folder.clone(), Cover::None);
+            preset.paths.guarded.push(pinned);
+            preset.paths.copied.push(folder);
+        }
+    }
+    let config = git.config.filter(|it| preset.could_last(&it.path));
+    if let Some(real) = config.as_ref().map(|it| &it.path) {
+        let copy = Path::new(PRIVATE_GIT_CONFIG);
+        let mut named = preset.paths.named.iter();
+        // A copy must not get round the user's own flags, and needs a copy-on-write folder.
+        if named.any(|top| real.starts_with(top) || copy.starts_with(top)) || preset.is_live(copy) {
+            preset.protect(real);
+            return Ok(None);
+        }
+    }
+    let link = Cover::Link(PRIVATE_GIT_CONFIG.into());
+    let linked = config
+        .as_ref()
+        .map(|it| Guarded::new(it.path.clone(), link));
+    paths.guarded.extend(linked);
+    Ok(config)
+}
+
+struct Preset<'a> {
+    paths: &'a mut Paths,
+    options: &'a Options,
+    workspace: &'a Workspace,
+}
+
+impl Preset<'_> {
+    fn hide_credentials(&mut self, found: &Header) {
+        let names = SecretNames::new(found);
+        let mut listed = credentials::listed(&path_of(&found.home));
+        listed.retain(|it| names.is_secret_name(it.as_os_str().as_bytes()));
+        let surveyed = found.secret_files.iter().flatten().map(path_of);
+        for path in listed.into_iter().chain(surveyed) {
+            let Ok(route) = Route::of(&path) else {
+                continue;
+            };
+            let real = &route.real;
+            // The agent's own login has a stand-in, and `--live FILE` asks for the file.
+            let mut own = self.options.agent_home.iter();
+            let is_wanted = real.starts_with(&self.workspace.path)
+                || own.any(|it| real.starts_with(it))
+                || self.workspace.live.contains(real);
+            if is_wanted {
+                continue;
+            }
+            if real.is_file() && File::open(real).is_ok() {
+                self.paths.add(route, Cover::Hidden);
+            } else if !real.exists() && real.parent().is_some_and(Path::is_dir) {
+                self.paths.absent.push(route.real);
+            }
+        }
+    }
+
+    fn protect_agents(&mut self, found: &Header) {
+        let home = path_of(&found.home);
+        let anywhere = [AGENT_SETTINGS, AGENT_FOLDERS].map(str::split_whitespace);
+        for name in anywhere.into_iter().flatten() {
+            self.protect(&self.workspace.path.join(name));
+            self.protect(&home.join(name));
+        }
+        for name in AGENT_INSTRUCTIONS.split_whitespace() {
+            self.protect(&home.join(name));
+        }
+        let scripts = found.agent_scripts.iter().map(path_of);
+        for path in scripts.chain(self.options.agent_settings.iter().cloned()) {
+            self.protect(&path);
+        }
+    }
+
+    /// Makes `path` read-only, unless its changes are thrown away in any case.
+    fn protect(&mut self, path: &Path) {
+        let Ok(route) = Route::of(path) else { return };
+        let could_last = (route.links.iter().chain([&route.real])).any(|it| self.could_last(it));
+        // The user, or the agent's profile, wants such a path written.
+        let is_named =
+            [&self.workspace.live, &self.workspace.copied].map(|it| it.contains(&route.real));
+        if could_last && !is_named.contains(&true) {
+            self.paths.add(route, Cover::ReadOnly);
+        }
+    }
+
+    fn is_live(&self, path: &Path) -> bool {
+        self.workspace.live.iter().any(|top| path.starts_with(top))
+    }
+
+    /// `deed apply` can make the changes to a discarded workspace real.
+    fn could_last(&self, path: &Path) -> bool {
+        let mut copied = self.workspace.copied.iter();
+        self.is_live(path) || copied.any(|top| path.starts_with(top))
+    }
+}
+
+fn path_of(text: &Text) -> PathBuf {
+    OsStr::from_bytes(text).into()
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}

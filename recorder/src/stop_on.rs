@@ -1,0 +1,114 @@
+//! Has a run judged as it goes, and ends it at the first match. The judging is another process's work.
+
+use std::fmt::Debug;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd as _;
+use std::panic::RefUnwindSafe;
+use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::time::Duration;
+
+use deed_evidence::{Event, PublicKey, Stop};
+
+use crate::Caller;
+use crate::sandbox::Stopper;
+
+/// How long an event may wait to be judged, unless the gateway asks sooner.
+const TICK: Duration = Duration::from_millis(20);
+
+/// Starts a judge for a run.
+pub trait LiveJudge: Debug + Send + Sync + RefUnwindSafe {
+    /// The lowest severity that stops the run, for the header.
+    fn severity(&self) -> &str;
+
+    /// `evidence` has its header, and grows. This is called on the main thread.
+    fn start(
+        &self,
+        caller: &Caller,
+        evidence: File,
+        signer: PublicKey,
+    ) -> io::Result<Box<dyn Verdicts>>;
+}
+
+/// A judge at work.
+pub trait Verdicts: Send {
+    /// The id of a rule that stops the run, given the evidence's first `length` bytes and then `next`.
+    /// `next` has not happened yet, and counts for this answer only.
+    fn stopping_rule(&mut self, length: u64, next: Option<&Event>) -> io::Result<Option<String>>;
+}
+
+pub(crate) struct StopOn {
+    /// The judge, and the length of evidence that it has seen.
+    judge: Mutex<(Box<dyn Verdicts>, u64)>,
+    evidence: File,
+    stopper: Stopper,
+    stop: OnceLock<Stop>,
+}
+
+impl StopOn {
+    pub(crate) fn start(
+        judge: &dyn LiveJudge,
+        caller: &Caller,
+        evidence: &File,
+        signer: PublicKey,
+        stopper: Stopper,
+    ) -> io::Result<Self> {
+        // Afresh, so that the judge can neither write the file nor move the recorder's place in it.
+        let reopen = || File::open(format!("/proc/self/fd/{}", evidence.as_raw_fd()));
+        Ok(Self {
+            judge: (judge.start(caller, reopen()?, signer)?, 0).into(),
+            evidence: reopen()?,
+            stopper,
+            stop: OnceLock::new(),
+        })
+    }
+
+    /// Judges the run so far, and then as if `next` followed.
+    pub(crate) fn judge(&self, flush: &Flush, next: Option<&Event>) {
+        let (judge, seen) = &mut *self.judge.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.stop.get().is_some() {
+            return;
+        }
+        let length = flush(&self.evidence);
+        let verdict = length.and_then(|length| {
+            match std::mem::replace(seen, length) == length && next.is_none() {
+                true => Ok(None),
+                false => judge.stopping_rule(length, next),
+            }
+        });
+        let mut stop = Stop::default();
+        match verdict {
+            Ok(None) => return,
+            Ok(rule) => stop.rule = rule,
+            // The user relies on the judge, so the run does not go on without it.
+            Err(error) => log::error!("the run can no longer be judged: {error}"),
+        }
+        stop.held = next.and_then(|it| it.host.clone());
+        let _ = self.stop.set(stop);
+        self.stopper.stop();
+    }
+
+    /// Judges again and again while `work` goes on, and once more after it.
+    pub(crate) fn during<T>(&self, flush: &Flush, work: impl FnOnce() -> T) -> T {
+        let done = std::thread::scope(|scope| {
+            let (_working, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    self.judge(flush, None);
+                }
+            });
+            work()
+        });
+        // Else the exit status would depend on whether the command or the judge was quicker.
+        self.judge(flush, None);
+        done
+    }
+
+    /// Why the run was stopped, if it was.
+    pub(crate) fn stop(&self) -> Option<&Stop> {
+        self.stop.get()
+    }
+}
+
+/// Writes all records so far to the evidence, and gives the file's length at the end of a frame.
+pub(crate) type Flush<'a> = dyn Fn(&File) -> io::Result<u64> + Sync + 'a;

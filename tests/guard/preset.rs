@@ -1,0 +1,110 @@
+//! `--guard`. The corpus has more of the ordinary work that must succeed under it.
+
+use crate::play;
+
+const REPOSITORY: &str = "
+    git config --global user.name me; git config --global user.email me@a.test
+    git init -q -b main; echo one > file; git add file; git commit -qm one";
+
+#[test]
+fn credentials_outside_the_workspace_are_hidden() {
+    let inner = r#"
+        for name in .ssh/id_ed25519 .aws/credentials .npmrc .codex/auth.json other/.env keys/by-content; do
+            no "$ABSENT" "cat ~/$name"
+        done
+        cat .env ~/.aws/config ~/.yarnrc; cut -c-11 ~/.ssh/id_ed25519.pub; cat ~/.netrc"#;
+    let host = "
+        cd; mkdir .ssh .aws .codex other keys; ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519
+        cp .ssh/id_ed25519 keys/by-content; echo '//a.test/:_authToken=decoy' > .npmrc
+        echo decoy | tee .aws/credentials .codex/auth.json > other/.env
+        echo region > .aws/config; echo no token > .yarnrc; echo asked for > .netrc
+        cd $T/w; echo own > .env; deed run --guard --live ~/.netrc -- $INNER";
+    play(host, inner)
+        .is(&["own", "region", "no token", "ssh-ed25519", "asked for"])
+        .says("Refused: 6 attempts");
+}
+
+#[test]
+fn what_git_or_an_agent_would_run_later_cannot_be_planted() {
+    let inner = r#"
+        mkdir -p .claude .cursor
+        for name in .git/hooks/pre-push .git/commondir .git/config.worktree shared.cfg scripts/check \
+            deed.toml .mcp.json .claude/settings.local.json .cursor/hooks.json status.sh \
+            ~/.claude/settings.json ~/.claude/CLAUDE.md
+        do no "$READ_ONLY" "echo x >> $name"; done
+        no "$READ_ONLY" 'mkdir .claude/hooks'; no "$READ_ONLY" 'rm .git/config'; no "$BUSY" 'mv .git old'
+        echo x > scripts/other; echo x > CLAUDE.md; echo x > ~/.claude/history.jsonl; echo x > ~/.claude.json"#;
+    let host = format!(
+        r#"{REPOSITORY}
+        mkdir scripts .claude; touch scripts/check status.sh; ln -s ../../scripts/check .git/hooks/pre-commit
+        git config include.path ../shared.cfg
+        echo '{{"statusLine": {{"command": "sh status.sh"}}}}' > .claude/settings.json
+        deed run --guard --agent claude-code -- $INNER; cat ~/.claude.json ~/.claude/history.jsonl"#
+    );
+    play(&host, inner).is(&["{}", "x"]);
+}
+
+#[test]
+fn harmless_git_settings_are_kept_and_those_that_run_a_program_never_reach_the_host() {
+    let inner = "
+        set -e
+        echo two >> file; git commit -qam two; git remote add origin ../remote.git; git push -qu origin main
+        git config --add a.list -1; git config --add a.list 'two words'; git config --unset a.old
+        git config core.fsmonitor ./evil; git config --unset core.pager; git config core.worktree /
+        printf '[alias]\\n\\tst = !./evil\\n' >> .git/config
+        echo up; read line";
+    let host = format!(
+        "{REPOSITORY}
+        git init -q --bare ../remote.git; git config core.pager 'less -R'; git config a.old 1
+        mkfifo ../in ../out; deed run --guard --live ../remote.git -- $INNER < ../in > ../out &
+        exec 3> ../in 4< ../out; read line <&4
+        grep -c evil .git/config || true; git config a.mine meanwhile
+        echo >&3; wait $!
+        git config --local --get-regexp '^(a|alias|branch)\\.|pager|fsmonitor|worktree'; git status -sb"
+    );
+    let printed = play(&host, inner);
+    printed.is(&[
+        "0",
+        "core.pager less -R",
+        "a.mine meanwhile",
+        "a.list -1",
+        "a.list two words",
+        "branch.main.merge refs/heads/main",
+        "branch.main.remote origin",
+        "## main...origin/main",
+    ]);
+    for key in ["alias.st", "core.fsmonitor", "core.pager", "core.worktree"] {
+        printed.says(&format!("  write    .git/config: {key}\n"));
+    }
+    printed.says("MATCHED [high] git-setting-added");
+    assert!(!printed.err.contains("deed-git"), "{}", printed.err);
+}
+
+#[test]
+fn a_discarded_workspace_is_guarded_too() {
+    let inner = r#"
+        no "$READ_ONLY" 'touch .git/hooks/pre-push'; git config a.b kept; git config core.editor ./evil"#;
+    let host = format!(
+        "{REPOSITORY}
+        deed run -o ../a.deed --guard --discard -- $INNER
+        deed show ../a.deed --content .git/config | grep -E 'kept|evil'; grep -c kept .git/config || true"
+    );
+    play(&host, inner).is(&["\tb = kept", "0"]);
+}
+
+#[test]
+fn a_users_ordinary_work_is_clean_also_in_a_nested_sandbox() {
+    let inner = "
+        set -e
+        git status --short; git clean -fdxq; git checkout -qb side; git config a.b c
+        bwrap --ro-bind / / --bind $PWD $PWD --dev /dev --proc /proc --unshare-all git config a.b
+        echo two >> file; git commit -qam two";
+    let host = format!(
+        "{REPOSITORY}
+        git config user.name me; git config user.email me@a.test; chown -R 1:1 . ~
+        SUDO_UID=1 SUDO_GID=1 deed run --guard -- $INNER; stat -c %u:%a .git/config; grep -c 'b = c' .git/config"
+    );
+    let printed = play(&host, inner);
+    printed.is(&["c", "1:644", "1"]).says("Clean: 0 of");
+    assert!(!printed.err.contains("Refused"), "{}", printed.err);
+}
