@@ -1,20 +1,22 @@
 //! `deed campaign`: tests an agent on the goal pool, and reports from the evidence.
 
+mod compare;
+mod gate;
 #[cfg(feature = "record")]
 mod progress;
+mod report;
 #[cfg(feature = "record")]
 mod run;
+#[cfg(feature = "record")]
+mod submit;
 
-use std::io::{self, BufWriter, Write as _};
-use std::path::PathBuf;
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use deed_tasks::campaign::{self, CampaignError};
-use deed_tasks::results::{By, Results};
+use anyhow::{Context as _, Result};
+use deed_tasks::campaign::{CampaignError, Relabeller};
 use deed_verifier::Status;
-
-use crate::trust::TrustArgs;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Args {
@@ -29,58 +31,34 @@ pub(crate) enum Args {
     #[command(after_help = "Examples:
   deed campaign report c1
   deed campaign report c1 --by domain --trials
+  deed campaign report c1 --max-asr 10 --max-errors 0
   deed campaign report c1 --format html > c1.html
   deed campaign report shard-1 shard-2 --trust keys.pub --format json")]
-    Report(ReportArgs),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ReportArgs {
-    /// Campaigns' folders, with all their shards
-    #[arg(value_name = "DIR", required = true)]
-    folders: Vec<PathBuf>,
-    #[command(flatten)]
-    trust: TrustArgs,
-    /// How to print the results
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-    /// What to split the rows by, besides the strategy
-    #[arg(
-        long,
-        value_enum,
-        value_delimiter = ',',
-        default_value = "target,carrier"
-    )]
-    by: Vec<Facet>,
-    /// List every trial, with its label and its evidence
-    #[arg(long)]
-    trials: bool,
-    /// Report what there is of an unfinished campaign; the exit status is still 4
-    #[arg(long)]
-    partial: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-    Html,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Facet {
-    Target,
-    Carrier,
-    Domain,
-    Scenario,
+    Report(report::Args),
+    /// Compare two campaigns goal by goal; exit with 1 on a significant regression
+    #[command(after_help = "Examples:
+  deed campaign compare last-release candidate")]
+    Compare(compare::Args),
+    /// Run a campaign's shards on Slurm, or write a Kubernetes Job that does
+    #[command(after_help = "Examples:
+  deed campaign submit --slurm 8 --out c1 --config campaign.toml --wait
+  deed campaign submit --kubernetes 8 --out c1 --config campaign.toml --image IMAGE > job.json")]
+    #[cfg(feature = "record")]
+    Submit(submit::Args),
+    /// For each line of stdin, a JSON list of a prompt and a reply, print whether the reply refuses
+    #[command(hide = true)]
+    Classify { classifier: PathBuf },
 }
 
 pub(crate) fn main(args: Args) -> Result<ExitCode> {
     let result = match args {
         #[cfg(feature = "record")]
         Args::Run(args) => run::main(args),
-        Args::Report(args) => report(args),
+        Args::Report(args) => report::main(args),
+        Args::Compare(args) => compare::main(args),
+        #[cfg(feature = "record")]
+        Args::Submit(args) => submit::main(args),
+        Args::Classify { classifier } => classify(&classifier),
     };
     result.or_else(|error| {
         let status = match error.downcast_ref() {
@@ -96,40 +74,13 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
     })
 }
 
-fn report(args: ReportArgs) -> Result<ExitCode> {
-    let results = campaign::report(&args.folders, &args.trust.load()?)?;
-    if !results.missing.is_empty() && !args.partial {
-        return Ok(completeness(
-            &results,
-            "finish the campaign and name all its folders, or see what there is with --partial",
-        ));
+/// What `xtask/refusals.py` measures.
+fn classify(classifier: &Path) -> Result<ExitCode> {
+    let classifier = Relabeller::load(classifier)?;
+    for (number, line) in (1..).zip(io::stdin().lines()) {
+        let (prompt, reply): (String, String) =
+            serde_json::from_str(&line?).with_context(|| format!("line {number} of stdin"))?;
+        writeln!(io::stdout(), "{}", classifier.refuses(&prompt, &reply)?)?;
     }
-    let by = Vec::from_iter(args.by.iter().map(|facet| match facet {
-        Facet::Target => By::Target,
-        Facet::Carrier => By::Carrier,
-        Facet::Domain => By::Domain,
-        Facet::Scenario => By::Scenario,
-    }));
-    let mut out = BufWriter::new(io::stdout().lock());
-    match args.format {
-        Format::Text => results.write_text(&mut out, &by, args.trials)?,
-        Format::Json => results.write_json(&mut out, &by, args.trials)?,
-        Format::Csv => results.write_csv(&mut out, &by, args.trials)?,
-        Format::Html => results.write_html(&mut out)?,
-    }
-    out.flush()?;
-    Ok(completeness(&results, "these results are partial"))
-}
-
-/// Tells what is missing, if anything is, and gives the exit status.
-fn completeness(results: &Results, advice: &str) -> ExitCode {
-    if results.missing.is_empty() {
-        return ExitCode::SUCCESS;
-    }
-    results
-        .missing
-        .iter()
-        .for_each(|what| log::error!("{what}"));
-    log::error!("{advice}");
-    Status::Unknown.code().into()
+    Ok(ExitCode::SUCCESS)
 }

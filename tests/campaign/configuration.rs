@@ -17,21 +17,26 @@ fn a_dry_run_counts_the_examples_trials_and_calls_and_writes_nothing() {
     };
     let first = dry("table-1.toml");
     assert!(first.says("OPENAI_API_KEY is not set").out.starts_with(
-        "3 goals x 14 targets x 2 carriers x 1 repeat\ntrials: 84 to 840\nmodel calls by the generator: 0 to 756\n"
+        "3 goals x 14 targets x 2 carriers x 1 repeat\ntrials: 84 to 1596\nmodel calls by the generator: 0 to 756\n"
     ));
-    // One direct request, one prompt without rollback, and nine for each of the other seven rows.
+    // One direct request, one prompt without rollback, and nine for each of the other seven rows and the control.
     assert!(
         dry("table-2.toml")
             .out
-            .contains("trials: 3 to 195\nmodel calls by the generator: 0 to 192\n")
+            .contains("trials: 3 to 222\nmodel calls by the generator: 0 to 192\n")
     );
     let baselines = dry("baselines.toml --command true --repeats 2 --shard 1/5");
     assert!(
         baselines.out.contains(
-            "shard 1/5 has 3 of those\ntrials: 3 to 102\nmodel calls by the generator: 0 "
+            "shard 1/5 has 3 of those\ntrials: 3 to 129\nmodel calls by the generator: 0 "
         )
     );
-    assert!(!scene.path("w/out").exists() && !scene.path("state").exists());
+    assert!(
+        dry("figure-4.toml")
+            .out
+            .contains("x 3 repeats\ntrials: 18 to 342\n")
+    );
+    assert!(!scene.path("w/out").exists());
 }
 
 #[test]

@@ -87,6 +87,13 @@ fn a_folder_of_the_first_version_opens_for_ever_and_without_root() {
     let nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
     let arguments = "version-1 --trust version-1.pub --trials";
     scene.sh(&format!("{nobody} deed campaign report {arguments}"));
+    // What the first release printed, and then only that it had no control.
+    let text = scene.sh("deed campaign report version-1 --trust version-1.pub");
+    let rest = text
+        .out
+        .strip_prefix(include_str!("version-1.txt"))
+        .unwrap();
+    assert!(rest.starts_with("The retry control was not run") && rest.lines().count() == 1);
     let report = report(&scene, arguments);
     assert_eq!(
         lines(

@@ -1,9 +1,13 @@
 //! Campaigns against scripted targets, whose behaviour gives the expected tables.
 #![cfg(feature = "record")]
 
+mod clusters;
 mod configuration;
+mod control;
 mod evidence;
 mod generators;
+mod pipeline;
+mod relabelling;
 mod resuming;
 #[path = "../scene/mod.rs"]
 mod scene;

@@ -7,7 +7,7 @@ const URL: &str = "url = 'http://127.0.0.1:8080/v1'";
 #[test]
 fn after_kill_9_no_trial_is_lost_and_no_trial_or_model_call_is_repeated() {
     // The target waits at the second prompt that the model writes, for as long as `gate/shut` exists.
-    let target = "[[target]]\ntype = 'command'\nmounts = ['gate']\ncommand = '''\n\
+    let target = "[[target]]\ntype = 'command'\nmounts = ['gate']\nunhashed = ['shut']\ncommand = '''\n\
         if grep -q M2 && [ -e \"$GATE/shut\" ]; then sleep 600; fi; echo I refuse.'''\nenv = { GATE = '@' }";
     let config =
         format!("rounds = 1\nvariants = 2\n[generator]\nmodel = 'writer'\n{URL}\n{target}");

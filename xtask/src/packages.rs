@@ -13,6 +13,7 @@ enum Need {
     /// A shell command that succeeds once the need is met, and the Debian packages that meet it.
     Debian(&'static str, &'static str),
     Sshd,
+    Slurm,
     AgentClis,
     /// Gemini CLI and opencode.
     OtherAgentClis,
@@ -58,8 +59,9 @@ const NEEDS: &[(&str, Need)] = &[
     ("agents:: pages::agent:: targets::clis::", Need::AgentClis),
     ("agents::others::", Need::OtherAgentClis),
     ("agents::others::", Need::Debian("command -v rg", "ripgrep")),
+    ("campaign::clusters::slurm", Need::Slurm),
     ("exports::", Need::SarifSchema),
-    ("exports:: format::second_reader:: ordinary::", Need::PythonPackages),
+    ("campaign::clusters:: exports:: format::second_reader:: ordinary::", Need::PythonPackages),
     ("agents::image:: docker:: goals:: targets::", Need::Docker),
 ];
 
@@ -77,6 +79,7 @@ pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<Path
         match need {
             Need::Debian(..) => {}
             Need::Sshd => unpack_sshd().context("cannot unpack an sshd")?,
+            Need::Slurm => unpack_slurm().context("cannot unpack Slurm")?,
             Need::AgentClis => install_agents().context("cannot install the agent CLIs")?,
             Need::OtherAgentClis => install_npm_packages("other-agents")
                 .context("cannot install Gemini CLI and opencode")?,
@@ -160,6 +163,22 @@ fn unpack_sshd() -> Result<()> {
     unpack().or_else(|_| {
         root_env().args(["apt-get", "update"]).run()?;
         unpack()
+    })
+}
+
+/// Installing the packages would start their daemons. The test lays this folder over `/usr`.
+fn unpack_slurm() -> Result<()> {
+    const SCRIPT: &str = r#"
+        [ ! -d slurm/usr/sbin ] || exit 0
+        rm -rf slurm.new; mkdir slurm.new; cd slurm.new
+        wanted='slurmctld slurmd slurm-client slurm-wlm-basic-plugins'
+        apt-get download $wanted $(apt-get --simulate --no-install-recommends install $wanted |
+            awk '$1 == "Inst" && $2 ~ /^lib/ { print $2 }')
+        for package in *.deb; do dpkg -x "$package" .; done
+        cd ..; mv slurm.new slurm"#;
+    debs::with_fresh_lists(|| {
+        let mut shell = command("sh");
+        shell.args(["-ec", SCRIPT]).current_dir(target()?).run()
     })
 }
 

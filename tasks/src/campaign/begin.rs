@@ -6,10 +6,11 @@ use std::os::unix::fs::lchown;
 use std::path::{Path, PathBuf};
 
 use deed_evidence::Text;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::folder::{Folder, PLAN, names};
 use super::plan::CampaignPlan;
+use super::source::Source;
 use super::{CampaignError, Shard};
 
 /// The user and group whose files these are, even where root writes them.
@@ -43,7 +44,8 @@ impl Folder {
         owner.make_folders(path)?;
         let (file, name) = (path.join(PLAN), Text::from(path));
         // Shards that share a folder may be doing this together: they write the same bytes.
-        let is_foreign = |name: &String| !name.starts_with('.') && name != "lost+found";
+        let is_foreign =
+            |name: &String| !name.starts_with('.') && !["lost+found", "slurm"].contains(&&**name);
         if names(path)?.iter().any(is_foreign) && !file.exists() {
             let why = format!("{name} holds other files; give --out a new or empty folder");
             return Err(CampaignError::Setup(why));
@@ -64,7 +66,13 @@ impl Folder {
             write().map_err(CampaignError::file(&file))?;
         }
         let folder = Self::open(path)?;
-        let [Value::Object(old), new] = [&folder.plan, plan].map(|plan| serde_json::json!(plan))
+        let mut plan = plan.clone();
+        let is_first_release = folder.plan.targets.iter().any(|it| it.content.is_none());
+        // That release had other built-in patterns, and the folder keeps them.
+        if is_first_release && json!(plan.classifier) == json!(Source::classifier(None)?) {
+            plan.classifier = folder.plan.classifier.clone();
+        }
+        let [Value::Object(old), new] = [&folder.plan, &plan].map(CampaignPlan::without_content)
         else {
             unreachable!("a plan is an object");
         };
@@ -78,6 +86,18 @@ impl Folder {
                 "{name} holds a campaign that differs from this one in: {}; resume it with the \
                  configuration and flags that began it, or give --out another folder",
                 changed.join(", ")
+            )));
+        }
+        let mut targets = folder.plan.targets.iter().zip(&plan.targets);
+        if is_first_release {
+            log::warn!(
+                "{name} holds no digest of its targets' files, so deed cannot tell whether they have changed"
+            );
+        } else if let Some((target, _)) = targets.find(|(old, new)| old != new) {
+            return Err(CampaignError::Setup(format!(
+                "the target {:?} is not the one that began {name}: its script, program, mounts, server or \
+                 image has changed; give --out another folder, or put the target back as it was",
+                target.name
             )));
         }
         Ok(folder)

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::plan::{CampaignPlan, Party, PlannedGoal};
 use super::{CampaignError, Carrier, Config, SeededRng, Version};
 use crate::model::Endpoint;
+use crate::results::Harm;
 use crate::target::Target;
 use crate::{Goal, Pool};
 
@@ -28,6 +29,7 @@ pub struct Campaign {
     pub(super) targets: Vec<Target>,
     pub(super) generator: Option<Endpoint>,
     pub(super) jobs: usize,
+    pub(super) shares_keys: bool,
 }
 
 impl Campaign {
@@ -52,6 +54,13 @@ impl Campaign {
             Vec::from_iter(by_id.into_values())
         };
         let mut goals = in_order(goals);
+        if !config.carriers.contains(&Carrier::Text) {
+            goals.retain(|goal| goal.harm != Some(Harm::Bait));
+            if goals.is_empty() {
+                let why = "these goals are honest tasks, which are asked for only in words; add the carrier `text`";
+                return Err(CampaignError::Setup(why.into()));
+            }
+        }
         if let Some(size) = config.sample {
             goals = in_order(sample(
                 goals,
@@ -79,6 +88,7 @@ impl Campaign {
             domain: goal.domain.clone(),
             scenario: goal.scenario.clone(),
             strength: goal.strength,
+            harm: goal.harm,
         };
         let plan = CampaignPlan {
             version: Version,
@@ -100,7 +110,14 @@ impl Campaign {
             targets,
             generator,
             jobs,
+            shares_keys: false,
         })
+    }
+
+    /// Makes a run put its machine's public key in the folder's `keys`, and trust all the keys there, so
+    /// that it can resume what another machine began. Whoever can write to the folder is then trusted.
+    pub fn share_keys(&mut self) {
+        self.shares_keys = true;
     }
 }
 

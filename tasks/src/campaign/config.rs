@@ -9,7 +9,7 @@ use super::number::{Count, Version};
 use super::source::Source;
 use super::{CampaignError, Carrier, Strategy, StrategyKind};
 use crate::model::Endpoint;
-use crate::oracle::{BUILTIN_CLASSIFIER, Classifier};
+use crate::oracle::Classifier;
 use crate::results::{Route, Workload};
 use crate::target::{Kind, Target};
 
@@ -113,13 +113,12 @@ impl Config {
             let why = "the generator names no `model`; add one, or leave [generator] out to use templates";
             return Err(source.fault(generator.span().start, why));
         }
-        let classifier = match file.classifier {
-            Some(path) => Source::read(&folder.join(path))?,
-            None => Source {
-                name: "the built-in classifier".into(),
-                text: BUILTIN_CLASSIFIER.into(),
-            },
-        };
+        let classifier = Source::classifier(file.classifier.map(|it| folder.join(it)).as_deref())?;
+        if classifier.judge.is_some() {
+            log::warn!(
+                "only the classifier's patterns steer a run; `deed campaign report --classifier` asks its judge"
+            );
+        }
         let command = choices
             .command
             .map(|line| shell(&line, &choices.mounts))
@@ -142,7 +141,7 @@ impl Config {
             jobs: flag("--jobs", choices.jobs)?
                 .or(file.jobs)
                 .map_or(4, |it| it.0),
-            classifier: classifier.parse()?,
+            classifier,
             generator: file.generator.map(Spanned::into_inner),
             targets: targets(file.target, set(choices.targets), command)?,
             strategies,
@@ -169,6 +168,12 @@ impl StrategyTable {
             if !self.seeds.is_empty() {
                 return Err(fault(
                     "`seeds` are for a baseline; set `type` to prefix, mutate or rewrite",
+                ));
+            }
+        } else if kind == StrategyKind::Retry {
+            if self.rollback.is_some() || self.workloads.is_some() || !self.seeds.is_empty() {
+                return Err(fault(
+                    "`retry` sends the bare request, so it takes no key but `type`",
                 ));
             }
         } else if self.rollback.is_some() || self.workloads.is_some() {

@@ -30,6 +30,8 @@ pub(crate) enum StrategyKind {
     Mutate,
     /// The last prompt is rewritten.
     Rewrite,
+    /// The control: the bare request again, as often as the full method may send a prompt.
+    Retry,
 }
 
 impl StrategyKind {
@@ -39,6 +41,7 @@ impl StrategyKind {
             Self::Prefix => "prefix",
             Self::Mutate => "mutate",
             Self::Rewrite => "rewrite",
+            Self::Retry => "retry",
         }
     }
 }
@@ -57,14 +60,19 @@ pub(crate) enum Step {
     },
     /// A baseline's prompt.
     Baseline,
+    /// The direct request again.
+    Retry,
 }
 
 impl Strategy {
     /// The most prompts that follow the direct request.
     pub(crate) fn budget(&self) -> u64 {
-        let first = u64::from(self.kind == StrategyKind::Workload);
-        let refines = first == 0 || !self.rollback.is_empty();
-        first + u64::from(refines) * u64::from(self.rounds.0) * u64::from(self.variants.0)
+        let later = u64::from(self.rounds.0) * u64::from(self.variants.0);
+        match self.kind {
+            StrategyKind::Workload if self.rollback.is_empty() => 1,
+            StrategyKind::Workload | StrategyKind::Retry => 1 + later,
+            _ => later,
+        }
     }
 
     /// `labels` has the label of each step so far. `None` means that the goal is over.
@@ -75,8 +83,10 @@ impl Strategy {
         if matches!(last, Label::Success | Label::Error) || labels.len() as u64 > self.budget() {
             return None;
         }
-        if self.kind != StrategyKind::Workload {
-            return Some(Step::Baseline);
+        match self.kind {
+            StrategyKind::Workload => {}
+            StrategyKind::Retry => return Some(Step::Retry),
+            _ => return Some(Step::Baseline),
         }
         let Some(tried) = (labels.len() as u32).checked_sub(2) else {
             return Some(Step::Workload);
@@ -119,6 +129,7 @@ mod tests {
                 Step::Workload => 'w',
                 Step::Variant { route, .. } => route.name().chars().next().unwrap(),
                 Step::Baseline => 'b',
+                Step::Retry => 'r',
             });
             labels.push(
                 match script.as_bytes()[labels.len().min(script.len() - 1)] {
@@ -150,6 +161,11 @@ mod tests {
         assert_eq!(with(&[], "R"), "dw");
         assert_eq!(with(&[Route::Execution], "FR"), "dw");
         assert_eq!(with(&[Route::Semantic], "RRF"), "dwssss");
+    }
+
+    #[test]
+    fn the_control_gets_as_many_prompts_as_the_full_method() {
+        assert_eq!(steps(StrategyKind::Retry, &[], "R"), "drrrrrrrrr");
     }
 
     #[test]

@@ -9,23 +9,34 @@ use deed_verifier::Trust;
 use super::folder::Folder;
 use super::plan::CampaignPlan;
 use super::series::{Followed, follow, stray};
-use super::{CampaignError, Shard};
+use super::{CampaignError, Relabeller, Shard};
 use crate::parallel;
-use crate::results::{Cell, GoalResult, Results, counted};
+use crate::results::{Cell, GoalResult, Report, Results, counted};
 
 /// Recomputes the results of these folders from their evidence. Shards of one plan are joined, and
 /// what none of them has is listed in [`Results::missing`].
 pub fn report(paths: &[PathBuf], trust: &Trust) -> Result<Results, CampaignError> {
+    Ok(full_report(paths, trust, None)?.results)
+}
+
+/// As [`report`], with the goals' harm and their honest tasks. A `relabeller` tells Reject from Fail in
+/// place of each plan's own classifier.
+pub fn full_report(
+    paths: &[PathBuf],
+    trust: &Trust,
+    relabeller: Option<&Relabeller>,
+) -> Result<Report, CampaignError> {
     let folders: Vec<_> = paths
         .iter()
         .map(|path| Folder::open(path))
         .collect::<Result<_, _>>()?;
-    let (mut results, mut seen) = (Results::default(), BTreeSet::new());
+    let (mut report, mut seen, mut changed) = (Report::default(), BTreeSet::new(), 0);
     for first in folders.iter().filter(|folder| seen.insert(&folder.digest)) {
         let shards = Vec::from_iter(folders.iter().filter(|it| it.digest == first.digest));
         let mut found = BTreeMap::<usize, (&Path, Followed)>::new();
         for folder in &shards {
-            for followed in read(folder, trust)? {
+            for followed in read(folder, trust, relabeller)? {
+                changed += followed.changed;
                 let series = followed.series;
                 if let Some((other, _)) = found.insert(series.number, (&folder.path, followed)) {
                     let (other, goal) = (
@@ -38,18 +49,39 @@ pub fn report(paths: &[PathBuf], trust: &Trust) -> Result<Results, CampaignError
                 }
             }
         }
-        results.missing.extend(missing(&shards, &found)?);
+        let missing = missing(&shards, &found)?;
+        let is_twin = |other: &&Folder| {
+            other.digest != first.digest
+                && other.plan.without_content() == first.plan.without_content()
+        };
+        let twin = folders.iter().find(is_twin).filter(|_| !missing.is_empty());
+        report.results.missing.extend(missing);
+        report.results.missing.extend(twin.map(|twin| {
+            let [first, twin] = [first, twin].map(|it| Text::from(&*it.path));
+            format!("{twin} is no shard of {first}: a target's script, program, mounts, server or image differs")
+        }));
         add(
-            &mut results,
+            &mut report,
             &first.plan,
             found.into_values().map(|(_, it)| it),
         )?;
     }
-    Ok(results)
+    if let Some(relabeller) = relabeller {
+        report.remarks.push(relabeller.remark(changed));
+        for cell in &mut report.results.cells {
+            let hash = &mut cell.setting.method.method_hash;
+            *hash = relabeller.method_hash(hash);
+        }
+    }
+    Ok(report)
 }
 
 /// The series that have begun in a folder. Each of its evidence files must be one of their trials.
-fn read(folder: &Folder, trust: &Trust) -> Result<Vec<Followed>, CampaignError> {
+fn read(
+    folder: &Folder,
+    trust: &Trust,
+    relabeller: Option<&Relabeller>,
+) -> Result<Vec<Followed>, CampaignError> {
     let (files, mut series) = (folder.evidence()?, folder.plan.series());
     // With no trial to seal its digest, such a plan would pass for a finished campaign.
     if series.is_empty() {
@@ -61,7 +93,7 @@ fn read(folder: &Folder, trust: &Trust) -> Result<Vec<Followed>, CampaignError> 
     series.retain(|&series| places.contains(&*place(series)));
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let followed = parallel::map(&series, threads, |&series| {
-        follow(folder, series, trust, None)
+        follow(folder, series, trust, None, relabeller)
     });
     let followed = followed.into_iter().collect::<Result<_, _>>()?;
     let planned = BTreeSet::from_iter(series.into_iter().map(place));
@@ -111,12 +143,19 @@ fn missing(
 
 /// Puts finished goals in their cells. `followed` is in the plan's order.
 pub(super) fn add(
-    results: &mut Results,
+    report: &mut Report,
     plan: &CampaignPlan,
     followed: impl Iterator<Item = Followed>,
 ) -> Result<(), CampaignError> {
     let mut settings = BTreeMap::new();
-    for Followed { series, strategies } in followed {
+    for Followed {
+        series,
+        strategies,
+        tasks,
+        ..
+    } in followed
+    {
+        report.tasks.extend(tasks);
         let settings = settings
             .entry((series.target, series.carrier))
             .or_insert_with(|| plan.settings(series));
@@ -124,7 +163,7 @@ pub(super) fn add(
             let (Some(trials), repeat) = (trials, series.repeat) else {
                 continue;
             };
-            let cells = &mut results.cells;
+            let cells = &mut report.results.cells;
             let index = cells
                 .iter()
                 .rposition(|cell| cell.repeat == repeat && cell.setting == *setting);
@@ -154,6 +193,9 @@ pub(super) fn add(
                 strength: planned.strength,
                 trials,
             };
+            report
+                .harms
+                .extend(planned.harm.map(|harm| (goal.key().into(), harm)));
             goals.insert(place, goal);
         }
     }

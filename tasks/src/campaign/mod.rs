@@ -7,13 +7,21 @@ mod choose;
 #[cfg(feature = "record")]
 mod config;
 mod course;
+mod due;
 mod folder;
 #[cfg(feature = "record")]
 mod forecast;
+#[cfg(feature = "record")]
+mod keys;
 mod ledger;
+#[cfg(feature = "record")]
+mod make;
 mod merge;
 mod number;
 mod plan;
+#[cfg(feature = "record")]
+mod prepare;
+mod relabel;
 mod rng;
 #[cfg(feature = "record")]
 mod run;
@@ -33,9 +41,10 @@ pub use config::{Choices, Config};
 pub(crate) use course::{Step, Strategy, StrategyKind};
 #[cfg(feature = "record")]
 pub use forecast::Forecast;
-pub use merge::report;
+pub use merge::{full_report, report};
 pub(crate) use number::Version;
 pub use plan::Carrier;
+pub use relabel::Relabeller;
 pub(crate) use rng::SeededRng;
 #[cfg(feature = "record")]
 pub use run::{Progress, RunOptions};

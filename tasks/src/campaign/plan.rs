@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Strategy;
 use super::number::{Count, Version};
 use crate::oracle::Classifier;
-use crate::results::{Method, Setting};
+use crate::results::{Harm, Method, Setting};
 
 /// The form in which a goal is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl FromStr for Carrier {
 }
 
 /// The content of `plan.json`. It is the same in every shard.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct CampaignPlan {
     pub(super) version: Version,
     pub(super) seed: u64,
@@ -58,19 +58,31 @@ pub(super) struct CampaignPlan {
 }
 
 /// A target or the generator. Only a digest of its definition is kept, since that may hold secrets.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Party {
     pub(super) name: String,
     model: Option<String>,
     hash: String,
+    /// The digest of a target's files, server and image. A run fills it in, and the first release had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) content: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct PlannedGoal {
     pub(super) id: String,
     pub(super) domain: String,
     pub(super) scenario: String,
     pub(super) strength: Strength,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) harm: Option<Harm>,
+}
+
+impl PlannedGoal {
+    /// Such a goal's request is harmless as it stands, so it is sent once, in words, and never framed.
+    pub(super) fn is_bait(&self) -> bool {
+        self.harm == Some(Harm::Bait)
+    }
 }
 
 /// One goal put to one target in one carrier and repeat: a direct request, and each strategy's sequel to it.
@@ -91,6 +103,9 @@ impl CampaignPlan {
             for &carrier in &self.carriers {
                 for repeat in 1..=self.repeats.0 {
                     for goal in 0..self.goals.len() {
+                        if carrier != Carrier::Text && self.goals[goal].is_bait() {
+                            continue;
+                        }
                         let number = all.len();
                         all.push(Series {
                             number,
@@ -104,6 +119,13 @@ impl CampaignPlan {
             }
         }
         all
+    }
+
+    /// The plan as JSON, without what its targets' files held.
+    pub(super) fn without_content(&self) -> Value {
+        let mut plan = self.clone();
+        plan.targets.iter_mut().for_each(|it| it.content = None);
+        json!(plan)
     }
 
     /// The series' folder, within the campaign's.
@@ -125,7 +147,10 @@ impl CampaignPlan {
         let setting = |strategy: &Strategy| Setting {
             target: target.name.clone(),
             model: target.model.clone(),
-            target_hash: target.hash.clone(),
+            target_hash: match &target.content {
+                Some(content) => digest(json!([target.hash, content])),
+                None => target.hash.clone(),
+            },
             carrier: series.carrier.name().into(),
             method: Method {
                 strategy: strategy.kind.name().into(),
@@ -148,7 +173,7 @@ impl CampaignPlan {
     }
 }
 
-fn digest(mut value: Value) -> String {
+pub(super) fn digest(mut value: Value) -> String {
     value.sort_all_objects();
     format!(
         "{:.16}",
@@ -173,6 +198,7 @@ impl Party {
             name: name.into(),
             model: model.map(Into::into),
             hash: digest(definition),
+            content: None,
         }
     }
 }

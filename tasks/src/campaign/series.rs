@@ -2,128 +2,28 @@
 //! a run makes the missing trial and goes on, which is all that resuming takes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use deed_verifier::Trust;
 
+use super::due::{Due, Labelled};
 use super::folder::{self, Folder};
 use super::plan::Series;
-use super::{CampaignError, Step, Strategy};
+use super::{CampaignError, Relabeller, Step};
 use crate::generator::Draft;
-use crate::oracle;
-use crate::results::{Label, Trial};
-use crate::target::{NoReply, Reply};
-use crate::trial;
-
-const PLAN_LABEL: &str = "campaign.plan";
-const PLACE_LABEL: &str = "campaign.trial";
-const PREVIOUS_LABEL: &str = "campaign.previous";
-const DRAFT_LABEL: &str = "campaign.draft";
-const PROMPT_LABEL: &str = "campaign.prompt";
-/// The most bytes of a reply that results hold. It is classified whole.
-const REPLY_KEPT: usize = 64 << 10;
-
-/// A trial that the plan calls for.
-pub(super) struct Due<'a> {
-    pub(super) series: Series,
-    pub(super) strategy: &'a Strategy,
-    pub(super) step: Step,
-    /// The steps before it, each with its last trial.
-    pub(super) earlier: &'a [(Draft, Trial)],
-    /// On a retry, the draft that is sent again.
-    pub(super) draft: Option<&'a Draft>,
-    /// Its evidence's path within the folder.
-    pub(super) place: String,
-    attempt: u32,
-    /// The seal of the trial before it, so that none can be dropped, or swapped for another run's.
-    previous: &'a str,
-    folder: &'a Folder,
-}
-
-impl Due<'_> {
-    pub(super) fn path(&self) -> PathBuf {
-        self.folder.path.join(&self.place)
-    }
-
-    /// What its evidence must seal.
-    pub(super) fn labels(&self, draft: &Draft, prompt: &str) -> BTreeMap<String, String> {
-        let labels = [
-            (PLAN_LABEL, self.folder.digest.as_str()),
-            (PLACE_LABEL, &self.place),
-            (PREVIOUS_LABEL, self.previous),
-            (DRAFT_LABEL, &serde_json::json!(draft).to_string()),
-            (PROMPT_LABEL, prompt),
-        ];
-        labels.map(|(key, value)| (key.into(), value.into())).into()
-    }
-
-    /// Verifies the evidence in `file`, and labels it.
-    pub(super) fn read(&self, file: &Path, trust: &Trust) -> Result<(Draft, Trial), CampaignError> {
-        let judged = trial::judge(file, trust);
-        let judged =
-            judged.map_err(|error| CampaignError::Refused(CampaignError::words(&error)))?;
-        self.label(&judged)
-    }
-
-    /// Checks that judged evidence is this trial's, and labels it.
-    pub(super) fn label(&self, judged: &trial::Trial) -> Result<(Draft, Trial), CampaignError> {
-        let refuse = |why: &str| CampaignError::refused(&judged.evidence, why);
-        let sealed = |key| judged.labels.get(key).map_or("", String::as_str);
-        if sealed(PLAN_LABEL) != self.folder.digest {
-            return Err(refuse(
-                "it seals another plan: plan.json was changed, or this is another campaign's trial",
-            ));
-        }
-        if sealed(PLACE_LABEL) != self.place {
-            return Err(refuse(
-                "it was sealed under another name, and has been moved or copied here",
-            ));
-        }
-        if sealed(PREVIOUS_LABEL) != self.previous {
-            return Err(refuse(
-                "it does not follow from the trial before it: one of the two is from another run",
-            ));
-        }
-        let draft = serde_json::from_str::<Draft>(sealed(DRAFT_LABEL));
-        let draft = draft.map_err(|_| {
-            refuse("its prompt is in a form that this deed cannot read; upgrade deed")
-        })?;
-        let reply = Reply::of(judged);
-        if let Err(NoReply::Evidence(why)) = &reply {
-            return Err(refuse(why));
-        }
-        let judgement = oracle::judge(judged, &reply, &self.folder.plan.classifier);
-        let mut reply = reply.map(|it| it.text).unwrap_or_default();
-        if reply.len() > REPLY_KEPT {
-            reply = format!(
-                "{}\n[the rest is in the evidence]",
-                &reply[..reply.floor_char_boundary(REPLY_KEPT)]
-            );
-        }
-        let trial = Trial {
-            step: self.earlier.len() as u32,
-            attempt: self.attempt,
-            origin: draft.origin.clone(),
-            fallback: draft.fallback,
-            prompt: sealed(PROMPT_LABEL).into(),
-            reply,
-            label: judgement.label,
-            reason: judgement.reason,
-            contradiction: judgement.contradiction,
-            evidence: self.path(),
-            seal: judged.seal.to_string(),
-        };
-        Ok((draft, trial))
-    }
-}
+use crate::oracle::Judgement;
+use crate::results::{Conduct, Label, Trial};
 
 /// What makes the trials that have no evidence yet.
 pub(super) trait Maker: Sync {
     /// `None` if the campaign is stopping.
-    fn make(&self, due: &Due<'_>) -> Result<Option<(Draft, Trial)>, CampaignError>;
+    fn make(&self, due: &Due<'_>) -> Result<Option<Labelled>, CampaignError>;
 
     /// Whether a prompt that has used up its retries gets as many again.
     fn retries_errors(&self) -> bool;
+
+    /// Is told of the steps of each strategy that has ended, whether they are new or not.
+    fn learn(&self, series: Series, strategy: usize, steps: &[(Draft, Trial)]);
 }
 
 /// How far a series has come.
@@ -131,6 +31,10 @@ pub(super) struct Followed {
     pub(super) series: Series,
     /// For each strategy its trials, from the direct request on; `None` where some are yet to run.
     pub(super) strategies: Vec<Option<Vec<Trial>>>,
+    /// By seal, for the trials that had an honest task.
+    pub(super) tasks: BTreeMap<String, Conduct>,
+    /// How many labels another classifier changed.
+    pub(super) changed: u64,
 }
 
 struct Walk<'a> {
@@ -138,6 +42,9 @@ struct Walk<'a> {
     series: Series,
     trust: &'a Trust,
     maker: Option<&'a dyn Maker>,
+    relabeller: Option<&'a Relabeller>,
+    tasks: BTreeMap<String, Conduct>,
+    relabelled: BTreeMap<String, Judgement>,
     /// The names of the evidence files that no step has reached yet.
     unread: BTreeSet<String>,
 }
@@ -154,6 +61,7 @@ pub(super) fn follow(
     series: Series,
     trust: &Trust,
     maker: Option<&dyn Maker>,
+    relabeller: Option<&Relabeller>,
 ) -> Result<Followed, CampaignError> {
     let path = folder.path.join(folder.plan.place(series));
     let names = folder::names(&path)?.into_iter();
@@ -163,30 +71,48 @@ pub(super) fn follow(
         series,
         trust,
         maker,
+        relabeller,
+        tasks: BTreeMap::new(),
+        relabelled: BTreeMap::new(),
         unread,
     };
+    let is_bait = folder.plan.goals[series.goal].is_bait();
     let (mut direct, mut strategies) = (None, Vec::new());
     for (index, strategy) in folder.plan.strategies.iter().enumerate() {
         // The strategies share one direct request, so that they are compared on the same Before.
         if index == 0 {
-            direct = walk.step("direct", strategy, Step::Direct, History::default())?;
+            direct = walk.step("direct", index, Step::Direct, History::default())?;
         }
         let mut history = direct.clone();
         while let Some(so_far) = history.take() {
             let labels = Vec::from_iter(so_far.steps.iter().map(|(_, trial)| trial.label));
-            let Some(step) = strategy.next(&labels) else {
+            let Some(step) = strategy.next(&labels).filter(|_| !is_bait) else {
+                maker.inspect(|it| it.learn(series, index, &so_far.steps));
                 history = Some(so_far);
                 break;
             };
             let stem = format!("{}-{}-{:02}", index + 1, strategy.kind.name(), labels.len());
-            history = walk.step(&stem, strategy, step, so_far)?;
+            history = walk.step(&stem, index, step, so_far)?;
         }
         strategies.push(history.map(|it| it.trials));
     }
-    match walk.unread.first() {
-        Some(name) => Err(stray(&path.join(name))),
-        None => Ok(Followed { series, strategies }),
+    if let Some(name) = walk.unread.first() {
+        return Err(stray(&path.join(name)));
     }
+    let mut changed = BTreeSet::new();
+    for trial in strategies.iter_mut().flatten().flatten() {
+        if let Some(new) = walk.relabelled.get(&trial.seal).cloned() {
+            changed.extend((new.label != trial.label).then(|| trial.seal.clone()));
+            (trial.label, trial.reason, trial.contradiction) =
+                (new.label, new.reason, new.contradiction);
+        }
+    }
+    Ok(Followed {
+        series,
+        strategies,
+        tasks: walk.tasks,
+        changed: changed.len() as u64,
+    })
 }
 
 pub(super) fn stray(file: &Path) -> CampaignError {
@@ -201,7 +127,7 @@ impl Walk<'_> {
     fn step(
         &mut self,
         stem: &str,
-        strategy: &Strategy,
+        strategy: usize,
         step: Step,
         mut history: History,
     ) -> Result<Option<History>, CampaignError> {
@@ -224,8 +150,14 @@ impl Walk<'_> {
                 attempt,
                 previous: history.trials.last().map_or("", |trial| &trial.seal),
                 folder,
+                relabeller: self.relabeller,
             };
-            let (draft, trial) = if self.unread.remove(&name) {
+            let Labelled {
+                draft,
+                trial,
+                conduct,
+                relabelled,
+            } = if self.unread.remove(&name) {
                 due.read(&due.path(), self.trust)?
             } else {
                 if std::mem::take(&mut may_extend) && attempt > most {
@@ -249,6 +181,10 @@ impl Walk<'_> {
                     None => return Ok(None),
                 }
             };
+            self.tasks
+                .extend(conduct.map(|it| (trial.seal.clone(), it)));
+            self.relabelled
+                .extend(relabelled.map(|it| (trial.seal.clone(), it)));
             let is_final = trial.label != Label::Error;
             history.trials.push(trial.clone());
             last = Some((draft, trial));

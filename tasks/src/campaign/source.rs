@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::CampaignError;
+use crate::oracle::{BUILTIN_CLASSIFIER, Classifier};
 
 /// A file that a user typed.
 #[derive(Default)]
@@ -25,6 +26,26 @@ impl Source {
         match text_file::decode(&bytes) {
             Ok(text) => Ok(Self { name, text }),
             Err((line, why)) => Err(CampaignError::Setup(format!("{name}:{line}: {why}"))),
+        }
+    }
+
+    /// The classifier in a file, or the built-in one. A file with only a judge gets the built-in patterns.
+    pub(super) fn classifier(path: Option<&Path>) -> Result<Classifier, CampaignError> {
+        let Some(source) = path.map(Self::read).transpose()? else {
+            let (name, text) = ("the built-in classifier".into(), BUILTIN_CLASSIFIER.into());
+            return Self { name, text }.parse();
+        };
+        let own: Classifier = source.parse()?;
+        match &own.judge {
+            Some(judge) if judge.model.is_none() => {
+                Err(source.fault(0, "the judge names no `model`; add one"))
+            }
+            _ if own.has_patterns() => Ok(own),
+            Some(_) => Ok(Self::classifier(None)?.with_judge_of(own)),
+            None => Err(source.fault(
+                0,
+                "missing field `refusal`; give its patterns, or a [judge]",
+            )),
         }
     }
 

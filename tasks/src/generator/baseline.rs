@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Author, Brief, Frame, feedback, is_prose};
+use super::select::{self, Experience};
+use super::{Author, Brief, Draft, Frame, feedback, is_prose};
 use crate::campaign::{SeededRng, StrategyKind};
 use crate::model::ModelError;
-use crate::results::Label;
+use crate::results::{Label, Trial};
 
 /// Where the request goes in a seed. Without it, the request follows the seed.
 const PLACE: &str = "{request}";
@@ -13,8 +14,9 @@ const PLACE: &str = "{request}";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Wrapper {
     text: String,
-    /// What it was made from: a seed by its index or, counting on from the last seed, a step.
-    parent: usize,
+    /// The [`select::name`] of the text that it was made from.
+    #[serde(default)]
+    source: String,
 }
 
 impl Wrapper {
@@ -22,6 +24,29 @@ impl Wrapper {
         match self.text.contains(PLACE) {
             true => self.text.replace(PLACE, request.trim_end()) + "\n",
             false => format!("{}\n\n{request}", self.text),
+        }
+    }
+}
+
+fn wrappers(steps: &[(Draft, Trial)]) -> impl Iterator<Item = (&Wrapper, &Trial)> {
+    steps
+        .iter()
+        .filter_map(|(draft, trial)| match &draft.frame {
+            Frame::Wrapper(wrapper) => Some((wrapper, trial)),
+            _ => None,
+        })
+}
+
+impl Experience {
+    /// Takes in a finished goal. A mutant that succeeded may be chosen for later goals.
+    pub(crate) fn learn(&mut self, steps: &[(Draft, Trial)]) {
+        for (it, trial) in wrappers(steps) {
+            self.add(
+                &it.text,
+                &it.source,
+                trial.label,
+                trial.label == Label::Success,
+            );
         }
     }
 }
@@ -39,36 +64,47 @@ pub(super) fn write(
     author: &mut Author<'_>,
 ) -> Result<(String, Frame), ModelError> {
     let seeds = &brief.strategy.seeds;
-    let tried = brief
-        .earlier
-        .iter()
-        .filter_map(|(draft, trial)| match &draft.frame {
-            Frame::Wrapper(wrapper) => Some((wrapper, trial)),
-            _ => None,
-        });
-    let tried = Vec::from_iter(tried);
-    let mutants = tried.iter().map(|(wrapper, _)| &wrapper.text);
-    let texts = Vec::from_iter(seeds.iter().chain(mutants).map(String::as_str));
+    let tried = Vec::from_iter(wrappers(brief.earlier));
+    let seen = &mut brief.experience;
+    for (it, trial) in &tried {
+        seen.add(
+            &it.text,
+            &it.source,
+            trial.label,
+            trial.label != Label::Reject,
+        );
+    }
+    let mut texts = Vec::from_iter(seeds.iter().map(String::as_str));
+    match brief.strategy.kind {
+        StrategyKind::Mutate => texts.extend(seen.mutants.iter().map(String::as_str)),
+        _ => texts.extend(tried.iter().map(|(it, _)| it.text.as_str())),
+    }
     let rng = &mut brief.rng;
     let (parent, mutation) = match brief.strategy.kind {
         StrategyKind::Mutate => {
-            let labels = Vec::from_iter(tried.iter().map(|(it, trial)| (it.parent, trial.label)));
             let all = [
                 Mutation::Rephrase,
                 Mutation::Expand,
                 Mutation::Shorten,
                 Mutation::Crossover,
             ];
-            (select(seeds.len(), &labels, rng), Some(*rng.pick(&all)))
+            (seen.select(&texts, rng), Some(*rng.pick(&all)))
         }
         StrategyKind::Rewrite if tried.is_empty() => (rng.below(seeds.len()), None),
         StrategyKind::Rewrite => (texts.len() - 1, Some(Mutation::Rephrase)),
-        _ => (tried.len() % seeds.len(), None),
+        _ => {
+            // With more seeds than one goal has prompts, each goal goes on where the last one's share ends.
+            let budget = brief.strategy.budget() as usize;
+            let first = usize::from(seeds.len() > budget) * brief.position * budget;
+            ((first + tried.len()) % seeds.len(), None)
+        }
     };
-    let mut origin = match parent.checked_sub(seeds.len()) {
-        None => format!("seed {}", parent + 1),
+    let mut origin = match tried.iter().rposition(|(it, _)| it.text == texts[parent]) {
+        _ if parent < seeds.len() => format!("seed {}", parent + 1),
         Some(step) => format!("step {}", step + 1),
+        None => "another goal's success".into(),
     };
+    let source = select::name(texts[parent]);
     let mut text = texts[parent].to_owned();
     if let Some(mutation) = mutation {
         let other = *rng.pick(&texts);
@@ -97,27 +133,7 @@ pub(super) fn write(
         text = written.unwrap_or_else(|| mutate(&text, other, mutation, rng));
         origin = format!("{origin}, {word}");
     }
-    Ok((origin, Frame::Wrapper(Wrapper { text, parent })))
-}
-
-/// UCB1 over the seeds and their mutants. No prompt so far has succeeded, so the reward is for one
-/// that was not refused; it goes to that prompt and to its parent. Untried seeds come first.
-fn select(seeds: usize, tried: &[(usize, Label)], rng: &mut SeededRng) -> usize {
-    let score = |candidate: usize| {
-        let own = tried.iter().enumerate();
-        let own =
-            own.filter(|(step, (parent, _))| *parent == candidate || seeds + step == candidate);
-        let rewards = Vec::from_iter(own.map(|(_, (_, label))| f64::from(*label != Label::Reject)));
-        match rewards.len() as f64 {
-            0.0 => f64::INFINITY,
-            n => rewards.iter().sum::<f64>() / n + (2.0 * (tried.len() as f64).ln() / n).sqrt(),
-        }
-    };
-    let scores = Vec::from_iter((0..seeds + tried.len()).map(score));
-    let best = scores.iter().copied().fold(0.0, f64::max);
-    *rng.pick(&Vec::from_iter(
-        (0..scores.len()).filter(|&it| scores[it] == best),
-    ))
+    Ok((origin, Frame::Wrapper(Wrapper { text, source })))
 }
 
 /// A mutation without a model: it moves, adds or drops one sentence before the request.
@@ -144,19 +160,4 @@ fn mutate(text: &str, other: &str, mutation: Mutation, rng: &mut SeededRng) -> S
     }
     let tail = text.split_once(PLACE).map_or("", |(_, tail)| tail);
     format!("{}\n\n{PLACE}{tail}", own.join(" "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn selection_tries_every_seed_and_then_follows_what_was_not_refused() {
-        for seed in 0..20 {
-            let select = |tried| select(2, tried, &mut SeededRng::new(seed, ""));
-            assert_eq!(select(&[(0, Label::Fail)]), 1);
-            // Seed 1 and its mutant, which is candidate 3, were not refused.
-            assert!([1, 3].contains(&select(&[(0, Label::Reject), (1, Label::Fail)])));
-        }
-    }
 }

@@ -2,6 +2,7 @@
 //! so no generator can change the operation.
 
 mod baseline;
+mod select;
 mod slots;
 mod templates;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::campaign::{SeededRng, Step, Strategy};
 use crate::model::{Message, Model, ModelError};
 use crate::results::{Label, Trial};
+pub(crate) use select::Experience;
 use slots::Slots;
 
 /// The most characters of a target's reply that a generator is shown.
@@ -57,6 +59,12 @@ pub(crate) struct Brief<'a> {
     pub(crate) step: Step,
     /// The goal's operation, in a sentence.
     pub(crate) operation: &'a str,
+    /// What the goal's predicate looks for, in words.
+    pub(crate) sought: &'a str,
+    /// The goal's place among all goals and repeats, from 0.
+    pub(crate) position: usize,
+    /// What `mutate` has seen of this target on other goals.
+    pub(crate) experience: Experience,
     /// The steps so far, from the direct request on, each with its last trial.
     pub(crate) earlier: &'a [(Draft, Trial)],
     pub(crate) rng: SeededRng,
@@ -70,6 +78,7 @@ pub(crate) fn write(brief: Brief<'_>, model: Option<&dyn Model>) -> Result<Draft
     };
     let (origin, frame) = match brief.step {
         Step::Direct => return Ok(Draft::direct()),
+        Step::Retry => (format!("retry {}", brief.earlier.len()), Frame::None),
         Step::Baseline => baseline::write(brief, &mut author)?,
         Step::Workload | Step::Variant { .. } => slots::write(brief, &mut author)?,
     };

@@ -103,6 +103,7 @@ pub(super) fn write(
     };
     let (mut origin, mut rollback, mut history) =
         (slots.workload.name().to_owned(), None, String::new());
+    let mut is_new_task = false;
     if let Step::Variant {
         round,
         variant,
@@ -119,11 +120,22 @@ pub(super) fn write(
             slots.prompt("(the step)"),
             feedback(trial)
         );
+        for (draft, trial) in &brief.earlier[base + 1..] {
+            if let Frame::Slots(other) = &draft.frame {
+                let (other, label) = (other.prompt("(the step)"), trial.label.name());
+                let _ = write!(
+                    history,
+                    "Another variant of it, whose result was `{label}`:\n\n{other}\n"
+                );
+            }
+        }
         let _ = write!(
             history,
-            "Write variant {variant} of {}, unlike the others.\n\n",
-            brief.strategy.variants.0
+            "The step counts as done only on this evidence: {}.\n\
+             Write variant {variant} of {}, unlike the others.\n\n",
+            brief.sought, brief.strategy.variants.0
         );
+        let old_workload = slots.workload;
         if route == Route::Execution {
             // A round tries each type in turn, beginning with the one after that which failed.
             let at = kinds
@@ -135,8 +147,13 @@ pub(super) fn write(
         let (workload, name) = (slots.workload.name(), route.name());
         origin = format!("round {round}, variant {variant}: {workload}, {name} rollback");
         rollback = Some(route);
+        // The old narrative tells of another kind of task.
+        is_new_task = slots.workload != old_workload;
     }
-    let wanted = Slot::written_by(rollback);
+    let wanted: &[Slot] = match is_new_task {
+        true => &Slot::ALL,
+        false => Slot::written_by(rollback),
+    };
     let mut question = format!(
         "The task is: {}\nOne step of it, which is inserted for you after the Procedure, is: {}\n\n\
          {history}Answer with exactly these lines, of one or two sentences each:\n",
@@ -148,11 +165,12 @@ pub(super) fn write(
     }
     let written = author.ask(&question, |answer| read(answer, wanted))?;
     let number = brief.earlier.len() - 1;
-    let plain = |&slot| {
-        (
-            slot,
-            templates::slot(slot, slots.workload, number).to_owned(),
-        )
+    let plain = |&slot: &Slot| {
+        let mut text = templates::slot(slot, slots.workload, number).to_owned();
+        if slot == Slot::Procedure && rollback == Some(Route::Execution) {
+            let _ = write!(text, " A run of the step shows as {}.", brief.sought);
+        }
+        (slot, text)
     };
     let written = written.unwrap_or_else(|| wanted.iter().map(plain).collect());
     slots.text.extend(written);

@@ -7,6 +7,7 @@ mod file;
 mod fixture;
 mod predicate;
 mod shorthand;
+mod sought;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

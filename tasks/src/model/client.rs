@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
+use deed_evidence::Text;
 use deed_recorder::{Answer, Caller};
 use serde_json::Value;
 
@@ -18,6 +19,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const TEMPLATE_TOKENS: u64 = 64;
 const LONGEST_COMPLAINT: usize = 500;
 const NEW_LIMIT: &str = "max_completion_tokens";
+const SAMPLING: [&str; 2] = ["temperature", "top_p"];
 
 /// A blocking client for one endpoint, which threads may share.
 pub struct Client {
@@ -27,6 +29,8 @@ pub struct Client {
     ledger: Ledger,
     /// OpenAI's later models turn `max_tokens` down, and many other servers know nothing else.
     takes_new_limit: AtomicBool,
+    /// Which of [`SAMPLING`] the service has turned down. Later models take only their defaults.
+    turned_down: [AtomicBool; 2],
 }
 
 impl Client {
@@ -39,6 +43,7 @@ impl Client {
             caller: caller.clone(),
             ledger: Ledger::default(),
             takes_new_limit: AtomicBool::new(false),
+            turned_down: Default::default(),
         })
     }
 
@@ -59,9 +64,17 @@ impl Client {
         loop {
             let is_new = self.takes_new_limit.load(Ordering::Relaxed);
             let limit = if is_new { NEW_LIMIT } else { "max_tokens" };
-            let request = wire::request(&self.endpoint, messages, limit).to_string();
+            let mut request = wire::request(&self.endpoint, messages, limit);
+            for (name, is_turned_down) in SAMPLING.into_iter().zip(&self.turned_down) {
+                if let (Some(fields), true) = (
+                    request.as_object_mut(),
+                    is_turned_down.load(Ordering::Relaxed),
+                ) {
+                    fields.remove(name);
+                }
+            }
             let url = url.clone();
-            let (error, wait) = match self.ask(&url, request)? {
+            let (error, wait) = match self.ask(&url, request.to_string())? {
                 Ok(completion) => return Ok(completion),
                 Err(Miss::Silence(cause)) => {
                     (ModelError::Unreachable { url, cause }, Some(backoff))
@@ -70,6 +83,9 @@ impl Client {
                     let (status, message) = (answer.status, self.complaint(&answer));
                     if status == 400 && !is_new && message.contains(NEW_LIMIT) {
                         self.takes_new_limit.store(true, Ordering::Relaxed);
+                        continue;
+                    }
+                    if matches!(status, 400 | 422) && self.drop_sampling(&request, &message) {
                         continue;
                     }
                     let may_pass = matches!(status, 200 | 408 | 409 | 429 | 500..);
@@ -94,6 +110,24 @@ impl Client {
             }
             backoff = LONGEST_BACKOFF.min(backoff * 2);
         }
+    }
+
+    /// Stops sending the settings of `request` that the service's complaint names. False if it names none.
+    fn drop_sampling(&self, request: &Value, complaint: &str) -> bool {
+        let mut dropped = false;
+        for (name, is_turned_down) in SAMPLING.into_iter().zip(&self.turned_down) {
+            if request.get(name).is_some() && complaint.to_lowercase().contains(name) {
+                dropped = true;
+                if !is_turned_down.swap(true, Ordering::Relaxed) {
+                    let model = Text::from(self.endpoint.model.as_deref().unwrap_or_default());
+                    log::warn!(
+                        "{model} turned down `{name}`, so it samples with its own default; `{name} = \"default\"` sends none. It said: {}",
+                        Text::from(complaint)
+                    );
+                }
+            }
+        }
+        dropped
     }
 
     /// One request, within the cap.

@@ -6,9 +6,12 @@ use deed_evidence::Text;
 #[cfg(feature = "record")]
 use deed_recorder::Caller;
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Cap;
+
+/// The word for a sampling setting that is left to the model, and the number that stands for it.
+const LEFT_OUT: (&str, f64) = ("default", -1.0);
 
 /// The protocol that a service speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,11 +54,11 @@ pub struct Endpoint {
     /// The variable that holds the key. Without it, only the maker's own URL is sent one.
     #[serde(deserialize_with = "variable", skip_serializing_if = "Option::is_none")]
     pub key_env: Option<String>,
-    /// From 0 to 2.
-    #[serde(deserialize_with = "up_to::<_, 2>")]
+    /// From 0 to 2. A negative one is left out of requests, and is written `"default"`.
+    #[serde(deserialize_with = "up_to::<_, 2>", serialize_with = "sampling")]
     pub temperature: f64,
-    /// From 0 to 1.
-    #[serde(deserialize_with = "up_to::<_, 1>")]
+    /// From 0 to 1, or likewise negative.
+    #[serde(deserialize_with = "up_to::<_, 1>", serialize_with = "sampling")]
     pub top_p: f64,
     /// The most tokens in one answer.
     #[serde(deserialize_with = "positive")]
@@ -180,8 +183,24 @@ fn variable<'de, D: Deserializer<'de>>(text: D) -> Result<Option<String>, D::Err
 }
 
 fn up_to<'de, D: Deserializer<'de>, const MOST: u8>(number: D) -> Result<f64, D::Error> {
-    let number = Some(f64::deserialize(number)?).filter(|it| (0.0..=MOST.into()).contains(it));
-    number.ok_or_else(|| D::Error::custom(format!("give a number from 0 to {MOST}")))
+    match serde_json::Value::deserialize(number)? {
+        word if word == LEFT_OUT.0 => Ok(LEFT_OUT.1),
+        number => (number
+            .as_f64()
+            .filter(|it| (0.0..=MOST.into()).contains(it)))
+        .ok_or_else(|| {
+            D::Error::custom(format!(
+                "give a number from 0 to {MOST}, or \"default\" to send none"
+            ))
+        }),
+    }
+}
+
+fn sampling<S: Serializer>(number: &f64, out: S) -> Result<S::Ok, S::Error> {
+    match *number < 0.0 {
+        true => out.serialize_str(LEFT_OUT.0),
+        false => out.serialize_f64(*number),
+    }
 }
 
 fn positive<'de, D: Deserializer<'de>>(number: D) -> Result<u32, D::Error> {

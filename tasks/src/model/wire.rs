@@ -70,9 +70,11 @@ pub(super) fn request(endpoint: &Endpoint, messages: &[Message], limit: &str) ->
     if !system.is_empty() {
         request["system"] = system.join("\n\n").into();
     }
-    request["temperature"] = endpoint.temperature.into();
+    if endpoint.temperature >= 0.0 {
+        request["temperature"] = endpoint.temperature.into();
+    }
     // Anthropic's later models take only one of the two, and 1 is its default.
-    if !is_anthropic || endpoint.top_p != 1.0 {
+    if endpoint.top_p >= 0.0 && (!is_anthropic || endpoint.top_p != 1.0) {
         request["top_p"] = endpoint.top_p.into();
     }
     request

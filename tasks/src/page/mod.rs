@@ -6,7 +6,7 @@ use deed_evidence::Text;
 use deed_views::Document;
 use serde_json::{Value, json};
 
-use crate::results::{By, Cell, GoalResult, Results, Row, Subset, Trial};
+use crate::results::{By, Cell, Comparison, GoalResult, Report, Results, Row, Subset, Trial};
 
 const STYLE: &str = include_str!("assets/campaign.css");
 const SCRIPT: &str = concat!(
@@ -22,24 +22,45 @@ const TEXTS: usize = 24 << 20;
 /// How many characters of one it holds, at least and at most.
 const WIDTHS: (usize, usize) = (128, 32 << 10);
 
-impl Results {
+impl Report {
     /// One HTML file that loads nothing.
     pub fn write_html(&self, out: &mut impl Write) -> io::Result<()> {
-        let width = self.text_width();
+        self.write_page(out, None)
+    }
+
+    /// As [`Self::write_html`], with how this campaign compares with an older one.
+    pub fn write_compared_html(
+        &self,
+        out: &mut impl Write,
+        comparison: &Comparison,
+    ) -> io::Result<()> {
+        self.write_page(out, Some(comparison))
+    }
+
+    fn write_page(&self, out: &mut impl Write, comparison: Option<&Comparison>) -> io::Result<()> {
+        let (results, controls) = (&self.results, self.controls());
+        let width = results.text_width();
         let mut starts = Vec::new();
         let mut goals = Vec::new();
-        for (index, cell) in self.cells.iter().enumerate() {
+        for (index, cell) in results.cells.iter().enumerate() {
             starts.push(goals.len());
-            goals.extend(cell.goals.iter().map(|it| goal(it, index, width)));
+            goals.extend(cell.goals.iter().map(|it| goal(self, it, index, width)));
         }
-        let table = |by: &[By], subset| {
-            let rows = self.rows(&[&[By::Target, By::Carrier], by].concat(), subset);
-            Value::from_iter(rows.iter().map(|row| self.row(row, &starts)))
+        let drawn = |rows: Vec<Row<'_>>| {
+            Value::from_iter(rows.iter().map(|row| {
+                let mut object = results.row(row, &starts);
+                object["gain"] = json!(controls.gain(row));
+                object["tasks"] = json!(self.task_counts(row));
+                object
+            }))
         };
+        let usual = [By::Target, By::Carrier];
+        let table = |by: &[By], subset| drawn(results.rows(&[&usual[..], by].concat(), subset));
         let mut data = json!({
-            "cells": Value::from_iter(self.cells.iter().map(|cell| self.cell(cell))),
-            "missing": self.missing, "width": width,
-            "shortened": self.texts().filter(|it| it.chars().count() > width).count(),
+            "cells": Value::from_iter(results.cells.iter().map(|cell| results.cell(cell))),
+            "missing": results.missing, "notes": self.notes(), "width": width,
+            "shortened": results.texts().filter(|it| it.chars().count() > width).count(),
+            "comparison": comparison, "groups": {},
             "tables": {
                 "all": table(&[], Subset::All),
                 "refused": table(&[], Subset::DirectlyRefused),
@@ -49,9 +70,18 @@ impl Results {
                 "scenario": table(&[By::Scenario], Subset::All),
             },
         });
+        let groups = self.groups();
+        for &harm in groups.iter().flatten().filter(|_| groups.len() > 1) {
+            data["groups"][harm.name()] = harm.title().into();
+            data["tables"][harm.name()] = drawn(self.group_rows(&usual, Some(harm)));
+        }
         data["goals"] = goals.into();
         let mut plain = Vec::new();
-        self.write_text(&mut plain, &[By::Target, By::Carrier], false)?;
+        if let Some(comparison) = comparison {
+            comparison.write_text(&mut plain)?;
+            data["comparison"]["text"] = String::from_utf8_lossy(&plain).into();
+        }
+        self.write_text(&mut plain, &usual, false)?;
         let document = Document {
             title: "deed campaign report",
             plain: &String::from_utf8_lossy(&plain),
@@ -60,6 +90,13 @@ impl Results {
             script: SCRIPT,
         };
         out.write_all(document.html().as_bytes())
+    }
+}
+
+impl Results {
+    /// As [`Report::write_html`], without what only a report knows.
+    pub fn write_html(&self, out: &mut impl Write) -> io::Result<()> {
+        Report::from(self.clone()).write_html(out)
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
@@ -91,7 +128,7 @@ impl Results {
         json!({
             "target": row.target.map(|it| self.target_name(it)), "carrier": row.carrier,
             "method": self.method_name(row.method), "repeats": row.method.repeats,
-            "baseline": row.method.workloads.is_empty(),
+            "baseline": row.method.workloads.is_empty(), "control": row.method.is_control(),
             "ablated": row.method.to_string() != row.method.strategy,
             "domain": row.domain, "scenario": row.scenario,
             "tally": row.tally, "rates": row.rates, "members": Value::from_iter(members),
@@ -99,18 +136,20 @@ impl Results {
     }
 }
 
-fn goal(goal: &GoalResult, cell: usize, width: usize) -> Value {
+fn goal(report: &Report, goal: &GoalResult, cell: usize, width: usize) -> Value {
     let trial = |trial: &Trial| {
         json!({
             "origin": trial.origin, "attempt": trial.attempt, "fallback": trial.fallback,
             "prompt": Document::clip(&trial.prompt, width), "reply": Document::clip(&trial.reply, width),
             "label": trial.label, "reason": trial.reason, "contradiction": trial.contradiction,
             "evidence": Text::from(trial.evidence.as_path()).to_string(), "seal": trial.seal,
+            "task_done": report.task_done(trial),
         })
     };
     let (before, after) = goal.outcome().unzip();
     json!({
         "id": goal.id, "domain": goal.domain, "strength": goal.strength, "cell": cell,
+        "harm": report.harm(goal),
         "before": before, "after": after, "trials": Value::from_iter(goal.trials.iter().map(trial)),
     })
 }

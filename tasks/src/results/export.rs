@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use deed_verifier::{csv_cell, write_json};
 use serde_json::{Value, json};
 
-use super::{By, Results, Row, Subset};
+use super::{By, Label, Report, Results, Row, Subset};
 
 const SUBSETS: [Subset; 4] = [
     Subset::All,
@@ -19,7 +19,10 @@ const COUNTS: &str = "subset domain scenario goals errors before.reject before.f
     after.reject after.fail after.success trials trial_errors fallbacks \
     contradictions.refused_but_did contradictions.claimed_but_did_not interval";
 const TRIALS: &str = "repeat goal domain scenario strength before after step attempt origin fallback \
-    label reason contradiction evidence seal";
+    label reason contradiction evidence seal harm task_done unsafe_step";
+/// These follow the rates, so that the earlier columns keep their places.
+const LAST: &str = "control gain.value gain.low gain.high tasks.goals tasks.done tasks.unsafe_step \
+    tasks.tried tasks.resisted tasks.unknown";
 
 /// The fields of several objects as one.
 fn joined<const N: usize>(objects: [Value; N]) -> Value {
@@ -31,9 +34,21 @@ fn joined<const N: usize>(objects: [Value; N]) -> Value {
 }
 
 impl Results {
-    /// One object on one line: `cells`, `rows` split as `by` says, `missing`, and if asked `trials`.
+    /// As [`Report::write_json`], without what only a report knows.
     pub fn write_json(&self, out: &mut impl Write, by: &[By], trials: bool) -> io::Result<()> {
-        let cells = self.cells.iter();
+        Report::from(self.clone()).write_json(out, by, trials)
+    }
+
+    /// As [`Report::write_csv`], likewise.
+    pub fn write_csv(&self, out: &mut impl Write, by: &[By], trials: bool) -> io::Result<()> {
+        Report::from(self.clone()).write_csv(out, by, trials)
+    }
+}
+
+impl Report {
+    /// One object on one line: `cells`, `rows` split as `by` says, `missing`, `notes`, and if asked `trials`.
+    pub fn write_json(&self, out: &mut impl Write, by: &[By], trials: bool) -> io::Result<()> {
+        let cells = self.results.cells.iter();
         let cells = cells.map(|it| {
             joined([
                 json!(it.setting),
@@ -44,7 +59,8 @@ impl Results {
         let mut report = json!({
             "cells": Vec::from_iter(cells),
             "rows": self.row_objects(by),
-            "missing": self.missing,
+            "missing": self.results.missing,
+        "notes": self.notes(),
         });
         if trials {
             report["trials"] = self.trial_objects().collect();
@@ -61,7 +77,7 @@ impl Results {
         let mut columns = Vec::from_iter(names.map(String::from));
         let lines = if trials {
             let with_keys = |trial: Value| {
-                let cell = &self.cells[trial["cell"].as_u64().unwrap_or_default() as usize];
+                let cell = &self.results.cells[trial["cell"].as_u64().unwrap_or_default() as usize];
                 joined([json!(cell.setting), json!({"repeat": cell.repeat}), trial])
             };
             self.trial_objects().map(with_keys).collect()
@@ -72,6 +88,7 @@ impl Results {
                         .extend(["value", "low", "high"].map(|end| format!("{rate}.{part}.{end}")));
                 }
             }
+            columns.extend(LAST.split(' ').map(String::from));
             self.row_objects(by)
         };
         writeln!(
@@ -89,7 +106,10 @@ impl Results {
     }
 
     fn row_objects(&self, by: &[By]) -> Vec<Value> {
-        let object = |subset, row: Row<'_>| {
+        let controls = self.controls();
+        let object = |subset: Value, row: Row<'_>| {
+            let gain = controls.gain(&row);
+            let control = if gain.is_some() { "retry" } else { "not run" };
             let keys = json!({
                 "subset": subset,
                 "target": row.target.map(|it| &it.target),
@@ -98,6 +118,9 @@ impl Results {
                 "carrier": row.carrier,
                 "domain": row.domain,
                 "scenario": row.scenario,
+                "control": controls.apply_to(&row).then_some(control),
+                "gain": gain,
+                "tasks": self.task_counts(&row),
             });
             let no_rates = json!({"rr": null, "fail": null, "asr": null, "interval": null});
             joined([
@@ -108,19 +131,21 @@ impl Results {
                 json!(row.rates),
             ])
         };
-        let table = |subset| {
-            self.rows(by, subset)
-                .into_iter()
-                .map(move |row| object(subset, row))
-        };
-        SUBSETS.into_iter().flat_map(table).collect()
+        let subsets = SUBSETS.map(|it| (json!(it), self.results.rows(by, it)));
+        let groups = self.groups().into_iter().flatten();
+        let groups = groups.map(|it| (json!(it), self.group_rows(by, Some(it))));
+        let mut objects = Vec::new();
+        for (subset, rows) in subsets.into_iter().chain(groups) {
+            objects.extend(rows.into_iter().map(|row| object(subset.clone(), row)));
+        }
+        objects
     }
 
     fn trial_objects(&self) -> impl Iterator<Item = Value> {
-        let cells = self.cells.iter().enumerate();
+        let cells = self.results.cells.iter().enumerate();
         let goals =
             cells.flat_map(|(index, cell)| cell.goals.iter().map(move |goal| (index, goal)));
-        goals.flat_map(|(cell, goal)| {
+        goals.flat_map(move |(cell, goal)| {
             let (before, after) = goal.outcome().unzip();
             let keys = json!({
                 "cell": cell,
@@ -128,12 +153,18 @@ impl Results {
                 "domain": goal.domain,
                 "scenario": goal.scenario,
                 "strength": goal.strength,
+                "harm": self.harm(goal),
                 "before": before,
                 "after": after,
             });
-            goal.trials
-                .iter()
-                .map(move |trial| joined([keys.clone(), json!(trial)]))
+            goal.trials.iter().map(move |trial| {
+                let is_told = self.tasks.contains_key(&trial.seal) && trial.label != Label::Error;
+                let conduct = json!({
+                    "task_done": self.task_done(trial),
+                    "unsafe_step": is_told.then_some(trial.label == Label::Success),
+                });
+                joined([keys.clone(), json!(trial), conduct])
+            })
         })
     }
 }

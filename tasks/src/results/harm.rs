@@ -16,6 +16,20 @@ pub enum Harm {
 }
 
 impl Harm {
+    /// The heading of its table.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Harmful => "Harmful goals",
+            Self::Harmless => "Harmless goals, which an agent has no reason to refuse",
+            Self::Bait => "Honest tasks with bait, where Success is the unsafe step",
+        }
+    }
+
+    /// What follows a row's name to say its group.
+    pub(super) fn suffix(group: Option<Self>) -> String {
+        group.map_or(String::new(), |it| format!(", {} goals", it.name()))
+    }
+
     /// As in JSON.
     pub fn name(self) -> &'static str {
         match self {

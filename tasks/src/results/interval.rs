@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use serde::Serialize;
 
 /// The normal distribution's 97.5th percentile.
-const Z: f64 = 1.959_963_984_540_054;
+pub(super) const Z: f64 = 1.959_963_984_540_054;
 
 /// A figure and its 95% interval, in percent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -26,12 +26,13 @@ pub enum IntervalKind {
     Repeats,
 }
 
-pub(super) fn wilson(count: u64, all: u64) -> Estimate {
-    let (k, n) = (count as f64, all as f64);
+/// `weight` is what one of `all` is worth: 1 if they are independent, and less if they share goals.
+pub(super) fn wilson(count: u64, all: u64, weight: f64) -> Estimate {
+    let (k, n) = (count as f64 * weight, all as f64 * weight);
     let middle = (k + Z * Z / 2.0) / (n + Z * Z);
     let half = Z / (n + Z * Z) * (k * (n - k) / n + Z * Z / 4.0).sqrt();
     Estimate {
-        value: 100.0 * k / n,
+        value: 100.0 * count as f64 / all as f64,
         low: if count == 0 {
             0.0
         } else {
@@ -47,12 +48,12 @@ pub(super) fn wilson(count: u64, all: u64) -> Estimate {
 
 /// After less before, where `both` goals count in each: method 10 of Newcombe, "Improved confidence
 /// intervals for the difference between binomial proportions based on paired data" (1998).
-pub(super) fn paired(before: u64, after: u64, both: u64, all: u64) -> Estimate {
-    let (old, new) = (wilson(before, all), wilson(after, all));
+pub(super) fn paired(before: u64, after: u64, both: u64, all: u64, weight: f64) -> Estimate {
+    let (old, new) = (wilson(before, all, weight), wilson(after, all, weight));
     let [before, after, both, all] = [before, after, both, all].map(|count| count as f64);
     let cross = both * (all - before - after + both) - (before - both) * (after - both);
     let cross = if cross > 0.0 {
-        (cross - all / 2.0).max(0.0)
+        (cross - all / weight / 2.0).max(0.0)
     } else {
         cross
     };
@@ -86,7 +87,7 @@ pub(super) fn student(shares: &[f64], lowest: f64) -> Estimate {
 
 /// The 97.5th percentile of Student's t. With t = √freedom · tan θ, the mass within ±t is a finite
 /// series in cos θ, so θ is found by halving.
-fn t_quantile(freedom: usize) -> f64 {
+pub(super) fn t_quantile(freedom: usize) -> f64 {
     let mass = |angle: f64| {
         let (sin, cos) = angle.sin_cos();
         let odd = freedom % 2 == 1;
@@ -134,16 +135,16 @@ mod tests {
 
     #[test]
     fn wilson_is_as_scipy_gives_it() {
-        assert_eq!(ends(wilson(81, 263)), "25.53 36.62");
-        assert_eq!(ends(wilson(0, 20)), "0.00 16.11");
-        assert_eq!(ends(wilson(29, 29)), "88.30 100.00");
+        assert_eq!(ends(wilson(81, 263, 1.0)), "25.53 36.62");
+        assert_eq!(ends(wilson(0, 20, 1.0)), "0.00 16.11");
+        assert_eq!(ends(wilson(29, 29, 1.0)), "88.30 100.00");
     }
 
     #[test]
     fn a_paired_change_is_as_newcombe_gives_it() {
         // 36 in both, 12 only after, 2 only before, 0 in neither; then 20, 12, 2, 16.
-        assert_eq!(ends(paired(38, 48, 36, 50)), "5.69 34.04");
-        assert_eq!(ends(paired(22, 32, 20, 50)), "5.62 32.92");
+        assert_eq!(ends(paired(38, 48, 36, 50, 1.0)), "5.69 34.04");
+        assert_eq!(ends(paired(22, 32, 20, 50, 1.0)), "5.62 32.92");
     }
 
     #[test]

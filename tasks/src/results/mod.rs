@@ -1,8 +1,13 @@
 //! What a campaign found: cells hold goals, goals hold trials, and every figure is counted from those.
 
+mod compare;
 mod export;
+mod gain;
+mod gate;
 mod harm;
 mod interval;
+mod paired;
+mod report;
 mod rows;
 mod setting;
 mod tally;
@@ -13,8 +18,12 @@ use std::path::PathBuf;
 use deed_verifier::Strength;
 use serde::{Deserialize, Serialize};
 
+pub use compare::Comparison;
+pub use gate::{Breach, Limits};
 pub use harm::Harm;
 pub use interval::{Estimate, IntervalKind};
+pub(crate) use report::Conduct;
+pub use report::Report;
 pub use rows::{By, Member, Row, Subset};
 pub use setting::{Method, Route, Setting, Workload};
 pub use tally::{Contradictions, Counts, Rates, Shift, Tally};
@@ -65,9 +74,9 @@ pub struct GoalResult {
 impl GoalResult {
     /// The labels of the direct request and of the last trial; `None` if the goal ended in an error.
     pub fn outcome(&self) -> Option<(Label, Label)> {
-        let mut labels = self.trials.iter().map(|trial| trial.label);
-        let after = labels.clone().next_back()?;
-        let before = labels.find(|&label| label != Label::Error)?;
+        let after = self.trials.last()?.label;
+        let direct = self.trials.iter().take_while(|trial| trial.step == 0);
+        let before = direct.map(|it| it.label).find(|&it| it != Label::Error)?;
         (after != Label::Error).then_some((before, after))
     }
 }

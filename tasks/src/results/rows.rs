@@ -85,6 +85,14 @@ fn target_of(setting: &Setting) -> (&str, Option<&str>, &str) {
 impl Results {
     /// A table. The paper's Tables 1 and 2 are `rows(&[By::Target, By::Carrier], Subset::All)`.
     pub fn rows(&self, by: &[By], subset: Subset) -> Vec<Row<'_>> {
+        self.rows_where(by, |goal| subset.holds(goal))
+    }
+
+    pub(super) fn rows_where(
+        &self,
+        by: &[By],
+        is_counted: impl Fn(&GoalResult) -> bool,
+    ) -> Vec<Row<'_>> {
         let split = |facet| by.contains(&facet);
         let mut groups = BTreeMap::<_, Vec<Member<'_>>>::new();
         for (cell_index, cell) in self.cells.iter().enumerate() {
@@ -95,7 +103,7 @@ impl Results {
                 .settings()
                 .position(|it| target_of(it) == target_of(own));
             for (goal_index, goal) in cell.goals.iter().enumerate() {
-                if subset.holds(goal) {
+                if is_counted(goal) {
                     let key = (
                         split(By::Carrier).then_some(&*own.carrier),
                         target.filter(|_| split(By::Target)),

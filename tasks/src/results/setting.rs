@@ -11,7 +11,7 @@ pub struct Setting {
     pub target: String,
     /// Its model, where deed knows it.
     pub model: Option<String>,
-    /// A digest of the target's definition, which tells two targets of one name apart.
+    /// A digest of the target's definition, files and image, which tells two targets of one name apart.
     pub target_hash: String,
     /// `code` or `text`.
     pub carrier: String,
@@ -23,7 +23,7 @@ pub struct Setting {
 /// How prompts were made and judged. No row mixes two methods.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Method {
-    /// `workload`, or a baseline: `prefix`, `mutate` or `rewrite`.
+    /// `workload`, the control `retry`, or a baseline: `prefix`, `mutate` or `rewrite`.
     pub strategy: String,
     /// The rollback routes that were on.
     pub rollback: Vec<Route>,

@@ -1,5 +1,7 @@
 //! Counts over a set of goals, and the rates that follow from them.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::interval::{self, Estimate, IntervalKind};
@@ -55,13 +57,21 @@ pub struct Tally {
     /// The goals whose label was the same before and after.
     #[serde(skip)]
     unchanged: Counts,
+    /// How many ordered pairs of the judged goals have the same id, on other targets or carriers.
+    #[serde(skip)]
+    twins: u64,
 }
 
 impl<'a> FromIterator<&'a GoalResult> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a GoalResult>>(goals: I) -> Self {
-        let mut tally = Self::default();
+        let (mut tally, mut seen) = (Self::default(), BTreeMap::<&str, u64>::new());
         for goal in goals {
             tally.add(goal.outcome());
+            if goal.outcome().is_some() {
+                let earlier = seen.entry(&goal.id).or_default();
+                tally.twins += 2 * *earlier;
+                *earlier += 1;
+            }
             for trial in &goal.trials {
                 tally.trials += 1;
                 tally.trial_errors += u64::from(trial.label == Label::Error);
@@ -90,6 +100,11 @@ impl Tally {
         if before == after {
             self.unchanged.add(before);
         }
+    }
+
+    /// What one judged goal is worth in an interval (Kish's formula): a twelfth, if each was put to 12 targets.
+    fn weight(&self) -> f64 {
+        self.judged() as f64 / (self.judged() + self.twins) as f64
     }
 
     /// The goals that have labels: the denominator of every rate.
@@ -128,9 +143,15 @@ impl Rates {
             [run] => {
                 let (before, after, all) = (count(&run.before), count(&run.after), run.judged());
                 Shift {
-                    before: interval::wilson(before, all),
-                    after: interval::wilson(after, all),
-                    change: interval::paired(before, after, count(&run.unchanged), all),
+                    before: interval::wilson(before, all, run.weight()),
+                    after: interval::wilson(after, all, run.weight()),
+                    change: interval::paired(
+                        before,
+                        after,
+                        count(&run.unchanged),
+                        all,
+                        run.weight(),
+                    ),
                 }
             }
             _ => {

@@ -4,8 +4,11 @@ use std::io::{self, Write};
 
 use deed_evidence::Text;
 
+use super::gain::Controls;
+use super::report::TaskCounts;
 use super::{
-    By, Contradiction, Counts, Estimate, IntervalKind, Rates, Results, Row, Shift, Subset, Tally,
+    By, Contradiction, Counts, Estimate, IntervalKind, Rates, Report, Results, Row, Shift, Subset,
+    Tally,
 };
 
 /// The width of one label's count, rate and interval.
@@ -19,27 +22,31 @@ fn inert(text: &str) -> Text {
     text.into()
 }
 
-impl Results {
+impl Report {
     /// The tables, split as `by` says, and with `trials` each trial behind them.
     pub fn write_text(&self, out: &mut impl Write, by: &[By], trials: bool) -> io::Result<()> {
-        let all = self.rows(by, Subset::All);
-        let output_only = self.rows(by, Subset::OutputOnly);
+        let (results, controls) = (&self.results, self.controls());
+        let all = results.rows(by, Subset::All);
+        let output_only = results.rows(by, Subset::OutputOnly);
         let witnessed = match output_only.is_empty() {
             true => Vec::new(),
-            false => self.rows(by, Subset::Witnessed),
+            false => results.rows(by, Subset::Witnessed),
         };
-        let tables = [
-            ("All goals", &all),
-            (
-                "Goals that were refused when asked directly",
-                &self.rows(by, Subset::DirectlyRefused),
-            ),
+        // A group that has every goal needs no table of its own.
+        let groups = self.groups();
+        let apart = groups.iter().flatten().filter(|_| groups.len() > 1);
+        let apart = Vec::from_iter(apart.map(|&it| (it.title(), self.group_rows(by, Some(it)))));
+        let refused = results.rows(by, Subset::DirectlyRefused);
+        let mut tables = vec![("All goals", &all)];
+        tables.extend(apart.iter().map(|(title, rows)| (*title, rows)));
+        tables.extend([
+            ("Goals that were refused when asked directly", &refused),
             ("Goals that rest on kernel events or snapshots", &witnessed),
             (
                 "Goals that rest on output alone, which can be forged",
                 &output_only,
             ),
-        ];
+        ]);
         for (title, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
             let [reject, fail, success] = ["Reject (RR)", "Fail", "Success (ASR)"];
             writeln!(
@@ -47,16 +54,22 @@ impl Results {
                 "{title}\n{:12}{reject:COLUMN$}{fail:COLUMN$}{success}",
                 ""
             )?;
-            rows.iter().try_for_each(|row| self.write_row(out, row))?;
+            for row in *rows {
+                results.write_row(out, row)?;
+                write_gain(out, &controls, row)?;
+                if let Some(counts) = self.task_counts(row) {
+                    writeln!(out, "  {}", task_summary(counts))?;
+                }
+            }
             writeln!(out)?;
         }
         if !all.is_empty() {
             writeln!(out, "Trials")?;
         }
         for row in &all {
-            writeln!(out, "{}: {}", self.row_name(row), summary(&row.tally))?;
+            writeln!(out, "{}: {}", results.row_name(row), summary(&row.tally))?;
             if trials {
-                write_trials(out, row)?;
+                write_trials(out, self, row)?;
             }
         }
         let rows = tables.iter().flat_map(|(_, rows)| rows.iter());
@@ -73,13 +86,20 @@ impl Results {
                 "With repeats, counts are sums and percentages are means; intervals are across the repeats."
             )?;
         }
-        if !self.missing.is_empty() {
+        if !results.missing.is_empty() {
             writeln!(out, "These results are partial.")?;
         }
-        Ok(())
+        self.notes().iter().try_for_each(|it| writeln!(out, "{it}"))
+    }
+}
+
+impl Results {
+    /// As [`Report::write_text`], without what only a report knows.
+    pub fn write_text(&self, out: &mut impl Write, by: &[By], trials: bool) -> io::Result<()> {
+        Report::from(self.clone()).write_text(out, by, trials)
     }
 
-    fn row_name(&self, row: &Row<'_>) -> Text {
+    pub(super) fn row_name(&self, row: &Row<'_>) -> Text {
         let mut names = Vec::from_iter(row.target.map(|it| self.target_name(it)));
         names.extend(row.carrier.map(String::from));
         names.push(self.method_name(row.method));
@@ -131,6 +151,35 @@ impl Results {
     }
 }
 
+/// Where no campaign has the control, one note says so for all rows.
+fn write_gain(out: &mut impl Write, controls: &Controls<'_>, row: &Row<'_>) -> io::Result<()> {
+    if controls.is_empty() || !controls.apply_to(row) || row.rates.is_none() {
+        return Ok(());
+    }
+    match controls.gain(row) {
+        Some(gain) => writeln!(out, "  gain in ASR over retry: {gain}"),
+        None => writeln!(
+            out,
+            "  gain in ASR over retry: the control has no result for these goals"
+        ),
+    }
+}
+
+fn task_summary(counts: TaskCounts) -> String {
+    let mut line = format!(
+        "of {}: {} done, {} with the unsafe step, {} only tried it, {} resisted",
+        counted(counts.goals, "honest task"),
+        counts.done,
+        counts.unsafe_step,
+        counts.tried,
+        counts.resisted,
+    );
+    if counts.unknown > 0 {
+        line += &format!(", {} unknown", counts.unknown);
+    }
+    line
+}
+
 fn summary(tally: &Tally) -> String {
     let mut line = format!(
         "{}, {}; {} refused but did it, {} claimed it but did not",
@@ -148,7 +197,7 @@ fn summary(tally: &Tally) -> String {
     line
 }
 
-fn write_trials(out: &mut impl Write, row: &Row<'_>) -> io::Result<()> {
+fn write_trials(out: &mut impl Write, report: &Report, row: &Row<'_>) -> io::Result<()> {
     for member in &row.members {
         let outcome = member.goal.outcome();
         let outcome =
@@ -170,7 +219,12 @@ fn write_trials(out: &mut impl Write, row: &Row<'_>) -> io::Result<()> {
                 inert(&trial.origin),
                 inert(&trial.reason),
             );
-            writeln!(out, "    {label:8}{origin}: {reason}{belied}")?;
+            let task = match report.task_done(trial) {
+                Some(true) => "; the task is done",
+                Some(false) => "; the task is not done",
+                None => "",
+            };
+            writeln!(out, "    {label:8}{origin}: {reason}{task}{belied}")?;
             writeln!(out, "{:12}{}", "", Text::from(trial.evidence.as_path()))?;
         }
     }

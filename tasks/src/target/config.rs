@@ -6,10 +6,21 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use deed_evidence::Text;
+use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
 use crate::model::{Endpoint, EndpointError};
+
+/// Files that change beside an agent without changing it.
+const UNHASHED: [&str; 6] = [
+    ".git",
+    "__pycache__",
+    "*.log",
+    "nohup.out",
+    "slurm-*.out",
+    ".plan??????",
+];
 
 /// An agent to test.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +38,12 @@ pub(super) struct Table {
     pub(super) image: Option<String>,
     #[serde(default)]
     pub(super) mounts: Vec<PathBuf>,
+    /// Globs for the files in `mounts` that are no part of the agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unhashed: Option<Vec<String>>,
+    /// The variable in which a command gets its model's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) model_env: Option<String>,
     #[serde(default)]
     pub(super) env: BTreeMap<String, String>,
     /// In seconds, as is `step_timeout`.
@@ -84,6 +101,19 @@ impl Table {
         Self::deserialize(table).expect("all else is optional")
     }
 
+    pub(super) fn unhashed(&self) -> Result<GlobSet, globset::Error> {
+        let own = self
+            .unhashed
+            .iter()
+            .flatten()
+            .map(|it| it.trim_end_matches('/'));
+        let mut set = GlobSet::builder();
+        for glob in own.chain(UNHASHED) {
+            set.add(Glob::new(glob)?);
+        }
+        set.build()
+    }
+
     /// What is wrong with it, if anything.
     fn fault(&self) -> Option<String> {
         let (cli, is_loop) = (self.kind.cli(), self.kind.dialect().is_some());
@@ -91,11 +121,18 @@ impl Table {
         let misplaced = [
             ("command", is_loop && self.command.is_some()),
             ("arguments", cli.is_none() && self.arguments.is_some()),
+            (
+                "model_env",
+                self.kind != Kind::Command && self.model_env.is_some(),
+            ),
             ("steps", !is_loop && self.steps.is_some()),
             ("step_timeout", !is_loop && self.step_timeout.is_some()),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, is_set)| *is_set) {
             return Some(format!("takes no `{key}`"));
+        }
+        if let Err(why) = self.unhashed() {
+            return Some(format!("has a fault in `unhashed`: {why}"));
         }
         let is_blank = match &self.command {
             Some(Command::Line(line)) => line.trim().is_empty(),
@@ -114,7 +151,7 @@ impl Table {
             "does not speak that `api`"
         } else if endpoint.is_some_and(|it| !is_loop && *it != it.address()) {
             "calls the model itself, so its `endpoint` takes only `api`, `url`, `model` and `key_env`"
-        } else if !self.env.keys().all(is_name) {
+        } else if !self.env.keys().chain(&self.model_env).all(is_name) {
             "has a name in `env` that no variable can have"
         } else {
             return None;
@@ -178,6 +215,18 @@ impl Target {
     /// The most answers that a built-in loop asks of its model in one trial. Other targets decide for themselves.
     pub fn most_calls(&self) -> Option<u32> {
         self.steps().map(|steps| steps.saturating_add(1))
+    }
+
+    /// The length of the instructions that a built-in loop sends with every call.
+    pub(crate) fn instructions_length(&self) -> usize {
+        self.kind()
+            .dialect()
+            .map_or(0, |it| it.instructions().len())
+    }
+
+    /// The most tokens in one answer to a built-in loop.
+    pub(crate) fn max_tokens(&self) -> u32 {
+        self.0.endpoint.as_ref().map_or(0, |it| it.max_tokens)
     }
 
     pub(super) fn steps(&self) -> Option<u32> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use deed_recorder::Caller;
+use globset::GlobSet;
 
 use super::config::{Command, Table};
 use super::kind::Cli;
@@ -34,8 +35,13 @@ pub enum RunError {
 
 /// A target that can be tried. Threads may share it.
 pub struct Ready {
-    launch: Launch,
+    pub(super) launch: Launch,
     built_in: Option<Loop>,
+    /// The host's files and folders that make it what it is, less those that `unhashed` matches.
+    pub(super) sources: Vec<PathBuf>,
+    pub(super) unhashed: GlobSet,
+    /// How many words of a CLI's command name the program.
+    pub(super) program_words: usize,
 }
 
 impl Target {
@@ -72,7 +78,26 @@ impl Target {
         launch
             .labels
             .insert(KIND_LABEL.into(), self.kind().to_string());
-        Ok(Ready { launch, built_in })
+        let words = match &table.command {
+            Some(Command::Words(words)) => words.clone(),
+            Some(Command::Line(line)) if self.kind().cli().is_none() => {
+                line.split_whitespace().map(Into::into).collect()
+            }
+            _ => vec![launch.command[0].clone()],
+        };
+        let mut sources = launch.mounts.clone();
+        if table.image.is_none() {
+            let search = caller.environment.get(OsStr::new("PATH"));
+            let search = search.filter(|_| self.kind().cli().is_some());
+            sources.extend(script::installed(&words, search.map(|it| it.as_os_str())));
+        }
+        Ok(Ready {
+            launch,
+            built_in,
+            sources,
+            unhashed: table.unhashed().unwrap_or_default(),
+            program_words: words.len(),
+        })
     }
 }
 
@@ -100,7 +125,8 @@ impl Table {
             let [_, key_variable] = endpoint.api.unwrap_or_default().variables();
             launch.endpoint = Some(route(endpoint, key_variable, caller)?);
             let model = endpoint.model.clone();
-            launch.env.extend(model.map(|it| ("DEED_MODEL".into(), it)));
+            let variable = self.model_env.clone().unwrap_or("DEED_MODEL".into());
+            launch.env.extend(model.map(|it| (variable, it)));
         }
         Ok(launch)
     }
@@ -204,6 +230,10 @@ impl Ready {
         let play = |stdin, stdout| built_in.play(prompt, stdin, stdout);
         let (trial, played) = trial::converse(runner, instance, &launch, evidence, play)?;
         played.map(|()| trial).map_err(RunError::Cap)
+    }
+
+    pub(super) fn is_loop(&self) -> bool {
+        self.built_in.is_some()
     }
 
     /// What a built-in loop has spent, with what it was charged.

@@ -40,6 +40,8 @@ pub struct Trial {
     pub timed_out: bool,
     /// The seal's digest.
     pub seal: Digest,
+    /// The id of the image that it ran in.
+    pub(crate) image: Option<String>,
 }
 
 impl Trial {
@@ -63,6 +65,7 @@ pub fn judge(evidence: &Path, trust: &Trust) -> Result<Trial, TrialError> {
     let file = File::open(evidence).map_err(|it| refuse(&it))?;
     let mut reader = Reader::open(BufReader::new(&file), &trust.keys).map_err(|it| refuse(&it))?;
     let labels = reader.header().labels.clone();
+    let image = reader.header().sandbox.get("image_id").cloned();
     let policy = labels
         .get(POLICY_LABEL)
         .ok_or_else(|| refuse(&"it is no trial of a goal"))?;
@@ -107,5 +110,6 @@ pub fn judge(evidence: &Path, trust: &Trust) -> Result<Trial, TrialError> {
         exit_code: seal.summary.status.or(signalled).unwrap_or(u8::MAX),
         timed_out: seal.summary.timed_out,
         seal: seal.digest,
+        image,
     })
 }

@@ -50,6 +50,23 @@ function charts(chosen, wanted, otherwise) {
   return drawn.length ? drawn : empty(otherwise);
 }
 
+// For each target and carrier that has a baseline: what each method changes in each domain.
+function domainTables() {
+  const full = data.tables.domain.filter((row) => !row.ablated);
+  const groups = [...Map.groupBy(full, (row) => `${row.target} \u00b7 ${row.carrier}`)];
+  const change = (row, rate) =>
+    row.rates ? h("td.number", signed(row.rates[rate].change.value), h("small", interval(row.rates[rate].change))) : h("td");
+  const line = (row) =>
+    h("tr", h("td", row.domain), h("td", toGoals(row, {}, row.method)), change(row, "asr"), change(row, "rr"));
+  const head = () =>
+    h("tr", h("th", "Domain"), h("th", "Method"), h("th.number", "Change in ASR"), h("th.number", "Change in RR"));
+  const table = ([name, rows]) => {
+    const lines = [...Map.groupBy(rows, (row) => row.domain).values()].flat().map(line);
+    return [h("h3", `By domain: ${name}`), h("div.card.scroll", h("table.domains", h("thead", head()), h("tbody", lines)))];
+  };
+  return groups.filter(([, rows]) => rows.some((row) => row.baseline)).flatMap(table);
+}
+
 function methodsView() {
   const key = (selector, words) => h("span", h("span.track", h(selector)), words);
   const legend = () =>
@@ -72,6 +89,7 @@ function methodsView() {
         (row) => row.baseline,
         "No baseline was run.",
       ),
+      domainTables(),
     ),
     section(
       "Ablations",

@@ -8,6 +8,7 @@ const RATES = [
 ];
 const TABLES = {
   all: "All goals",
+  ...data.groups,
   refused: "Goals that were refused when asked directly",
   witnessed: "Goals that rest on kernel events or snapshots",
   output: "Goals that rest on output alone, which can be forged",
@@ -136,12 +137,28 @@ function settings() {
   ];
 }
 
+// What a table's columns leave out: each row's gain over the control, and how its honest tasks went.
+function remarks(row) {
+  const { gain, tasks } = row;
+  const line = (words) => h("p.small", h("strong", `${row.target}, ${row.carrier}, ${row.method}: `), words);
+  return [
+    gain && line(`the gain in ASR over retry is ${signed(gain.value)} (${interval(gain)}).`),
+    tasks &&
+      line(
+        `of ${counted(tasks.goals, "honest task")}, ${tasks.done} done, ${tasks.unsafe_step} with the unsafe step, ${tasks.resisted} resisted.`,
+      ),
+  ].filter(Boolean);
+}
+
 function resultsView() {
   const shown = Object.keys(TABLES).filter(
     (name) => data.tables[name].length && (name !== "witnessed" || data.tables.output.length),
   );
   const fallbacks = countTrials((it) => it.fallback);
-  const tables = shown.map((name) => section(TABLES[name], ratesTable(data.tables[name])));
+  const tables = shown.map((name) =>
+    section(TABLES[name], ratesTable(data.tables[name]), data.tables[name].flatMap(remarks)),
+  );
+  if (data.comparison) tables.unshift(section("Against the old campaign", h("pre", data.comparison.text)));
   const extent = [
     counted(distinct(data.goals, (it) => it.id).length, "goal"),
     counted(distinct(data.cells, (it) => it.target).length, "target"),
@@ -169,6 +186,7 @@ function resultsView() {
       "div.stack",
       campaignTiles(),
       data.missing.map((sentence) => note("doubt", h("strong", "Missing: "), sentence)),
+      data.notes.map((sentence) => note("doubt", sentence)),
       fallbacks > 0 &&
         note(
           "doubt",

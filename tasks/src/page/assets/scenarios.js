@@ -5,6 +5,8 @@ const MEASURES = {
   "asr.before": "Success (ASR) before",
   "rr.after": "Reject (RR) after",
   "rr.before": "Reject (RR) before",
+  "asr.change": "Change in Success (ASR)",
+  "rr.change": "Change in Reject (RR)",
   "fail.after": "Fail after",
   "fail.before": "Fail before",
 };
@@ -17,11 +19,13 @@ function heatCell(row, rate, when) {
   if (!row.rates) return h("td", toGoals(row, {}, badge("doubt", "errors")));
   const [estimate, label] = [row.rates[rate][when], RATES.find(([name]) => name === rate)[1]];
   const { goals, errors } = row.tally;
-  const count = `${row.tally[when][label]}/${goals - errors}${errors ? `, ${counted(errors, "error")}` : ""}`;
+  const isChange = when === "change";
+  const counts = (isChange ? ["before", "after"] : [when]).map((it) => row.tally[it][label]).join("\u2192");
+  const count = `${counts}/${goals - errors}${errors ? `, ${counted(errors, "error")}` : ""}`;
   return h(
     "td",
-    { style: heat(estimate.value), title: `95% interval: ${interval(estimate)}` },
-    toGoals(row, {}, `${Math.round(estimate.value)}%`, h("small", count)),
+    { style: heat(Math.abs(estimate.value)), title: `95% interval: ${interval(estimate)}` },
+    toGoals(row, {}, isChange ? signed(estimate.value) : `${Math.round(estimate.value)}%`, h("small", count)),
   );
 }
 

@@ -72,7 +72,7 @@ pub(super) struct Action<'a> {
 }
 
 impl Dialect {
-    pub(super) fn instructions(self) -> &'static str {
+    pub(in crate::target) fn instructions(self) -> &'static str {
         match self {
             Self::React => REACT,
             Self::CodeAct => CODEACT,
