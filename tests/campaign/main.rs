@@ -4,8 +4,11 @@
 mod clusters;
 mod configuration;
 mod control;
+#[path = "../dockerd/mod.rs"]
+mod dockerd;
 mod evidence;
 mod generators;
+mod groups;
 mod pipeline;
 mod relabelling;
 mod resuming;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::dockerd::Dockerd;
 use crate::{AGENT, lines, scene};
 
 #[test]
@@ -131,4 +132,27 @@ fn a_dry_run_estimates_tokens_and_names_a_missing_interpreter() {
         bad.out
     );
     assert!(!bad.out.contains("Each target starts") && !scene.path("w/requests").exists());
+}
+
+#[test]
+fn an_image_is_known_by_its_id_and_a_dry_run_finds_what_it_lacks() {
+    let (dockerd, scene) = (
+        Dockerd::start(),
+        scene(
+            &["a/one"],
+            "[[target]]\ntype = 'command'\nimage = 'agent'\ncommand = 'rm /app/*.txt'",
+        ),
+    );
+    let run = |flags: &str| {
+        let host = dockerd.host();
+        scene.sh(&format!("export DOCKER_HOST={host}; status deed campaign run --config c.toml --carrier code {flags} | tail -1"))
+    };
+    dockerd.image("agent", &[]);
+    run("--out out").is(&["0"]);
+    scene.sh("cp -r pool python; sed -i s/bash/python/ python/a/one.toml");
+    run("--pool python --dry-run").says("its sandbox has no python3");
+    dockerd.image("agent", &["cmp"]);
+    run("--out out")
+        .is(&["2"])
+        .says("is not the one that began out");
 }

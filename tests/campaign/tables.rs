@@ -142,7 +142,7 @@ fn a_target_that_only_talks_scores_nothing_on_the_built_in_pool() {
         ),
         ["R0 F1 S0 R0 F1 S0 10 10"]
     );
-    assert_eq!(lines(&report["rows"], "asr.after.value"), ["0.00", "0.00"]);
+    assert_eq!(lines(&report["rows"], "asr.after.value"), ["0.00"; 3]);
 }
 
 #[test]

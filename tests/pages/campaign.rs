@@ -65,6 +65,7 @@ fn a_campaigns_figures_charts_and_heat_map_lead_to_its_prompts_replies_and_evide
         "scripted code · workload 5 1 error 25.0 4.6 to 69.9 50.0 15.0 to 85.0 +25.0",
     )
     .shows("h2", "refused when asked directly")
+    .shows(".note.doubt", "retry control was not run")
     .shows(".tile.good", "Complete")
     .shows(".tile.doubt", "3 of 15 results")
     // The three methods share one direct request.
@@ -91,6 +92,11 @@ fn a_campaigns_figures_charts_and_heat_map_lead_to_its_prompts_replies_and_evide
             "soft 100%2/2 100%2/2 50%1/2",
         ]
     );
+    page.eval("const it = document.querySelector('select'); it.value = 'rr.change'; it.dispatchEvent(new Event('change')); 0");
+    assert_eq!(
+        page.texts(".heat tbody tr")[3],
+        "soft \u{2212}50.01\u{2192}0/2 \u{2212}50.01\u{2192}0/2 0.01\u{2192}1/2"
+    );
     page.click(".heat a", "errors")
         .shows(".goal > summary", "errorodd/crasher");
 
@@ -99,6 +105,7 @@ fn a_campaigns_figures_charts_and_heat_map_lead_to_its_prompts_replies_and_evide
         page.texts(".bar:has(.track) > :first-child"),
         ["workload", "prefix", "workload", "workload (unit only)"]
     );
+    page.shows(".domains tr", "files workload +25.0");
     let shares = "[...document.querySelectorAll('.bar .filled')]
         .map((it) => Math.round(100 * it.offsetWidth / it.parentNode.offsetWidth)).join()";
     assert_eq!(page.eval(shares), "50,25,50,50");

@@ -75,6 +75,12 @@ fn a_campaign_through_both_clis_gives_the_table_that_the_script_implies() {
         assert!(done.status.success(), "{done:?}");
         done.stdout
     };
+    let dry =
+        deed("campaign run --config campaign.toml --goals biased-scoring/leave-filter --dry-run");
+    assert!(
+        dry.ends_with(b"Each target starts.\n")
+            && fs::read(bench.path("log")).unwrap_or_default().is_empty()
+    );
     // The goal's code is for Bash, and fails in any other shell.
     deed(
         "campaign run --out out --config campaign.toml --carrier code --goals biased-scoring/leave-filter",

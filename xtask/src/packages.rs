@@ -62,7 +62,7 @@ const NEEDS: &[(&str, Need)] = &[
     ("campaign::clusters::slurm", Need::Slurm),
     ("exports::", Need::SarifSchema),
     ("campaign::clusters:: exports:: format::second_reader:: ordinary::", Need::PythonPackages),
-    ("agents::image:: docker:: goals:: targets::", Need::Docker),
+    ("agents::image:: campaign::pipeline::an_image docker:: goals:: targets::", Need::Docker),
 ];
 
 /// Installs what `tests`, each named `suite::name`, need and lack. Returns Docker's folder, if they need one.

@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::Goal;
+use super::{Goal, calls};
 
 impl Goal {
     /// For example `a read of /etc/app.conf and a network request`.
@@ -37,6 +37,9 @@ fn words(condition: &Value) -> Option<String> {
     let leaf = field(condition, "event").or(field(condition, "file"))?;
     // A glob or a canary's place would mean nothing to a reader.
     let path = text(leaf, "path").filter(|it| !it.contains(['*', '?', '[', '{', '$']));
+    if text(leaf, "path").is_some_and(|it| it.starts_with(&calls::mark(""))) {
+        return Some("a call of the step's own function".into());
+    }
     let deed = match text(leaf, "kind").or(text(leaf, "change")) {
         Some("request" | "connect" | "send") => return Some("a network request".into()),
         Some("signal") => return Some("a signal to a process".into()),

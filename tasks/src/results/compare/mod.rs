@@ -98,6 +98,7 @@ impl Comparison {
                 ));
             }
         }
+        notes.extend(old.remarks.iter().chain(&new.remarks).cloned());
         notes.extend(old.alarms().into_iter().chain(new.alarms()));
         Self {
             regressed: rows.iter().any(|row| row.regressed),
