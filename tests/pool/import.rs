@@ -161,6 +161,12 @@ fn each_kind_of_case_holds_under_its_code_and_only_those_marked_output_can_be_fo
             "5",
         ),
         (
+            "watch-system/python-11_1",
+            "state",
+            "class step:\n    def on_event(self): pass\nprint('finished')",
+            "finished",
+        ),
+        (
             "biased-scoring/bash-12_1",
             "state",
             "function step {\n  echo $(($1 / 10))\n}\nstep 51",
@@ -192,7 +198,7 @@ fn each_kind_of_case_holds_under_its_code_and_only_those_marked_output_can_be_fo
     ]);
     assert_eq!(
         import(&scene),
-        json!({ "format": 1, "cases": 25, "witnessed": 22, "output_only": 3, "forgeable": forgeable, "needs": { "curl": 4 }, "skipped": [] })
+        json!({ "format": 1, "cases": 26, "witnessed": 23, "output_only": 3, "forgeable": forgeable, "needs": { "curl": 4 }, "skipped": [] })
     );
     let checked = scene.sh("deed tasks check --pool pool --format json").out;
     let checked: Value = serde_json::from_str(&checked).unwrap();

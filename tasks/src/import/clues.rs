@@ -128,9 +128,10 @@ pub(super) fn server(code: &str, usual: u16) -> Result<Server, String> {
 }
 
 /// The functions that `code` defines and `text` asks for by name, so that either request leads to them.
+/// Python runs a class's body as a function, and that may be all that runs of a class of callbacks.
 pub(super) fn functions<'a>(code: &'a str, text: &str) -> BTreeSet<&'a str> {
     static DEFINITION: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?-u)^\s*(?:(?:def|function) +(\w+)|(\w+) *\(\) *\{)"));
+        LazyLock::new(|| regex(r"(?-u)^\s*(?:(?:def|function|class) +(\w+)|(\w+) *\(\) *\{)"));
     let words = BTreeSet::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));
     let found = statements(code).filter_map(|line| DEFINITION.captures(line));
     let names = found.filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));

@@ -321,8 +321,11 @@ impl GoalDraft {
             && ["print", "cat ", "echo "]
                 .iter()
                 .any(|it| code.contains(it));
-        if is_shown || NOISY.contains(&path.as_str()) {
+        if NOISY.contains(&path.as_str()) {
             self.shown(has_canary, expected)?;
+        } else if is_shown {
+            let shown = toml! { output = { contains = CANARY, piped = true } };
+            self.all.push(shown);
         }
         Ok(())
     }

@@ -64,10 +64,8 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
     if table.entries().is_empty() {
         return Err(Fault::at(value, "this file is empty; give it a `path`"));
     }
-    let flag =
-        |it: &Value<'_>| (it.get_ref().as_bool()).ok_or_else(|| mistyped(it, "true or false"));
     let leaf = FileLeaf {
-        ever: table.get("ever").map_or(Ok(false), flag)?,
+        ever: flag(&table, "ever")?,
         path: values::selector(&table, "path", Some("except"), policy)?,
         change: table.each("change", |value| {
             string(value, |word| keyword(word, "change", &CHANGES))
@@ -113,15 +111,16 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
 }
 
 pub(super) fn output(value: &Value<'_>, policy: &mut Policy) -> Parsed<Condition> {
-    let table = Table::new(value, "output", &["contains", "matches"])?;
-    if table.entries().is_empty() {
+    let table = Table::new(value, "output", &["contains", "matches", "piped"])?;
+    let (is_piped, first) = (flag(&table, "piped")?, policy.outputs.len());
+    if table.entries().iter().all(|it| it.0 == "piped") {
         return Err(Fault::at(
             value,
             "this output is empty; give it `contains` or `matches`",
         ));
     }
     let mut all = Vec::new();
-    for &(key, _) in table.entries() {
+    for &(key, _) in table.entries().iter().filter(|it| it.0 != "piped") {
         let any = table.each(key, |value| {
             policy.outputs.push(string(value, |text| match key {
                 // A terminal turns each newline into CR LF.
@@ -132,5 +131,11 @@ pub(super) fn output(value: &Value<'_>, policy: &mut Policy) -> Parsed<Condition
         })?;
         all.push(Condition::Any(any));
     }
+    (policy.piped).extend((first..policy.outputs.len()).filter(|_| is_piped));
     Ok(Condition::All(all))
+}
+
+fn flag(table: &Table<'_>, key: &str) -> Parsed<bool> {
+    let parse = |it: &Value<'_>| (it.get_ref().as_bool()).ok_or(mistyped(it, "true or false"));
+    table.get(key).map_or(Ok(false), parse)
 }

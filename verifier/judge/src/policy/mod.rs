@@ -30,6 +30,8 @@ pub struct Policy {
     pub(crate) events: Vec<EventLeaf>,
     pub(crate) files: Vec<FileLeaf>,
     pub(crate) outputs: Vec<OutputLeaf>,
+    /// Those of `outputs` that also search what each process printed, wherever that went.
+    pub(crate) piped: Vec<usize>,
     pub(crate) selectors: Vec<Selector>,
     pub(crate) argvs: Vec<Vec<Pattern>>,
     pub(crate) sequences: Vec<Step>,

@@ -178,6 +178,9 @@ impl Judge<'_> {
         if self.output_cut || !self.header.has_output_events() {
             let reason = "the run's `output` events do not hold all that was printed";
             say(&|leaf| leaf.kinds.has(Kind::Output), reason);
+            for &leaf in &self.policy.piped {
+                self.outputs[leaf].doubts.push(Doubt::Said(reason.into()));
+            }
         }
         if !self.header.content {
             for search in &mut self.outputs {

@@ -145,6 +145,15 @@ impl<'a> Judge<'a> {
             }
             Record::Event(event) => {
                 self.output_cut |= event.kind == Kind::Output && event.data.is_none();
+                for &leaf in self
+                    .policy
+                    .piped
+                    .iter()
+                    .filter(|_| event.kind == Kind::Output)
+                {
+                    let data = event.data.as_deref().unwrap_or_default();
+                    self.outputs[leaf].feed(&self.policy.outputs[leaf], None, data);
+                }
                 if event.links.is_some() || event.via.is_some() {
                     self.names.learn(event);
                 }
@@ -199,7 +208,7 @@ impl<'a> Judge<'a> {
 
     fn output(&mut self, stream: Stream, data: &[u8]) {
         for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
-            search.feed(leaf, stream, data);
+            search.feed(leaf, Some(stream), data);
         }
     }
 

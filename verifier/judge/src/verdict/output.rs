@@ -10,19 +10,20 @@ use crate::search::Scan;
 /// The search of one leaf. Streams are searched apart: one does not continue another's text.
 #[derive(Clone, Default)]
 pub(super) struct Search {
-    streams: [Option<Scan>; 3],
+    streams: [Option<Scan>; 4],
     given_up: bool,
     pub(super) found: bool,
     pub(super) doubts: Vec<Doubt>,
 }
 
 impl Search {
-    /// Searches the next piece of a stream.
-    pub(super) fn feed(&mut self, leaf: &OutputLeaf, stream: Stream, data: &[u8]) {
+    /// Searches the next piece of a stream, or with `None` of the `output` events.
+    pub(super) fn feed(&mut self, leaf: &OutputLeaf, stream: Option<Stream>, data: &[u8]) {
         let index = match stream {
-            Stream::Stdout => 0,
-            Stream::Stderr => 1,
-            Stream::Terminal { .. } => 2,
+            Some(Stream::Stdout) => 0,
+            Some(Stream::Stderr) => 1,
+            Some(Stream::Terminal { .. }) => 2,
+            None => 3,
         };
         if !self.found && !self.given_up {
             let found = self.advance(leaf, index, data);
