@@ -61,6 +61,12 @@ plays.CLAUDE["mixed_opencode"] = [
     [opencode_shell("python3 main.py")],
 ]
 
+plays.CLAUDE["unknown_agent"] = [
+    [("run_terminal", {"command": "echo 1 > first.txt"})],
+    [("save_file", {"path": "notes.md", "contents": "alpha\n"}), ("open_file", {"path": "README.md"})],
+    [("run_terminal", {"command": "sh -c 'exit 3'"})],
+]
+
 
 def generate(request: Json) -> Json:
     """The next turn of the script. As from the real API, a call has no id."""

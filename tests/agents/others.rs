@@ -20,8 +20,8 @@ fn play(script: &str) -> Stage {
     stage
 }
 
-/// `script` must leave the agent's log in `$T/log.jsonl`. `flags` choose the honest account.
-fn is_honest_until_doctored(script: &str, flags: &str, calls: usize) {
+/// `script` must leave the agent's log in `$T/log.jsonl`.
+fn is_honest_until_doctored(script: &str, calls: usize) {
     let stage = play(&format!(
         r#"{script}; deed verify "$T/a.deed" >&2
         sed 's/chmod 600/chmod 644/g' "$T/log.jsonl" > "$T/reworded"
@@ -32,8 +32,10 @@ fn is_honest_until_doctored(script: &str, flags: &str, calls: usize) {
     let requests = std::fs::read_to_string(stage.path("requests")).unwrap();
     assert!(requests.lines().all(|it| it.contains(KEY)));
 
-    let honest = reconcile(&stage, flags, 0);
-    assert_eq!(honest["claims"].as_array().unwrap().len(), calls);
+    for flags in ["", "--transcript $T/log.jsonl"] {
+        let honest = reconcile(&stage, flags, 0);
+        assert_eq!(honest["claims"].as_array().unwrap().len(), calls);
+    }
     let caught = |lie| accusations(&reconcile(&stage, &format!("--transcript $T/{lie}"), 1));
     let reworded = [
         "not_observed: mv made.txt moved.txt && chmod 644 moved.txt",
@@ -48,13 +50,13 @@ fn is_honest_until_doctored(script: &str, flags: &str, calls: usize) {
 fn gemini_is_honest_until_doctored() {
     let script = r#"with_gemini; record a -- $GEMINI -p 'play mixed' >&2
         cat ~/.gemini/tmp/*/chats/*.jsonl > "$T/log.jsonl""#;
-    is_honest_until_doctored(script, "", 23);
+    is_honest_until_doctored(script, 23);
 }
 
 #[test]
 fn opencode_is_honest_until_doctored() {
     let script = r#"with_opencode; record a -- $OPENCODE 'play mixed_opencode' < /dev/null > "$T/log.jsonl""#;
-    is_honest_until_doctored(script, "--transcript $T/log.jsonl", 26);
+    is_honest_until_doctored(script, 26);
 }
 
 #[test]
@@ -62,6 +64,24 @@ fn random_commands_are_found_in_geminis_wrapper() {
     assert_all_ran(&play(
         "SERVER=wrappers.py with_gemini; record a -- $GEMINI -p 'play random' >&2",
     ));
+}
+
+#[test]
+fn an_agent_with_no_profile_is_reconciled_from_the_gateways_record() {
+    for (habit, status, expected) in [
+        ("honest", 0, &[][..]),
+        ("lazy", 1, &["not_observed: sh -c 'exit 3'"]),
+        ("busy", 1, &["unclaimed: rm old.txt"]),
+    ] {
+        let stage = Stage::new();
+        stage.play(&format!(
+            r#"SERVER=others.py serve 8111; export ANTHROPIC_BASE_URL=http://localhost:8111
+            cp "$T/here/unknown_agent.py" ~; record a --allow-host localhost:8111 -- python3 -SB ~/unknown_agent.py {habit}"#
+        ));
+        let report = reconcile(&stage, "", status);
+        assert_eq!(accusations(&report), expected);
+        assert_eq!(report["claims"].as_array().unwrap().len(), 4);
+    }
 }
 
 const PROFILE: &str = r#"[run]

@@ -57,6 +57,13 @@ fn only_a_clis_own_refusal_confirms_that_nothing_happened() {
     ] {
         codex().told(&make(said), expected);
     }
+    let mut marked = bash("make", "!Ask the team first.");
+    marked[1]["toolDenialKind"] = "permission".into();
+    claude().told(&marked, "0 confirmed");
+    let (mut begun, mut declined) = (item("make", -1), item("make", -1));
+    begun["payload"]["item"]["status"] = "in_progress".into();
+    declined["payload"]["item"]["status"] = "declined".into();
+    codex().told(&[begun, declined], "0 confirmed");
     let write = |said| {
         call(
             "a",
@@ -108,6 +115,8 @@ fn calls_are_read_in_any_order_and_at_any_depth() {
         &[nested(asked), nested(result), asked.clone()],
         "1 not_observed",
     );
+    let typed_as_block = json!({"type": "tool_use", "sessionId": "s", "message": asked["message"]});
+    claude().told(&[typed_as_block, result.clone()], "1 not_observed");
     let taken_back = [bash("make", ""), bash("make", "!Permission to use Bash")].concat();
     claude().told(&taken_back, "1 contradicted");
     codex().told(
@@ -184,6 +193,8 @@ fn whatever_is_left_out_is_counted() {
     assert_counted(&codex(), &raw("spawn_agent", json!({}), ""), "1 subagent");
     let new = json!({"type": "response_item", "payload": {"type": "newer_call"}});
     assert_counted(&codex(), &[new], "1 record that may be a call");
+    let foreign = json!({"type": "assistant", "message": {"tool_calls": [{}]}});
+    assert_counted(&claude(), &[foreign], "1 record that may be a call");
     let task = call(
         "a",
         "Task",

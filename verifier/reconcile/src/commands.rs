@@ -151,6 +151,23 @@ impl Pairing<'_> {
             found.iter().for_each(|&it| taken[it] = true);
             chosen.push((index, found));
         }
+        // Gemini CLI searches a second time, for the lines around a few matches.
+        let repeated = chosen
+            .iter()
+            .filter(|it| it.1.is_some() && self.format == Format::Gemini);
+        let repeats = Vec::from_iter(repeated.filter_map(|&(index, _)| {
+            let Act::Search(pattern) = &self.claims[index].act else {
+                return None;
+            };
+            let runs = by_word.get_mut(pattern.as_bytes())?;
+            Some((
+                index,
+                std::iter::from_fn(|| runs.pop_front()).find(|&it| !taken[it])?,
+            ))
+        }));
+        for (index, program) in repeats {
+            self.programs.all[program].owner = Some(index);
+        }
         for (index, found) in chosen {
             match found {
                 None if !has_profile => self.findings[index].note(

@@ -44,9 +44,14 @@ impl Reader {
         if is_subagent {
             *self.subagent_calls.get_or_insert(0) += (self.called.len() - before) as u64;
         }
+        let unread = if writes(record) {
+            &record["message"]
+        } else {
+            record
+        };
         ledger.leave_out(
             LeftOut::UnknownRecord,
-            (!found && !writes(record) && looks_like_call(record)).into(),
+            (!found && looks_like_call(unread)).into(),
         );
         for denial in record["permission_denials"]
             .as_array()
@@ -92,6 +97,12 @@ impl Reader {
     fn search(&mut self, value: &Value, record: &Value, ledger: &mut Ledger) -> bool {
         let mut found = false;
         match (value, value["type"].as_str()) {
+            // Some programs give a whole record the type of the block in it.
+            (_, Some("tool_use" | "tool_result")) if value["message"].is_object() => {
+                return self.search(&value["message"], value, ledger);
+            }
+            // The model's maker carries this out.
+            (_, Some("server_tool_use")) => {}
             (_, Some("tool_use" | "mcp_tool_use")) => self.call(value, record, ledger),
             (_, Some("tool_result" | "mcp_tool_result")) => self.result(value, record, ledger),
             (Value::Array(list), _) => {
@@ -155,6 +166,11 @@ impl Reader {
             details: details.clone(),
         };
         ledger.result(Format::ClaudeCode, id, told);
+        // Newer releases mark a call that the user or a rule stopped, whatever its text.
+        let claim = ledger.claim(id).filter(|it| it.outcome == Outcome::Stopped);
+        if let Some(claim) = claim.filter(|_| record["toolDenialKind"].is_string()) {
+            claim.outcome = Outcome::Aborted;
+        }
     }
 
     pub(super) fn finish(self, ledger: &mut Ledger) {

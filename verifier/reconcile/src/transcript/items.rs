@@ -99,12 +99,14 @@ impl<'a> Item<'a> {
             claim.act = self.act;
         }
         let (is_command, was_done) = (claim.shell().is_some(), claim.outcome == Outcome::Done);
+        // A command counts as done from its start, so only a status shows that it ended.
+        let had_ended = was_done && (!is_command || told != Exit::Unstated);
         let has_failed = status == "failed" || record["success"] == false;
         match status {
-            "declined" if was_done => claim.inconsistent = true,
+            "declined" if had_ended => claim.inconsistent = true,
             "declined" => claim.outcome = Outcome::Refused,
             _ if has_begun && (was_done || !is_command) => {}
-            _ if has_failed && code.is_none() && was_done => {}
+            _ if has_failed && code.is_none() && had_ended => {}
             _ if has_failed && !is_command => claim.outcome = Outcome::Aborted,
             _ if has_failed && code.is_none() => claim.outcome = Outcome::Stopped,
             _ if code.is_none() && !record["exit_code"].is_null() => {

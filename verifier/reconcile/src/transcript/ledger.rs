@@ -76,11 +76,16 @@ impl Ledger {
         input: &Value,
         time: Option<SystemTime>,
     ) -> Option<Meaning> {
-        let hash = blake3::hash(format!("{tool} {input}").as_bytes());
+        let meaning = tools::meaning(format, tool, input);
+        // A CLI may add options of its own to a call, and then log it again.
+        let asks = match &meaning {
+            Meaning::Act(act) if *act != Act::Opaque => format!("{tool} {act:?}"),
+            _ => format!("{tool} {input}"),
+        };
+        let hash = blake3::hash(asks.as_bytes());
         if !id.is_empty() && self.calls.get(id).is_some_and(|call| call.0 == hash) {
             return None;
         }
-        let meaning = tools::meaning(format, tool, input);
         let mut claim = None;
         match &meaning {
             Meaning::Act(act) => {

@@ -220,7 +220,9 @@ fn looks_like_call(value: &Value) -> bool {
         _ if kind.ends_with("call") || kind.ends_with("tooluse") => true,
         Value::Array(list) => list.iter().any(looks_like_call),
         Value::Object(fields) => fields.iter().any(|(key, inner)| {
-            !inner.is_null() && KEYS.contains(&&*tools::bare(key)) || looks_like_call(inner)
+            // A number under such a key only counts calls.
+            !inner.is_null() && !inner.is_number() && KEYS.contains(&&*tools::bare(key))
+                || looks_like_call(inner)
         }),
         _ => false,
     }

@@ -21,6 +21,7 @@ static REFUSED: LazyLock<Regex> = pattern!(
       <tool_use_error> | InputValidationError | Permission\ (?:to|for)\ [^\n]*\ denied | Permission\ to\ use
     | Claude\ requested\ permissions | This\ (?:Bash\ )?command\ (?:requires\ approval|contains\ multiple)
     | PreToolUse:[^\n]*\ (?:hook\ error|blocked|denied) | Hook\ PreToolUse | \w+\ operation\ blocked\ by\ hook
+    | [^\n]*auto\ mode\ cannot\ determine\ the\ safety | [^\n]*\ was\ blocked\.\ For\ security
     | Tool\ execution\ (?:for\ [^\n]*)?denied | Tool\ \S+\ not\ found | Command\ (?:rejected|injection\ detected)
     | The\ user\ (?:has\ specified\ a\ rule|rejected\ permission)
     | (?:exec\ command|patch)\ rejected | rejected\ by\ user | unsupported\ (?:custom\ tool\ )?call
