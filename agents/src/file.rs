@@ -1,5 +1,5 @@
 //! Profiles that come from a user's file. One is sealed in the evidence, but whoever recorded the run
-//! chose it, so it counts only if the verifier was given the same text.
+//! chose it, so it counts only if the verifier was given the same one.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -22,6 +22,12 @@ impl Profile {
             (line, format!("bad pattern `{pattern}`: {why}"))
         })?;
         Ok(profile)
+    }
+
+    /// Whether two texts have the same keys and values, whatever their comments and spacing.
+    pub fn is_same(first: &str, second: &str) -> bool {
+        let [first, second] = [first, second].map(|it| it.parse::<toml::Table>().ok());
+        first.is_some() && first == second
     }
 
     /// The profile that says what is housekeeping in the run that `header` begins.

@@ -100,7 +100,7 @@ fn a_profile_from_a_file_is_named_and_excuses_nothing_until_the_verifier_has_it(
     let stage = Stage::new();
     std::fs::write(stage.path("mine.toml"), PROFILE).unwrap();
     let printed = stage.play(
-        r#"cp "$T/mine.toml" .; sed 's/$/\r/' mine.toml > "$T/same.toml"; sed 's/hosts =/hosts  =/' mine.toml > "$T/other.toml"
+        r#"cp "$T/mine.toml" .; sed 's/$/ # A comment.\r/' mine.toml > "$T/same.toml"; sed 's/logs/other/' mine.toml > "$T/other.toml"
         cat > ~/mine <<'END'
 #!/bin/sh
 echo '{"tool": "shell", "command": "echo x >> mine.toml || :"}' > ~/.mine/logs/a.jsonl

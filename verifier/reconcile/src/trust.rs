@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use deed_agents::Profile;
 use deed_evidence::{Header, KeyError, PublicKey};
 
 use crate::ProfileError;
@@ -39,10 +40,11 @@ impl Trust {
     #[doc(hidden)]
     pub fn applied_to(&self, header: &Header) -> Header {
         let mut header = header.clone();
-        header.trusts_profile = header
-            .profile
-            .as_ref()
-            .is_some_and(|it| self.profiles.contains(&it.text));
+        header.trusts_profile = header.profile.as_ref().is_some_and(|sealed| {
+            self.profiles
+                .iter()
+                .any(|it| Profile::is_same(it, &sealed.text))
+        });
         header
     }
 
