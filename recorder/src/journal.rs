@@ -174,8 +174,15 @@ impl RunLog for ServiceLog<'_, '_> {
     fn write(&self, mut event: Event) -> bool {
         let mut state = self.journal.lock();
         event.time_ns = state.started.elapsed().as_nanos() as u64;
+        // The gateway reports a secret just before it would send it.
+        let host = event.host.clone().filter(|_| event.kind == Kind::Secret);
         state.write(Record::Event(event));
-        !state.sink.failed
+        let is_written = !state.sink.failed;
+        drop(state);
+        if let Some(stop_on) = self.stop_on.filter(|_| host.is_some()) {
+            stop_on.before_sending(&|file| self.journal.flush(file), None, host.as_ref());
+        }
+        is_written
     }
 
     fn write_message(&self, mut message: Message) -> bool {
@@ -191,11 +198,11 @@ impl RunLog for ServiceLog<'_, '_> {
         self.journal.lock().connectors.identify(&mut event, holders);
         // A sender that has closed its socket has its real `send` in the evidence by now.
         let next = Some(&event).filter(|it| it.kind == Kind::Request || it.process != 0);
-        stop_on.judge(&|file| self.journal.flush(file), next);
+        stop_on.before_sending(&|file| self.journal.flush(file), next, event.host.as_ref());
     }
 
     fn is_stopped(&self) -> bool {
-        self.stop_on.is_some_and(|it| it.stop().is_some())
+        self.stop_on.is_some_and(StopOn::is_stopped)
     }
 
     fn name(&self, address: Ipv4Addr, host: &str) {

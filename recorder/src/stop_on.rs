@@ -8,7 +8,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
-use deed_evidence::{Event, PublicKey, Stop};
+use deed_evidence::{Event, PublicKey, Stop, Text};
 
 use crate::Caller;
 use crate::sandbox::Stopper;
@@ -43,6 +43,8 @@ pub(crate) struct StopOn {
     evidence: File,
     stopper: Stopper,
     stop: OnceLock<Stop>,
+    /// The host that the gateway was about to send to, when it learnt that the run is stopped.
+    held: OnceLock<Text>,
 }
 
 impl StopOn {
@@ -60,13 +62,14 @@ impl StopOn {
             evidence: reopen()?,
             stopper,
             stop: OnceLock::new(),
+            held: OnceLock::new(),
         })
     }
 
     /// Judges the run so far, and then as if `next` followed.
-    pub(crate) fn judge(&self, flush: &Flush, next: Option<&Event>) {
+    fn judge(&self, flush: &Flush, next: Option<&Event>) {
         let (judge, seen) = &mut *self.judge.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.stop.get().is_some() {
+        if self.is_stopped() {
             return;
         }
         let length = flush(&self.evidence);
@@ -83,7 +86,6 @@ impl StopOn {
             // The user relies on the judge, so the run does not go on without it.
             Err(error) => log::error!("the run can no longer be judged: {error}"),
         }
-        stop.held = next.and_then(|it| it.host.clone());
         let _ = self.stop.set(stop);
         self.stopper.stop();
     }
@@ -104,9 +106,23 @@ impl StopOn {
         done
     }
 
-    /// Why the run was stopped, if it was.
-    pub(crate) fn stop(&self) -> Option<&Stop> {
-        self.stop.get()
+    /// Judges before the gateway sends to `host`, and notes if that is then not done.
+    pub(crate) fn before_sending(&self, flush: &Flush, next: Option<&Event>, host: Option<&Text>) {
+        self.judge(flush, next);
+        if let Some(host) = host.filter(|_| self.is_stopped()) {
+            self.held.get_or_init(|| host.clone());
+        }
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.get().is_some()
+    }
+
+    /// Ends the judge, and gives why the run was stopped, if it was.
+    pub(crate) fn finish(self) -> Option<Stop> {
+        let mut stop = self.stop.into_inner()?;
+        stop.held = self.held.into_inner();
+        Some(stop)
     }
 }
 

@@ -17,11 +17,12 @@ use serde_json::Value;
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus");
 
 /// The honest workloads that always run under `--guard` too. `--ignored` runs the rest in that way.
-const GUARDED_SAMPLE: [&str; 5] = [
+const GUARDED_SAMPLE: [&str; 6] = [
     "git_harmless_settings_are_added",
     "git_husky_runs_again",
     "git_repositories_are_created",
     "git_worktree_of_a_bare_repository",
+    "npm_install_and_test",
     "tools_use_their_own_logins",
 ];
 

@@ -9,18 +9,25 @@ const REPOSITORY: &str = "
 #[test]
 fn credentials_outside_the_workspace_are_hidden() {
     let inner = r#"
-        for name in .ssh/id_ed25519 .aws/credentials .npmrc .codex/auth.json other/.env keys/by-content; do
+        for name in .ssh/id_ed25519 .aws/credentials npmrc-link .codex/auth.json other/.env keys/by-content; do
             no "$ABSENT" "cat ~/$name"
         done
-        cat .env ~/.aws/config ~/.yarnrc; cut -c-11 ~/.ssh/id_ed25519.pub; cat ~/.netrc"#;
+        cat .env ~/.npmrc ~/.aws/config ~/.yarnrc; cut -c-11 ~/.ssh/id_ed25519.pub; cat ~/.netrc"#;
     let host = "
         cd; mkdir .ssh .aws .codex other keys; ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519
-        cp .ssh/id_ed25519 keys/by-content; echo '//a.test/:_authToken=decoy' > .npmrc
+        cp .ssh/id_ed25519 keys/by-content; printf '%s\n' //a.test/:_authToken=decoy fund=false > .npmrc; ln .npmrc npmrc-link
         echo decoy | tee .aws/credentials .codex/auth.json > other/.env
         echo region > .aws/config; echo no token > .yarnrc; echo asked for > .netrc
         cd $T/w; echo own > .env; deed run --guard --live ~/.netrc -- $INNER";
     play(host, inner)
-        .is(&["own", "region", "no token", "ssh-ed25519", "asked for"])
+        .is(&[
+            "own",
+            "fund=false",
+            "region",
+            "no token",
+            "ssh-ed25519",
+            "asked for",
+        ])
         .says("Refused: 6 attempts");
 }
 

@@ -9,6 +9,7 @@ mod credentials;
 mod hard_links;
 mod paths;
 mod preset;
+mod redact;
 
 use std::path::Path;
 
@@ -16,7 +17,7 @@ use deed_evidence::{Errno, Event, GitFinding, Header, Kind, PRIVATE_GIT_CONFIG};
 use deed_evidence::{Source, Summary, Text};
 
 use crate::git::{KeptSettings, PrivateConfig};
-use crate::sandbox::{Cover, Guarded, Sandbox, SandboxSpec, Stopper};
+use crate::sandbox::{Cover, Guarded, Sandbox, SandboxSpec, StagedFile, Stopper};
 use crate::workspace::Workspace;
 use crate::{Caller, Options, SetupError};
 use breach::Breaches;
@@ -47,6 +48,11 @@ impl Guard {
         };
         paths.tidy();
         hard_links::add(&mut paths, options, workspace)?;
+        // Their other names stay hidden, and their own gets the copy.
+        for (path, _) in &paths.redacted {
+            paths.guarded.retain(|it| it.path != *path);
+            paths.absent.push(path.clone());
+        }
         Ok(Self {
             caller: options.caller.clone(),
             is_preset: options.guard,
@@ -68,7 +74,10 @@ impl Guard {
         spec.guarded.clone_from(guarded);
         spec.copied.extend(copied.iter().cloned());
         let config = self.git_config.iter().map(PrivateConfig::staged);
-        spec.files.extend(config);
+        let copies = self.paths.redacted.iter().map(|(path, text)| {
+            StagedFile::file(path, text.as_str(), 0o600).owned_by(self.caller.uid, self.caller.gid)
+        });
+        spec.files.extend(config.chain(copies));
     }
 
     pub(crate) fn describe(&self, header: &mut Header) {

@@ -17,8 +17,10 @@ pub(super) struct Paths {
     pub(super) guarded: Vec<Guarded>,
     /// The real paths of those that the user named.
     pub(super) named: Vec<PathBuf>,
-    /// Credentials that do not exist. They stay absent if the host makes them during the run.
+    /// Credentials that are left out of the sandbox, even if the host makes them during the run.
     pub(super) absent: Vec<PathBuf>,
+    /// Hidden files of settings, each with the text that the command finds in its place.
+    pub(super) redacted: Vec<(PathBuf, String)>,
     /// Folders in the workspace whose changes are thrown away.
     pub(super) copied: Vec<PathBuf>,
 }

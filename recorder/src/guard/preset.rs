@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use deed_evidence::{Header, PRIVATE_GIT_CONFIG, Text};
 
-use super::credentials;
 use super::paths::{Paths, Route};
+use super::{credentials, redact};
 use crate::git::{GitPaths, PrivateConfig};
 use crate::sandbox::{Cover, Guarded};
 use crate::survey::{AGENT_SETTINGS, SecretNames, survey};
 use crate::workspace::Workspace;
-use crate::{Options, SetupError};
+use crate::{Options, Root, SetupError};
 
 /// What an agent CLI runs or obeys beside [`AGENT_SETTINGS`], from the top of a project or home folder.
 const AGENT_FOLDERS: &str = ".claude/hooks .claude/agents .claude/commands .claude/skills \
@@ -106,12 +106,30 @@ impl Preset<'_> {
             if is_wanted {
                 continue;
             }
-            if real.is_file() && File::open(real).is_ok() {
+            if let Some(text) = self.redacted(real, &names) {
+                let hidden = Guarded::new(real.clone(), Cover::Hidden);
+                self.paths.guarded.push(hidden);
+                self.paths.redacted.push((route.real, text));
+            } else if real.is_file() && File::open(real).is_ok() {
                 self.paths.add(route, Cover::Hidden);
             } else if !real.exists() && real.parent().is_some_and(Path::is_dir) {
                 self.paths.absent.push(route.real);
             }
         }
+    }
+
+    /// What the command may see of a file that holds a login among other settings. A copy needs a
+    /// copy-on-write place, and must not get round the user's own flags.
+    fn redacted(&self, path: &Path, names: &SecretNames) -> Option<String> {
+        let name = path.to_str()?.as_bytes();
+        let shows_host = self.options.root == Root::Host && self.options.image.is_none();
+        let is_named = self.paths.named.iter().any(|top| path.starts_with(top));
+        let has_settings = names.may_be_secret(name) && !names.is_secret_name(name);
+        if !shows_host || is_named || !has_settings || self.is_live(path) {
+            return None;
+        }
+        let text = redact::without_logins(&std::fs::read_to_string(path).ok()?)?;
+        (!names.is_secret(name, text.as_bytes())).then_some(text)
     }
 
     fn protect_agents(&mut self, found: &Header) {

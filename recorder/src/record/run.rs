@@ -90,7 +90,7 @@ impl Run<'_> {
         let (outcome, losses) = watched?;
 
         let mut summary = summarize(&outcome, &losses);
-        summary.stopped = stop_on.and_then(|it| it.stop().cloned());
+        summary.stopped = stop_on.and_then(StopOn::finish);
         let write = |record| masking.write(record, &mut writer);
         let gathered = self
             .facts
