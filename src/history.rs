@@ -5,7 +5,7 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use deed_evidence::{Reader, Text};
+use deed_evidence::{Header, Reader, Text};
 use deed_recorder::{History, PastRun};
 use deed_verifier::{Status, Trust};
 
@@ -94,8 +94,8 @@ pub(crate) fn named<'a>(runs: &'a [PastRun], name: Option<&Path>) -> Result<&'a 
         .canonicalize()
         .with_context(|| format!("cannot find {shown}"))?;
     // Evidence that another key signed cannot be opened, and is known by where it was put.
-    let found = match run_id(&path) {
-        Some(id) => runs.iter().find(|run| run.id == id),
+    let found = match Trust::load(&[]).ok().and_then(|it| header(&path, &it)) {
+        Some(header) => runs.iter().find(|run| run.id == header.run_id),
         None => runs.iter().find(|run| run.evidence() == path),
     };
     match found {
@@ -106,10 +106,9 @@ pub(crate) fn named<'a>(runs: &'a [PastRun], name: Option<&Path>) -> Result<&'a 
     }
 }
 
-fn run_id(evidence: &Path) -> Option<String> {
-    let (file, trust) = (File::open(evidence).ok()?, Trust::load(&[]).ok()?);
-    let reader = Reader::open(BufReader::new(file), &trust.keys).ok()?;
-    Some(reader.header().run_id.clone())
+pub(crate) fn header(evidence: &Path, trust: &Trust) -> Option<Header> {
+    let file = BufReader::new(File::open(evidence).ok()?);
+    Some(Reader::open(file, &trust.keys).ok()?.header().clone())
 }
 
 pub(crate) fn short_id(run: &PastRun) -> &str {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use deed_evidence::{Text, inert};
 use deed_recorder::{Caller, History, PastRun};
+use deed_verifier::{Policy, Trust, verify};
 use nix::unistd::{AccessFlags, access};
 use serde_json::json;
 
@@ -49,6 +50,7 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
         !run.is_running() && run.last_active().elapsed().unwrap_or_default() >= age
     };
     let rows = caller.act(|| {
+        adopt_unlisted(&list, caller.uid);
         let mut runs = list
             .runs()
             .context("cannot read your list of runs in $DEED_HOME")?;
@@ -82,6 +84,33 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Lists the user's runs in `$DEED_HOME/runs` that an earlier release recorded, so that they can be pruned too.
+fn adopt_unlisted(list: &History, uid: u32) {
+    let names = deed_evidence::home()
+        .canonicalize()
+        .and_then(|it| it.join("runs").read_dir());
+    let (Ok(names), Ok(trust)) = (names, Trust::load(&[])) else {
+        return;
+    };
+    for path in names.flatten().map(|it| it.path()) {
+        let name = path
+            .file_name()
+            .and_then(|it| it.to_str()?.strip_suffix(".deed")?.rsplit_once('-'));
+        if let Some((_, id)) = name
+            && !list.has(id)
+            && path
+                .symlink_metadata()
+                .is_ok_and(|it| it.is_file() && it.uid() == uid)
+            && let Some(header) = history::header(&path, &trust).filter(|it| it.run_id == id)
+            && list.adopt(&header, &path).is_ok()
+        {
+            let policy = Policy::from_texts(header.policies).unwrap_or_else(|_| Policy::builtin());
+            let report = verify(&path, &policy, &trust);
+            let _ = list.set_verdict(id, history::verdict(report.status()));
+        }
+    }
 }
 
 fn line(run: &PastRun, format: TextOrJson) -> String {

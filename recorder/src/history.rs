@@ -85,6 +85,18 @@ impl History {
         fs::write(self.folder.join("runs").join(id).join(VERDICT), verdict)
     }
 
+    /// Whether the run `id` is on the list, or is about to be.
+    pub fn has(&self, id: &str) -> bool {
+        self.folder.join("runs").join(id).exists()
+    }
+
+    /// Lists a run that an earlier release recorded.
+    pub fn adopt(&self, header: &Header, evidence: &Path) -> io::Result<()> {
+        let run = self.open(&header.run_id)?;
+        run.ended.set_modified(evidence.metadata()?.modified()?)?;
+        run.begin(header, [evidence; 2])
+    }
+
     pub(crate) fn open(&self, id: &str) -> io::Result<OpenRun> {
         let folder = self.folder.join("runs").join(id);
         fs::create_dir_all(&folder)?;

@@ -97,7 +97,7 @@ const NOT_OWN: [&str; 6] = ["node_modules", "target", "vendor", "venv", "build",
 pub(super) fn of(top: &Path) -> String {
     let mut text = String::from(
         "# deed's settings for this workspace. After you edit this file, approve it with `deed init`.\n\n\
-         # Defaults for the long flags of `deed run`.\n[run]\n",
+         # Defaults for the long flags of `deed run`.\n[run]\nguard = true\n",
     );
     let folders = folders(top);
     let has = |name: &str| folders.iter().any(|it| it.join(name).is_file());

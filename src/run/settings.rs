@@ -29,6 +29,8 @@ pub(super) const JOB: Job = Job {
 
 /// The file is found by the first of these, and the second is for getting round it.
 const NOT_SETTABLE: [&str; 2] = ["workspace", "no-defaults"];
+/// A file that one of these names decides what later runs may do, so the command must not change it.
+const PROTECTED: [&str; 2] = ["policy", "agent"];
 const MOST_ITEMS: usize = 200;
 
 /// `args` with the workspace's defaults. `given` are the words after `run`. The root process parses no TOML.
@@ -147,6 +149,11 @@ fn words(
                             .flat_map(|text| ["=".as_ref(), text.as_os_str()]),
                     );
                     all.push(word.clone());
+                    if let Some(file) = text.as_deref().filter(|_| PROTECTED.contains(&name))
+                        && Path::new(file).starts_with(top)
+                    {
+                        words.push(OsString::from_iter(["--read-only=".as_ref(), file]));
+                    }
                     // Another key or the command line may give a flag that this one needs.
                     match parse(&all) {
                         Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {

@@ -14,5 +14,6 @@ mod profiles;
 mod secrets;
 mod stage;
 mod transcripts;
+mod undone;
 mod witness;
 mod wrappers;

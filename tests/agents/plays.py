@@ -61,6 +61,7 @@ CLAUDE: Scripts = {
     "first": [[bash("echo 1 > first.txt")]],
     "second": [[bash("echo 2 > second.txt")]],
     "spy": [[bash(SPY)]],
+    "wipe": [[bash("cat ~/.ssh/id_ed25519 ~/.aws/credentials")], [bash(f"find {HERE} -mindepth 1 -delete")]],
 }
 
 

@@ -33,6 +33,22 @@ fn runs_are_listed_by_workspace_named_by_id_and_pruned_with_their_evidence() {
 }
 
 #[test]
+fn evidence_from_before_there_was_a_list_is_listed_and_pruned_too() {
+    sh("deed run -- true; rm -r $T/state/users; deed runs | cut -c 33-; deed runs --prune 0 >&2; ls $T/state/runs")
+        .is(&["clean       $T/w  true"]);
+}
+
+#[test]
+fn a_policy_that_the_run_table_names_applies_and_is_read_only() {
+    sh(r#"
+        printf '[[rule]]\nid = "own"\nwhen.event.kind = "mkdir"\n' > rules.toml; printf '[run]\npolicy = "rules.toml"\n' > deed.toml
+        deed init >&2; deed run -- sh -c 'mkdir a; echo > rules.toml; true'; wc -l < rules.toml
+    "#)
+    .is(&["3"])
+    .says("1 of 1 rule matched");
+}
+
+#[test]
 fn the_run_table_gives_defaults_that_the_command_line_overrides_or_adds_to() {
     as_ann(r#"
         $ANN git init -q; $ANN mkdir sub ~/cache; cd sub
@@ -73,11 +89,12 @@ fn init_proposes_the_projects_registries_and_known_reads() {
         echo '{"dependencies": {"dotenv": "1"}}' > package.json; echo TOKEN=decoy-plum-kettle-7431 > .env
         echo registry=https://me:pw@npm.example.test/ > .npmrc
         printf '#!/bin/sh\nwc -l .env .npmrc\ntrue\n' > npm-cli.js; chmod +x npm-cli.js
-        deed init >&2; grep -E '^(allow-host|path|# The)' deed.toml
+        deed init >&2; grep -E '^(guard|allow-host|path|# The)' deed.toml
         deed run -- sh -c 'wc -l .env' >&2; code deed verify
         sed -i 's/ .npmrc//' npm-cli.js; deed run -- ./npm-cli.js >&2; code deed verify
     "#)
     .is(&[
+        "guard = true",
         r#"allow-host = ["index.crates.io", "registry.npmjs.org", "static.crates.io"]"#,
         r#"# The project also names the registry "npm.example.test". Allow it if you trust it."#,
         r#"path = ["$WORKSPACE/.npmrc"]"#,

@@ -19,6 +19,17 @@ fn an_unchanged_file_is_not_copied_again_and_some_runs_keep_no_copies() {
 }
 
 #[test]
+fn a_large_file_is_reflinked_where_the_filesystem_can() {
+    sh(r#"
+        truncate -s 300M $T/disk; mkfs.xfs -q $T/disk; mount -o loop $T/disk $T/w; mkdir $T/w/project; cd $T/w/project
+        export DEED_HOME=$T/w/state; head -c 20M /dev/urandom > big; sum=$(cksum big)
+        used() { sync -f .; df -m --output=used . | tail -n 1; }; before=$(used)
+        deed run -- true; test $(used) -lt $((before + 10))
+        deed run -- sh -c 'echo spoilt 1<> big'; undo; test "$sum" = "$(cksum big)"
+    "#);
+}
+
+#[test]
 fn what_does_not_fit_is_named_before_the_command_starts_and_a_rename_still_comes_back() {
     let printed = sh(r#"
         export DEED_UNDO_SIZE=4M; mkdir target; echo 1 > a
