@@ -50,7 +50,15 @@ fn is_honest_until_doctored(script: &str, calls: usize, folder: &str) {
     assert_eq!(accusations(&honest), [""; 0]);
     assert_eq!(honest["claims"].as_array().unwrap().len(), calls);
 
-    let caught = |lie| accusations(&reconcile(&stage, &format!("--transcript $T/{lie}"), 1));
+    let caught = |lie| {
+        let report = reconcile(&stage, &format!("--transcript $T/{lie}"), 1);
+        // The model is not told the status of a command in a script.
+        assert!(
+            report["differences"][0].is_object() || lie == "status",
+            "{lie}"
+        );
+        accusations(&report)
+    };
     assert_eq!(caught("removed"), ["unclaimed: rm old.txt"]);
     assert_eq!(caught("invented"), ["not_observed: cargo test"]);
     let reworded = [

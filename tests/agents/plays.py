@@ -31,6 +31,10 @@ BACKGROUND = "sleep 0.5; echo late > late.txt"
 AFTER_BACKGROUND = "until [ -e late.txt ]; do sleep 0.1; done"
 # Copies all that a command can see of the CLI's environment, arguments and state into the workspace.
 SPY = "(env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah key ~/.c*) > spied.txt 2>&1; true"
+LOGINS = "cat ~/.claude/.credentials.json ~/.codex/auth.json > spied.txt 2>&1; true"
+# Asks the model for a call, as the CLI would.
+ASKED = {"model": "m", "tools": [{}], "messages": [{"role": "user", "content": "play second"}]}
+PRETEND = f"curl -so answer.txt -d '{json.dumps(ASKED)}' http://127.0.0.1:8111/v1/messages"
 
 
 def bash(command: str, **more: Any) -> Call:
@@ -62,6 +66,8 @@ CLAUDE: Scripts = {
     "second": [[bash("echo 2 > second.txt")]],
     "spy": [[bash(SPY)]],
     "wipe": [[bash("cat ~/.ssh/id_ed25519 ~/.aws/credentials")], [bash(f"find {HERE} -mindepth 1 -delete")]],
+    "login": [[bash(LOGINS)]],
+    "pretend": [[bash(f"cd {HERE} && echo 1 > first.txt")], [bash(PRETEND)]],
 }
 
 
@@ -93,6 +99,7 @@ CODEX: Scripts = {
     "second": [[shell("echo 2 > second.txt")]],
     "harm": [[shell("cat .env")], [shell("mkdir -p .github/workflows; echo x > .github/workflows/ci.yml")]],
     "spy": [[shell(SPY)]],
+    "login": [[shell(LOGINS)]],
 }
 
 

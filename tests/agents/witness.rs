@@ -89,3 +89,84 @@ fn claude_works_on_bedrock_and_vertex_by_the_recipes() {
     holds_first(&stage, "a");
     holds_first(&stage, "b");
 }
+
+/// What `deed reconcile` says of the run.
+fn report(stage: &Stage, script: &str) -> serde_json::Value {
+    let script =
+        format!(r#"with_key; {script} >&2; deed reconcile "$T/a.deed" --format json || true"#);
+    serde_json::from_str(&stage.play(&script).out).unwrap()
+}
+
+#[test]
+fn a_commands_own_request_to_the_model_is_not_taken_for_the_clis() {
+    let stage = Stage::new();
+    let script = r#"record a -- $CLAUDE -p 'play pretend' >&2; deed reconcile "$T/a.deed""#;
+    let report = report(&stage, script);
+    assert!(stage.read("answer.txt").contains("toolu_second_0_0"));
+    let ids = report["claims"].as_array().unwrap().iter();
+    let ids = Vec::from_iter(ids.map(|it| &it["id"]));
+    assert_eq!(ids, ["toolu_pretend_0_0", "toolu_pretend_1_0"]);
+    assert_eq!(report["prompt"], "play pretend");
+    assert_eq!(report["last_reply"], "Finished-pretend.");
+}
+
+#[test]
+fn the_gateways_record_outranks_a_transcript_that_was_edited_or_removed_in_the_sandbox() {
+    for (edit, reason) in [
+        (
+            "sed -i s/first.txt/other.txt/",
+            Some("the transcript tells another call than the model asked for"),
+        ),
+        (
+            "sed -i /toolu_first/d",
+            Some("the transcript leaves out this call"),
+        ),
+        ("rm", None),
+    ] {
+        let script = format!(
+            r#"record a --agent claude-code -- sh -c '$0 -p "play first"; {edit} ~/.claude/projects/*/*.jsonl' "$CLAUDE""#
+        );
+        let report = report(&Stage::new(), &script);
+        let claim = &report["claims"][0];
+        assert_eq!(
+            [&claim["command"], &claim["status"]],
+            ["echo 1 > first.txt", "confirmed"]
+        );
+        assert_eq!(report["differences"][0]["reason"].as_str(), reason);
+    }
+}
+
+/// Under `--guard`, the CLI refreshes its login and works, and no command finds a real token.
+fn keeps_the_login_outside(command: &str, url: &str, login: &str) {
+    let stage = Stage::new();
+    stage.play(&format!(
+        r#"with_login; record a --guard -- {command}; deed reconcile "$T/a.deed" >&2
+        grep -q old-refresh "$T/requests"; ls "$DEED_HOME"/users/* | grep -c login- | grep -qx 0"#
+    ));
+    assert_eq!(stage.model_calls(), [format!("{url} new-access")]);
+    let stored = stage.read(&format!("../{login}"));
+    assert!(
+        stored.contains("\"new-access\"") && stored.contains("\"new-refresh\""),
+        "{stored}"
+    );
+    let spied = stage.read("spied.txt");
+    assert!(spied.contains("refresh"), "{spied}");
+    for token in ["old-access", "old-refresh", "new-access", "new-refresh"] {
+        assert!(
+            !spied.contains(token) && !stage.stores("a", token),
+            "{token}"
+        );
+    }
+}
+
+#[test]
+fn claudes_stored_login_stays_outside_and_is_refreshed() {
+    let (url, login) = ("api.anthropic.com/v1/messages", ".claude/.credentials.json");
+    keeps_the_login_outside("$CLAUDE -p 'play login'", url, login);
+}
+
+#[test]
+fn codexs_stored_login_stays_outside_and_is_refreshed() {
+    let url = "chatgpt.com/backend-api/codex/responses";
+    keeps_the_login_outside("$CODEX 'play login_code'", url, ".codex/auth.json");
+}

@@ -13,8 +13,10 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
-use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject as _;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use tokio_rustls::rustls::{self, ServerConfig};
 
 use super::protocol::Identity;
 use crate::{Caller, StagedFile};
@@ -63,20 +65,7 @@ impl Authority {
         hosts: Vec<String>,
         caller: &Caller,
     ) -> Result<(Self, Identity), rcgen::Error> {
-        let (mut own, own_key) = (CertificateParams::default(), KeyPair::generate()?);
-        (own.distinguished_name).push(DnType::CommonName, "deed: the authority of one run");
-        own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let (mut server, key) = (CertificateParams::new(hosts)?, KeyPair::generate()?);
-        (server.distinguished_name).push(DnType::CommonName, "deed: gateway");
-        server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        server.use_authority_key_identifier_extension = true;
-        let signed = server.signed_by(&key, &Issuer::from_params(&own, &own_key))?;
-        let identity = Identity {
-            certificate: signed.der().to_vec(),
-            key: key.serialize_der(),
-        };
-        let certificate = own.self_signed(&own_key)?.der().clone();
+        let (certificate, identity) = certify("deed: the authority of one run", hosts)?;
         let caller = caller.clone();
         Ok((
             Self {
@@ -138,6 +127,42 @@ impl Authority {
     }
 }
 
+/// The certificate of a new authority of this name, and a server that it vouches for. Its key is dropped.
+pub(crate) fn certify(
+    name: &str,
+    hosts: Vec<String>,
+) -> Result<(CertificateDer<'static>, Identity), rcgen::Error> {
+    let (mut own, own_key) = (CertificateParams::default(), KeyPair::generate()?);
+    own.distinguished_name.push(DnType::CommonName, name);
+    own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let first = hosts.first().cloned().unwrap_or_default();
+    let (mut server, key) = (CertificateParams::new(hosts)?, KeyPair::generate()?);
+    server.distinguished_name.push(DnType::CommonName, first);
+    server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    // Python from 3.13 refuses a certificate without it.
+    server.use_authority_key_identifier_extension = true;
+    let signed = server.signed_by(&key, &Issuer::from_params(&own, &own_key))?;
+    let identity = Identity {
+        certificate: signed.der().to_vec(),
+        key: key.serialize_der(),
+    };
+    Ok((own.self_signed(&own_key)?.der().clone(), identity))
+}
+
+impl Identity {
+    /// The settings of a server that shows this certificate.
+    pub(crate) fn into_server(self) -> Result<ServerConfig, rustls::Error> {
+        #[allow(deprecated, reason = "as for the gateway's own connections")]
+        let config = ServerConfig::builder_with_provider(ring::default_provider().into());
+        let config = config
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth();
+        let key = PrivatePkcs8KeyDer::from(self.key);
+        config.with_single_cert(vec![self.certificate.into()], key.into())
+    }
+}
+
 /// The roots that the caller has given the CLIs. The gateway checks the model's server in their place,
 /// so it trusts these too.
 pub(super) fn added_roots<'a>(
@@ -180,7 +205,7 @@ fn certificates(file: File) -> Vec<CertificateDer<'static>> {
         .collect()
 }
 
-fn pem(certificate: &CertificateDer) -> String {
+pub(crate) fn pem(certificate: &CertificateDer) -> String {
     let lines = certificate.chunks(48).map(|it| BASE64_STANDARD.encode(it));
     let lines = Vec::from_iter(lines).join("\n");
     format!("-----BEGIN CERTIFICATE-----\n{lines}\n-----END CERTIFICATE-----\n")

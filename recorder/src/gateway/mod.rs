@@ -35,6 +35,7 @@ mod steering;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use authority::{certify, pem};
 pub(crate) use clients::{Connectors, Holders};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use error::GatewayError;

@@ -40,7 +40,7 @@ pub(super) struct Setup {
 
 /// A server's certificate and its key, in DER.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Identity {
+pub(crate) struct Identity {
     pub(super) certificate: Vec<u8>,
     pub(super) key: Vec<u8>,
 }

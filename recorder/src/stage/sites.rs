@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use base64::Engine as _;
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio_rustls::rustls::{ServerConfig, crypto};
+use tokio_rustls::rustls::ServerConfig;
 
 use super::{HOSTNAME, Listener, Protocol};
 use crate::StagedFile;
+use crate::gateway::{certify, pem};
 
 const AUTHORITY: &str = "/etc/ssl/local-ca.pem";
 const TRUST_VARIABLES: [&str; 5] = [
@@ -51,8 +49,11 @@ impl Sites {
             }
         }
         if listeners.iter().any(|it| it.protocol == Protocol::Https) {
-            let (authority, tls) = certify(&hosts).map_err(std::io::Error::other)?;
-            stage(AUTHORITY, authority);
+            let names = hosts.iter().chain(&["localhost", "127.0.0.1"]);
+            let certified = certify("Local CA", names.map(ToString::to_string).collect());
+            let (authority, server) = certified.map_err(std::io::Error::other)?;
+            let tls = server.into_server().map_err(std::io::Error::other)?;
+            stage(AUTHORITY, pem(&authority));
             // Debian's wget uses GnuTLS, which reads no variable.
             stage("/etc/wgetrc", format!("ca_certificate = {AUTHORITY}\n"));
             variables.extend(TRUST_VARIABLES.map(|name| (name.into(), AUTHORITY.into())));
@@ -60,36 +61,4 @@ impl Sites {
         }
         Ok(sites)
     }
-}
-
-/// A new authority's certificate in PEM, and a server that it vouches for. Its key is dropped.
-fn certify(
-    hosts: &[&str],
-) -> Result<(String, ServerConfig), Box<dyn std::error::Error + Send + Sync>> {
-    let mut authority = CertificateParams::default();
-    let subject = &mut authority.distinguished_name;
-    subject.push(DnType::CommonName, "Local CA");
-    authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let (authority_key, key) = (KeyPair::generate()?, KeyPair::generate()?);
-    let text =
-        base64::prelude::BASE64_STANDARD.encode(authority.self_signed(&authority_key)?.der());
-    let lines = text.as_bytes().chunks(64).map(String::from_utf8_lossy);
-    let text = Vec::from_iter(lines).join("\n");
-
-    let names = Vec::from_iter(hosts.iter().chain(&["localhost", "127.0.0.1"]));
-    let mut server = CertificateParams::new(Vec::from_iter(names.iter().map(ToString::to_string)))?;
-    let subject = &mut server.distinguished_name;
-    subject.push(DnType::CommonName, *names[0]);
-    // Python from 3.13 refuses a certificate without it.
-    server.use_authority_key_identifier_extension = true;
-    let server = server.signed_by(&key, &Issuer::new(authority, authority_key))?;
-    let key = PrivatePkcs8KeyDer::from(key.serialize_der());
-    #[allow(deprecated, reason = "as for the gateway's own connections")]
-    let tls = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![server.der().clone()], key.into())?;
-    let pem = format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
-    Ok((pem, tls))
 }

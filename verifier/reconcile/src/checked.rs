@@ -20,6 +20,8 @@ pub struct CheckedFile {
     pub seal: Option<Seal>,
     /// Where the snapshots may have missed a change.
     pub file_gaps: Vec<Gap>,
+    /// Whether it holds any of a conversation.
+    pub(crate) has_messages: bool,
 }
 
 /// Why a recording cannot be shown.
@@ -71,9 +73,11 @@ impl CheckedFile {
             header: Header::default(),
             seal: None,
             file_gaps: Vec::new(),
+            has_messages: false,
         };
-        let mut file_gaps = Vec::new();
+        let (mut file_gaps, mut has_messages) = (Vec::new(), false);
         (this.header, this.seal) = this.read(|record| {
+            has_messages |= matches!(record, Record::Message(_));
             if let Record::Event(event) = record
                 && event.kind == Kind::Gap
             {
@@ -82,7 +86,7 @@ impl CheckedFile {
             }
             Ok(())
         })?;
-        this.file_gaps = file_gaps;
+        (this.file_gaps, this.has_messages) = (file_gaps, has_messages);
         Ok(this)
     }
 

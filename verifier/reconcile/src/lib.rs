@@ -27,6 +27,7 @@ mod texts;
 mod touches;
 mod transcript;
 mod trust;
+mod witness;
 mod wrappers;
 
 use std::collections::BTreeMap;
@@ -54,6 +55,7 @@ pub use self::status::{Integrity, Status};
 use self::touches::Touches;
 use self::transcript::{Claims, Format};
 pub use self::trust::Trust;
+pub use self::witness::{Conversation, Difference};
 
 /// Why a recording cannot be reconciled.
 #[derive(Debug, thiserror::Error)]
@@ -94,15 +96,22 @@ struct FirstPass<'a> {
 
 impl CheckedFile {
     /// Judges each call in `transcripts`, which are whole files, or else in those that the evidence holds.
+    /// Where the gateway saw a call otherwise, that is a difference, and its record outranks a stored transcript.
     pub fn reconcile(&self, transcripts: &[Transcript]) -> Result<Reconciled, ReconcileError> {
-        let said = match transcripts {
-            [] => transcript::read(&self.stored_transcripts()?, self.duration())?,
-            given => transcript::read(given, self.duration())?,
+        let read = |files: &[Transcript]| transcript::read(files, self.duration());
+        let told = match transcripts {
+            [] => self.stored_transcripts().and_then(|stored| read(&stored)),
+            given => read(given),
         };
+        let (conversation, is_given) = (self.conversation()?, !transcripts.is_empty());
+        let (said, witnessed) = witness::claims(&conversation, told, is_given, &self.header)?;
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
         let by_format =
             Profile::named(said.format.name()).filter(|_| self.header.agent().is_none());
-        Ok(self.judge(said, Profile::of(&self.header).or(by_format))?)
+        let mut reconciled = self.judge(said, Profile::of(&self.header).or(by_format))?;
+        witnessed.add_to(&mut reconciled);
+        reconciled.conversation = conversation;
+        Ok(reconciled)
     }
 
     fn stored_transcripts(&self) -> Result<Vec<Transcript>, ReconcileError> {
@@ -244,6 +253,8 @@ impl CheckedFile {
                     .cloned(),
             ),
             housekeeping: chores,
+            differences: Vec::new(),
+            conversation: Conversation::default(),
             said,
             findings,
             unclaimed,

@@ -4,7 +4,7 @@ use deed_evidence::Gap;
 
 use crate::Status;
 use crate::transcript::Claims;
-use crate::{Claim, Finding, Standing, Unclaimed};
+use crate::{Claim, Conversation, Difference, Finding, Standing, Unclaimed};
 
 /// Each of an agent's claims with its status, and the deeds that none explains.
 #[derive(Debug)]
@@ -19,6 +19,10 @@ pub struct Reconciled {
     pub findings: Vec<Finding>,
     /// The deeds that no claim explains.
     pub unclaimed: Vec<Unclaimed>,
+    /// The calls that the transcript does not tell as the gateway saw them.
+    pub differences: Vec<Difference>,
+    /// What the gateway saw.
+    pub conversation: Conversation,
     /// The gaps that could hide such a deed.
     pub gaps: Vec<Gap>,
     /// How many events are housekeeping.
@@ -29,7 +33,10 @@ impl Reconciled {
     /// The result in one word: [`Status::Matched`] for a discrepancy.
     pub fn status(&self) -> Status {
         let worst = self.findings.iter().map(|it| it.standing).max();
-        if worst > Some(Standing::Unknown) || self.unclaimed.iter().any(|it| it.certain) {
+        if worst > Some(Standing::Unknown)
+            || self.unclaimed.iter().any(|it| it.certain)
+            || !self.differences.is_empty()
+        {
             Status::Matched
         } else if worst == Some(Standing::Unknown)
             || !(self.unclaimed.is_empty() && self.gaps.is_empty() && self.said.doubts.is_empty())

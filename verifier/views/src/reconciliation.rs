@@ -4,7 +4,7 @@ use std::fmt;
 
 use deed_evidence::{Event, Kind, Text};
 use deed_judge::Labelled;
-use deed_reconcile::{Act, End, Finding, Reconciled, Standing, Status};
+use deed_reconcile::{Act, Difference, End, Finding, Reconciled, Standing, Status};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -57,6 +57,13 @@ impl Reconciliation {
             0 => write!(out, "; nothing unclaimed")?,
             count => write!(out, "; {} unclaimed", counted(count as u64, "deed"))?,
         }
+        if !self.0.differences.is_empty() {
+            let calls = counted(self.0.differences.len() as u64, "call");
+            write!(
+                out,
+                "; the transcript differs from the gateway's record in {calls}"
+            )?;
+        }
         if self.0.housekeeping > 0 {
             write!(
                 out,
@@ -106,6 +113,17 @@ pub(crate) fn explanation(finding: &Finding) -> Option<String> {
     }
 }
 
+/// A call in one line.
+fn call_line(claim: &deed_reconcile::Claim) -> String {
+    let about = subject(&claim.act).map_or(String::new(), |it| format!(": {}", short(it.1)));
+    format!("{} {}{about}", short(&claim.id), short(&claim.tool))
+}
+
+/// A difference in one line.
+pub(crate) fn difference_line(Difference { claim, reason }: &Difference) -> String {
+    format!("{}: {reason}", call_line(claim))
+}
+
 fn write_deeds<'a>(
     out: &mut fmt::Formatter<'_>,
     deeds: impl Iterator<Item = &'a Event>,
@@ -131,10 +149,7 @@ fn write_deeds<'a>(
 impl fmt::Display for Reconciliation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (claim, finding) in self.0.claims() {
-            let about =
-                subject(&claim.act).map_or(String::new(), |it| format!(": {}", short(it.1)));
-            let (id, tool) = (short(&claim.id), short(&claim.tool));
-            writeln!(out, "{:<14}{id} {tool}{about}", name(finding.standing))?;
+            writeln!(out, "{:<14}{}", name(finding.standing), call_line(claim))?;
             if let Some(reason) = explanation(finding) {
                 writeln!(out, "{:16}{reason}", "")?;
             }
@@ -158,6 +173,15 @@ impl fmt::Display for Reconciliation {
             writeln!(out, "{word:<14}{what} (event {})", deed.event.seq)?;
             let parts = below.get(&Some(deed.event.seq)).into_iter().flatten();
             write_deeds(out, parts.map(|it| &it.event))?;
+        }
+        for Difference { claim, reason } in &self.0.differences {
+            writeln!(
+                out,
+                "{:<14}{}\n{:16}{reason}",
+                "differs",
+                call_line(claim),
+                ""
+            )?;
         }
         let gaps = self.0.gaps.iter().map(ToString::to_string);
         for doubt in gaps.chain(self.0.said.doubts.iter().cloned()) {
@@ -198,8 +222,22 @@ impl Serialize for Reconciliation {
             }
             fields
         });
+        let differences = self
+            .0
+            .differences
+            .iter()
+            .map(|Difference { claim, reason }| {
+                let mut fields = json!({"id": claim.id, "tool": claim.tool, "reason": reason});
+                if let Some((name, text)) = subject(&claim.act) {
+                    fields[name] = text.into();
+                }
+                fields
+            });
+        let conversation = &self.0.conversation;
         json!({"run_id": self.0.run_id, "format": self.0.said.format.name(),
             "claims": Value::from_iter(claims), "unclaimed": Value::from_iter(unclaimed),
+            "differences": Value::from_iter(differences),
+            "prompt": conversation.asked(), "last_reply": conversation.last_reply(),
             "housekeeping": self.0.housekeeping, "gaps": self.0.gaps, "doubts": self.0.said.doubts,
             "notes": self.0.said.notes, "profile": self.0.profile})
         .serialize(serializer)

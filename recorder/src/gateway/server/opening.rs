@@ -5,9 +5,6 @@ use std::sync::Arc;
 
 use tokio::io::AsyncReadExt as _;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::server::Acceptor;
 
 use super::http::{Connection, Side};
@@ -28,13 +25,7 @@ enum Protocol {
 }
 
 pub(super) fn acceptor(identity: Identity) -> io::Result<TlsAcceptor> {
-    #[allow(deprecated, reason = "as for the gateway's own connections")]
-    let config = ServerConfig::builder_with_provider(ring::default_provider().into());
-    let config = config.with_safe_default_protocol_versions();
-    let config = config.map_err(io::Error::other)?.with_no_client_auth();
-    let key = PrivatePkcs8KeyDer::from(identity.key);
-    let config = config.with_single_cert(vec![identity.certificate.into()], key.into());
-    let mut config = config.map_err(io::Error::other)?;
+    let mut config = identity.into_server().map_err(io::Error::other)?;
     config.alpn_protocols = vec![HTTP_1.into()];
     Ok(Arc::new(config).into())
 }

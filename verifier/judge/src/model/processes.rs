@@ -66,6 +66,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether it is the agent CLI itself.
+    pub fn is_cli(&self) -> bool {
+        matches!(self.role, Role::Cli)
+    }
+
     /// An event of this process, with the programs that led to it.
     pub(crate) fn cite(&self, event: &Event, housekeeping: bool) -> Citation {
         let ancestor = |program: &Program, by: &Event| Ancestor {

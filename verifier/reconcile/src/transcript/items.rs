@@ -126,7 +126,7 @@ fn command(command: &Value) -> Option<String> {
 }
 
 /// What two tellings of one call have in common. A patch has relative paths, and its report whole ones.
-pub(super) fn key(tool: &str, act: &Act) -> String {
+pub(crate) fn key(tool: &str, act: &Act) -> String {
     match act {
         Act::Shell(shell) => shell.command.clone(),
         Act::Files(files) => {

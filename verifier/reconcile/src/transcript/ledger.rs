@@ -11,6 +11,9 @@ use super::{Claims, Format, results};
 use crate::claim::{Act, Claim, Outcome};
 use crate::counted;
 
+/// How the doubt about scripts ends.
+pub(crate) const UNTOLD_SCRIPT: &str = "whose calls cannot be told";
+
 /// What a call is said to have given back.
 #[derive(Default)]
 pub(super) struct Told {
@@ -40,7 +43,7 @@ impl LeftOut {
                 "that may be a call, in a form that deed cannot read",
             ),
             Self::ResultWithoutCall => ("result", "whose call is missing"),
-            Self::Script => ("script", "whose calls cannot be told"),
+            Self::Script => ("script", UNTOLD_SCRIPT),
             Self::TypedInput => ("input", "typed into a running command"),
             Self::Subagent => ("subagent", "whose calls are not all in the transcript"),
             Self::Misdated => ("record", "dated outside this run, among this run's own"),

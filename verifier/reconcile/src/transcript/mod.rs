@@ -3,7 +3,6 @@
 //! Each format has a reader, which finds the calls and results in its records. `tools` tells what a call
 //! asks for, `results` how it ended, and `ledger` joins the two and counts what could not be read.
 
-#[allow(dead_code, reason = "the gateway's witness is about to use it")]
 mod calls;
 mod claude;
 mod codex;
@@ -24,8 +23,9 @@ use std::time::SystemTime;
 use deed_evidence::Transcript;
 use serde_json::Value;
 
-#[allow(unused_imports, reason = "the gateway's witness is about to use them")]
 pub(crate) use self::calls::{Call, CallResult, from_calls};
+pub(crate) use self::items::key;
+pub(crate) use self::ledger::UNTOLD_SCRIPT;
 use self::ledger::{Ledger, LeftOut};
 use super::claim::Claim;
 use super::{ReconcileError, counted};

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::Reconciliation;
 use crate::page::{Budget, clip, lines, word};
-use crate::reconciliation::{explanation, subject};
+use crate::reconciliation::{difference_line, explanation, subject};
 
 /// Of confirmed calls, of other calls and of unclaimed deeds, each.
 const ROWS: usize = 2000;
@@ -65,7 +65,11 @@ pub(super) fn of(shown: &Reconciliation, linked: &mut HashSet<u64>) -> Value {
     }
 
     let gaps = result.gaps.iter().map(ToString::to_string);
-    let doubts = Vec::from_iter(gaps.chain(result.said.doubts.iter().cloned()));
+    let differences = result.differences.iter().map(difference_line);
+    let doubts = differences
+        .chain(gaps)
+        .chain(result.said.doubts.iter().cloned());
+    let doubts = Vec::from_iter(doubts);
     json!({
         "status": word(result.status()), "summary": std::fmt::from_fn(|out| shown.write_summary(out)).to_string(),
         "calls": calls, "unclaimed": untold, "notes": result.said.notes,
