@@ -116,3 +116,23 @@ fn a_server_in_the_clis_settings_gets_its_key_by_tls_below_its_url_and_a_project
         ])
         .says("`--allow-host a.test:8443` lets the agent use it");
 }
+
+#[test]
+fn a_login_that_is_refreshed_outside_during_the_run_is_used_and_still_not_seen() {
+    let (_, printed) = with_model(
+        r#"mkdir ~/.codex; store() { echo "{\"tokens\": {\"access_token\": \"$1\"}, \"other\": \"real-other\"}" >~/.codex/new
+            mv ~/.codex/new ~/.codex/auth.json; }
+        store real-first; (await test -e asked; store real-second; touch stored) &
+        deed run --guard --agent codex -- sh -ec '
+            ask() { curl -so /dev/null -d x -H "Authorization: Bearer $(grep -oE "[[:alnum:]]{64}" ~/.codex/auth.json)" $OPENAI_BASE_URL/x; }
+            ask; touch asked; until [ -e stored ]; do sleep 0.05; done; ask
+            grep -c real- ~/.codex/auth.json || true; echo forged >~/.codex/auth.json'
+        cat ../keys.log; grep -c real-second ~/.codex/auth.json"#,
+    );
+    printed.is(&[
+        "0",
+        "/v1/x Bearer real-first",
+        "/v1/x Bearer real-second",
+        "1",
+    ]);
+}

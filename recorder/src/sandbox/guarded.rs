@@ -24,6 +24,8 @@ pub(crate) enum Cover {
     ReadOnly,
     /// A symbolic link to this private copy.
     Link(String),
+    /// The spec's stand-in, which it may rewrite.
+    StandIn,
     /// Whatever is there. Only the name is guarded.
     None,
 }

@@ -104,7 +104,8 @@ impl SandboxSpec {
     /// Whether a hidden path lies where the host could put a new file in the command's reach.
     pub(super) fn hides_live_path(&self) -> bool {
         let mut hidden = self.guarded.iter().filter(|it| it.cover == Cover::Hidden);
-        hidden.any(|it| self.live.iter().any(|top| it.path.starts_with(top)))
+        self.stand_in.is_some()
+            || hidden.any(|it| self.live.iter().any(|top| it.path.starts_with(top)))
     }
 
     /// Refuses host paths that would make the sandbox meaningless or broken.

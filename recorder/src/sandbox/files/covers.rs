@@ -15,13 +15,15 @@ pub(in crate::sandbox) struct Covers {
     pub(in crate::sandbox) masks: Masks,
     /// The spec's, by every name that the sandbox has for them.
     pub(in crate::sandbox) guarded: Vec<Guarded>,
+    /// The path of the spec's stand-in. Its name is not guarded, but it is covered again as those are.
+    pub(in crate::sandbox) stand_in: Option<Guarded>,
     /// Where a mask stands in for the host's files.
     pub(super) masked: BTreeSet<PathBuf>,
 }
 
 impl Covers {
     /// Init is in the sandbox's root, and /sys is not mounted yet.
-    pub(super) fn put(spec: &SandboxSpec, pieces: &[&Piece]) -> Result<Self> {
+    pub(super) fn put(spec: &SandboxSpec, pieces: &[&Piece], id_shift: u32) -> Result<Self> {
         let guarded = all_names(&spec.guarded, pieces);
         let mut wanted = BTreeSet::from_iter(guarded.iter().map(|it| (it.path.clone(), &it.cover)));
         for path in &spec.read_only {
@@ -35,7 +37,7 @@ impl Covers {
             let own = hidden
                 .filter(|path| piece_of(pieces, path).is_some_and(|it| it.path == piece.path));
             wanted.extend(own.map(|path| match Some(&*path) == stand_in {
-                true => (path, &Cover::None),
+                true => (path, &Cover::StandIn),
                 false => (path, &Cover::Hidden),
             }));
         }
@@ -44,16 +46,25 @@ impl Covers {
         if !wanted.is_empty() {
             masks.open().to("mount the masks")?;
         }
+        let stand_in = wanted.iter().find(|it| *it.1 == Cover::StandIn);
+        let stand_in = stand_in.map(|it| Guarded::new(it.0.clone(), Cover::StandIn));
+        if let Some((_, content)) = spec.stand_in.as_ref().filter(|_| stand_in.is_some()) {
+            let owner = (spec.uid + id_shift, spec.gid + id_shift);
+            masks
+                .make_stand_in(content, owner)
+                .to("cover the agent's login")?;
+        }
         for (path, cover) in wanted {
             if masks.cover(&path, cover).to_path("guard", &path)? {
                 masks.pin_above(&path).to_path("guard", &path)?;
-                let is_masked = *cover == Cover::Hidden || Some(&*path) == stand_in;
+                let is_masked = matches!(cover, Cover::Hidden | Cover::StandIn);
                 masked.extend(is_masked.then_some(path));
             }
         }
         Ok(Self {
             masks,
             guarded,
+            stand_in,
             masked,
         })
     }

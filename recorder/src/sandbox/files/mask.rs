@@ -1,13 +1,14 @@
 //! Mounts over paths of the sandbox, to hide them or to make them read-only. Init is in the sandbox's root.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{self, ErrorKind, Write as _};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{
     AtFlags, CWD, FileType, Gid, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags, Uid,
-    chownat, fstat, fstatvfs, mkdirat, mknodat, readlinkat, statx, symlinkat,
+    chownat, fstat, fstatvfs, mkdirat, mknodat, openat, readlinkat, statx, symlinkat,
 };
 use rustix::mount::{MountAttrFlags, OpenTreeFlags, open_tree};
 
@@ -18,6 +19,8 @@ use crate::sandbox::sys::{make_read_only, set_mount};
 
 /// Where the masks and the pins are stacked. The real /sys goes on top, so no path leads to them.
 const STACK: &str = "/sys";
+/// The stand-in's name in the store.
+const STAND_IN: &str = "stand-in";
 
 /// Puts covers on paths, before the command starts and while it runs.
 #[derive(Default)]
@@ -43,6 +46,19 @@ impl Masks {
         }
         self.store = Some(store);
         Ok(())
+    }
+
+    /// Puts in the store the file that [`Cover::StandIn`] shows. `owner` is as the host numbers it.
+    pub(super) fn make_stand_in(&self, content: &[u8], (uid, gid): (u32, u32)) -> io::Result<()> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC;
+        let mut file = File::from(openat(
+            self.store()?,
+            STAND_IN,
+            flags,
+            Mode::RUSR | Mode::WUSR,
+        )?);
+        file.write_all(content)?;
+        std::os::unix::fs::fchown(file, Some(uid), Some(gid))
     }
 
     /// Keeps the folders above `path`, on its mount, from being renamed. Call it before /sys is mounted.
@@ -72,6 +88,10 @@ impl Masks {
             Cover::Hidden => fstat(found)?.st_uid != UNMAPPED,
             Cover::ReadOnly => !fstatvfs(found)?.f_flag.contains(StatVfsMountFlags::RDONLY),
             Cover::Link(_) => readlinkat(found, "", Vec::new()).is_err(),
+            Cover::StandIn => {
+                let found = statx(found, "", AtFlags::EMPTY_PATH, StatxFlags::empty())?;
+                !found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
+            }
             Cover::None => false,
         })
     }
@@ -84,6 +104,7 @@ impl Masks {
         let is_folder = FileType::from_raw_mode(fstat(found)?.st_mode) == FileType::Directory;
         let mount = match cover {
             Cover::None => return Ok(true),
+            Cover::StandIn => return attach(self.take(STAND_IN)?, path).map(|()| true),
             Cover::ReadOnly => bind_all(path)?,
             Cover::Hidden => self.take(if is_folder { "folder" } else { "file" })?,
             Cover::Link(target) => {

@@ -10,7 +10,6 @@ mod mountinfo;
 mod overlay;
 mod patch;
 mod sources;
-mod stand_in;
 mod view;
 
 use std::io;
@@ -141,9 +140,8 @@ impl Sources {
             .to_path("mount", &piece.path)?;
         }
         let pieces: Vec<_> = builder.parts.iter().map(|part| &part.piece).collect();
-        stand_in::cover(root, spec, id_shift).to("cover the agent's login")?;
         switch_root(root).to("enter the sandbox's root")?;
-        let covers = Covers::put(spec, &pieces)?;
+        let covers = Covers::put(spec, &pieces, id_shift)?;
         kernel::mount_sys(Path::new("/")).to("mount /sys")?;
 
         let mut mounts = visible_mounts()?;

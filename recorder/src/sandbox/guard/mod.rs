@@ -84,7 +84,14 @@ impl Guard {
         // An event with no name says that some were lost.
         let matters = |event: &InotifyEvent| {
             let name = event.name.as_ref();
-            name.is_none_or(|name| self.names.has(name.as_bytes()))
+            let stand_in = self
+                .covers
+                .stand_in
+                .as_ref()
+                .and_then(|it| it.path.file_name());
+            name.is_none_or(|name| {
+                self.names.has(name.as_bytes()) || stand_in == Some(name.as_os_str())
+            })
         };
         let batches = std::iter::from_fn(|| self.changes.read_events().ok());
         batches.flatten().filter(matters).count() > 0
@@ -93,7 +100,7 @@ impl Guard {
     /// Watches the nearest folder above each path, and covers what has appeared.
     fn cover_again(&mut self) -> io::Result<()> {
         let news = AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVED_TO;
-        for Guarded { path, cover, .. } in &self.covers.guarded {
+        for Guarded { path, cover, .. } in self.covers.guarded.iter().chain(&self.covers.stand_in) {
             for folder in path.ancestors().skip(1).filter(|it| it.is_dir()).take(2) {
                 if self.changes.add_watch(folder, news) == Err(nix::Error::ENOSPC) {
                     return Err(io::Error::other("fs.inotify.max_user_watches is used up"));
