@@ -82,8 +82,6 @@ pub struct Options {
     pub gpg_agent: bool,
     /// Whether the gateway ends TLS for the model's hosts, so as to witness the conversation.
     pub open_tls: bool,
-    /// The agent's own folder, if it has the gateway.
-    pub(crate) agent_folder: Option<PathBuf>,
     /// Those of `allow_hosts` that belong to the agent's maker.
     pub(crate) model_hosts: Vec<AllowedHost>,
     /// The folders and files in which the agent keeps its login.
@@ -153,7 +151,6 @@ impl Options {
             ssh_agent: false,
             gpg_agent: false,
             open_tls: true,
-            agent_folder: None,
             model_hosts: Vec::new(),
             agent_state: Vec::new(),
             agent_home: None,

@@ -23,12 +23,14 @@ fn holds_first(stage: &Stage, name: &str) {
 }
 
 #[test]
-fn claude_obeys_its_organisations_settings_also_behind_a_wrapper() {
+fn claude_obeys_its_organisations_settings_also_behind_a_wrapper_and_with_roots_from_its_settings()
+{
     let stage = Stage::new();
     stage.play(&format!(
         r#"{MAKERS}; touch "$T/requests.deny"
         record a -- $CLAUDE -p 'play first'
-        rm -r ~/.claude
+        rm -r ~/.claude; mkdir ~/.claude; unset NODE_EXTRA_CA_CERTS CODEX_CA_CERTIFICATE
+        printf '{{"env": {{"NODE_EXTRA_CA_CERTS": "%s"}}}}' "$T/ca.crt" > ~/.claude/settings.json
         record b --agent claude-code -- sh -c '[ -n "$ANTHROPIC_BASE_URL" ] && exec $0 -p "play first"' "$CLAUDE"
         [ ! -e first.txt ]"#
     ));

@@ -140,7 +140,6 @@ impl<'a> AgentSetup<'a> {
             );
         }
         if options.net != Net::Host && options.stage.is_none() {
-            options.agent_folder = Some(place.folder.clone());
             options.allow_hosts.extend(agent.hosts.iter().cloned());
             options.model_hosts.clone_from(&agent.hosts);
             options.agent_state.extend(place.live());
@@ -150,7 +149,15 @@ impl<'a> AgentSetup<'a> {
                 key_variables: api.key_variables.clone(),
                 is_from_settings: false,
             }));
-            let named = (options.caller).act(|| servers::named(api, &place.folder, options))?;
+            let read = || {
+                let settings = servers::users_settings(api, &place.folder, options);
+                (
+                    servers::roots(&settings, options),
+                    servers::named(api, settings, options),
+                )
+            };
+            let (roots, named) = options.caller.act(read)?;
+            options.env.extend(roots);
             options.endpoints.extend(named);
         }
         Ok(Self {

@@ -1,6 +1,6 @@
 //! Finds the model servers that an agent CLI's settings and arguments name.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
@@ -14,11 +14,14 @@ use crate::gateway::{Endpoint, given};
 const LARGEST_FILE: u64 = 4 << 20;
 /// The table of a CLI's settings that holds variables.
 const VARIABLES: &str = "env";
+const ROOTS: &str = "NODE_EXTRA_CA_CERTS";
 
-/// The servers, each with the variables that may hold its key. Call it with the caller's rights.
-///
-/// A project's settings may be a stranger's, so a server that they name counts only if it is an allowed host.
-pub(super) fn named(api: &deed_agents::Endpoint, state: &Path, options: &Options) -> Vec<Endpoint> {
+/// The settings that are the user's own: variables, files and arguments. Call it with the caller's rights.
+pub(super) fn users_settings(
+    api: &deed_agents::Endpoint,
+    state: &Path,
+    options: &Options,
+) -> Value {
     let mut settings = Value::Null;
     let names = api
         .servers
@@ -33,6 +36,23 @@ pub(super) fn named(api: &deed_agents::Endpoint, state: &Path, options: &Options
     for more in files.chain(in_arguments(api, state, options)) {
         merge(&mut settings, more);
     }
+    settings
+}
+
+/// The variable with further roots, if only the settings give it. The gateway must trust those too.
+pub(super) fn roots(settings: &Value, options: &Options) -> Option<(OsString, Option<OsString>)> {
+    let path = settings[VARIABLES][ROOTS].as_str()?;
+    (given(options, ROOTS).is_none()).then(|| (ROOTS.into(), Some(path.into())))
+}
+
+/// The servers, each with the variables that may hold its key. Call it with the caller's rights.
+///
+/// A project's settings may be a stranger's, so a server that they name counts only if it is an allowed host.
+pub(super) fn named(
+    api: &deed_agents::Endpoint,
+    mut settings: Value,
+    options: &Options,
+) -> Vec<Endpoint> {
     let mut servers = in_settings(api, &settings);
 
     let here = std::env::current_dir().unwrap_or_default();

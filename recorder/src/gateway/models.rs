@@ -158,7 +158,7 @@ impl GatewaySpec {
     /// Under `--guard`, keeps the agent's stored login outside.
     fn add_login(&mut self, options: &Options) -> Result<(), GatewayError> {
         let api = options.agent.as_ref().map(|it| it.api());
-        let (Some(api), Some(state), true) = (api, &options.agent_folder, options.guard) else {
+        let (Some(api), Some(state), true) = (api, &options.agent_home, options.guard) else {
             return Ok(());
         };
         let Some(layout) = &api.login else {

@@ -82,7 +82,7 @@ impl<'a> Setup<'a> {
         let names = SecretNames::new(header);
         // A value counts as the first file's that holds it, and a copy of the agent's login is still its login.
         let mut files = header.secret_files.clone().unwrap_or_default();
-        let folder = self.options.agent_folder.as_deref().map(Text::from);
+        let folder = self.options.agent_home.as_deref().map(Text::from);
         files.sort_by_key(|file| folder.as_ref().is_none_or(|it| !file.starts_with(it)));
         let known = KnownSecrets::new(Sources {
             variables,
