@@ -16,6 +16,7 @@
 mod addresses;
 mod authority;
 mod clients;
+mod credentials;
 mod endpoint;
 mod error;
 mod gnupg;

@@ -8,13 +8,13 @@ use deed_agents::Profile;
 
 use super::addresses::{ADDRESS, PROXY_PORT};
 use super::authority::{Authority, added_roots};
+use super::credentials::OwnCredentials;
 use super::endpoint::{Endpoint, Key, Route};
 use super::error::GatewayError;
 use super::hosts::{Allowed, Target};
 use super::login::Login;
 use super::login_file::LoginFile;
 use super::protocol::{Door, Service};
-use super::reports::OwnCredentials;
 use super::spec::{GatewaySpec, given};
 use crate::Options;
 

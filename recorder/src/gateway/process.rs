@@ -6,10 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Stdio};
 
 use super::clients::Finder;
+use super::credentials::OwnCredentials;
 use super::error::GatewayError;
 use super::login_file::LoginFile;
 use super::protocol::MARKER;
-use super::reports::{self, OwnCredentials, RunLog};
+use super::reports::{self, RunLog};
 use super::site::Site;
 use super::spec::GatewaySpec;
 use crate::sandbox::{Channel, helper};

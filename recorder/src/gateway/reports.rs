@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -13,11 +12,12 @@ use deed_evidence::{Errno, Event, Gap, Kind, Message, Record, Source, Witness};
 
 use super::addresses::{ADDRESS, GPG_AGENT_SOCKET, PROXY_PORT, RESOLVER_PORT, SOCKET_FOLDER};
 use super::clients::Holders;
+use super::credentials::OwnCredentials;
 use super::hosts::Target;
 use super::login_file::LoginFile;
 use super::minutes::Minutes;
-use super::protocol::{Client, News, Report, Said, Sought};
-use crate::masking::{KnownSecrets, Searched};
+use super::protocol::{Client, News, Report, Said};
+use crate::masking::KnownSecrets;
 use crate::pass_on_panic;
 
 /// The gateway reads what the sandbox sends, so the recorder takes no more from it than a report needs.
@@ -45,31 +45,6 @@ pub(crate) trait RunLog: Sync {
     /// Later events about this address will name this host.
     fn name(&self, address: Ipv4Addr, host: &str);
     fn secrets<T>(&self, read: impl FnOnce(&KnownSecrets) -> T) -> Option<T>;
-}
-
-/// The credentials that belong to the model's host. To send it one of them is no leak.
-#[derive(Clone, Default)]
-pub(super) struct OwnCredentials {
-    pub(super) keys: Vec<String>,
-    pub(super) variables: Vec<String>,
-    /// The folders and files in which the CLI keeps its login.
-    pub(super) state: Vec<PathBuf>,
-}
-
-impl OwnCredentials {
-    fn sought(&self, index: usize, secret: &Searched) -> Option<Sought> {
-        let is_key = self.keys.iter().any(|it| it.as_bytes() == secret.text);
-        let in_state = |file: &[u8]| {
-            let mut state = self.state.iter();
-            state.any(|it| file.starts_with(it.as_os_str().as_encoded_bytes()))
-        };
-        (!is_key && !self.variables.contains(&secret.name)).then(|| Sought {
-            index,
-            text: secret.text.clone(),
-            may_be_login: secret.file.as_deref().is_none_or(in_state),
-            is_stored_login: secret.file.as_deref().is_some_and(in_state),
-        })
-    }
 }
 
 /// Takes reports while `command` runs, and then until the gateway has made its last. `own` is `None`

@@ -11,6 +11,7 @@ use super::addresses::{
     ADDRESS, DIRECT_PORT, GPG_HOME, PROXY_PORT, SOCKET_FOLDER, SSH_AGENT_SOCKET, SSH_SOCKET,
 };
 use super::authority::Authority;
+use super::credentials::OwnCredentials;
 use super::endpoint::Key;
 use super::error::GatewayError;
 use super::gnupg::{self, Gnupg};
@@ -18,7 +19,6 @@ use super::hosts::{Allowed, Target};
 use super::login_file::LoginFile;
 use super::name_files::name_files;
 use super::protocol::{Door, Proxies, Service, Setup};
-use super::reports::OwnCredentials;
 use crate::environment::Environment;
 use crate::{Net, Options, Root, StagedFile};
 
