@@ -7,6 +7,8 @@ use deed_evidence::Event;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
+use crate::Role;
+
 /// Stands in a pattern for the boundary between two arguments.
 const BOUNDARY: &str = "␣";
 /// The longest pattern, with its words spelled out.
@@ -22,6 +24,9 @@ pub struct Rules {
     /// The hosts that it asks by itself.
     #[serde(default)]
     pub hosts: Pattern,
+    /// Hosts that it tries by itself but that serve others too, so that only a failed request is its own.
+    #[serde(default)]
+    tried_hosts: Option<Pattern>,
     /// What it keeps between runs, less `settings`.
     #[serde(default)]
     pub state: Vec<String>,
@@ -34,9 +39,15 @@ pub struct Rules {
     /// Folders that it makes and removes, and whose content is not its own for that.
     #[serde(default)]
     pub folders: Vec<String>,
-    /// Empty folders that a stage makes, to mount over them.
+    /// Empty files and folders that a stage makes, to mount over them.
     #[serde(default)]
     pub mount_points: Vec<String>,
+    /// Empty files that it makes itself for the same end.
+    #[serde(default)]
+    pub markers: Vec<String>,
+    /// The `settings` that it keeps notes in, by renaming a file of its state over them. Its tools write in place.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// What else it reads by itself.
     #[serde(default)]
     pub reads: Vec<String>,
@@ -63,6 +74,8 @@ pub struct Exec {
     argv: Pattern,
     /// The paths of the programs that a helper may start in turn.
     pub children: Option<Pattern>,
+    /// The further hosts that a helper may try.
+    hosts: Option<Pattern>,
 }
 
 /// Why the CLI starts a program.
@@ -119,7 +132,13 @@ impl Rules {
     /// Finds the first pattern that is not valid, and gives it with the reason.
     pub(crate) fn check(&self) -> Result<(), (&str, String)> {
         let execs = self.execs.iter();
-        let patterns = execs.flat_map(|it| it.program.iter().chain(&it.children).chain([&it.argv]));
+        let optional = execs
+            .clone()
+            .flat_map(|it| [&it.program, &it.children, &it.hosts]);
+        let patterns = optional
+            .chain([&self.tried_hosts])
+            .flatten()
+            .chain(execs.map(|it| &it.argv));
         for pattern in [&self.program, &self.hosts].into_iter().chain(patterns) {
             let regex = self.compile(pattern).map_err(|why| (&*pattern.0, why))?;
             pattern.1.get_or_init(|| regex);
@@ -135,6 +154,8 @@ impl Rules {
             &self.scratch,
             &self.folders,
             &self.mount_points,
+            &self.markers,
+            &self.notes,
             &self.reads,
         ];
         lists.into_iter().flatten()
@@ -143,6 +164,16 @@ impl Rules {
     /// Whether the whole of `text` matches.
     pub fn fits(&self, pattern: &Pattern, text: &[u8]) -> bool {
         self.regex(pattern).is_match(text)
+    }
+
+    /// Whether this is a failed request for a host that a process with this role tries by itself.
+    pub fn is_own_try(&self, role: Role, event: &Event) -> bool {
+        let hosts = match role {
+            Role::Helper(exec) => &exec.hosts,
+            _ => &self.tried_hosts,
+        };
+        let tried = hosts.as_ref().zip(event.host.as_ref());
+        event.error.is_some() && tried.is_some_and(|(hosts, host)| self.fits(hosts, host))
     }
 
     /// The first entry of a `wanted` purpose that a successful `exec` fits.
@@ -164,9 +195,17 @@ mod tests {
     fn every_pattern_of_every_profile_compiles_and_none_fits_an_empty_text() {
         for rules in Profile::all().iter().map(|profile| &profile.housekeeping) {
             let execs = rules.execs.iter();
-            let patterns =
-                execs.flat_map(|it| it.program.iter().chain(&it.children).chain([&it.argv]));
-            for pattern in patterns.chain([&rules.program, &rules.hosts]) {
+            let patterns = execs.flat_map(|it| {
+                it.program
+                    .iter()
+                    .chain(&it.children)
+                    .chain(&it.hosts)
+                    .chain([&it.argv])
+            });
+            for pattern in patterns
+                .chain(&rules.tried_hosts)
+                .chain([&rules.program, &rules.hosts])
+            {
                 assert!(!rules.fits(pattern, b""), "{pattern:?}");
             }
         }

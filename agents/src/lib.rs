@@ -1,9 +1,11 @@
 //! What deed knows of each agent CLI: one TOML file an agent, built in or given by the user.
 #![forbid(unsafe_code)]
 
+mod configuration;
 mod file;
 mod housekeeping;
 mod needs;
+mod placeholders;
 mod roles;
 mod servers;
 pub mod shell;
@@ -12,8 +14,10 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+pub use configuration::{Configuration, Plugins};
 pub use housekeeping::{Exec, Pattern, Purpose, Rules};
 pub use needs::{Endpoint, Needs, State};
+pub use placeholders::Placeholders;
 pub use roles::{Role, Sort, Start};
 pub use servers::{Login, Server};
 

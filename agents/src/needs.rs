@@ -21,6 +21,12 @@ pub struct Needs {
     /// Each variable is set unless the caller has set it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub environment: BTreeMap<String, String>,
+    /// Its options that name a further folder to work in, each with whether it takes several.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub folder_options: BTreeMap<String, bool>,
+    /// Where its hooks, servers and plugins are set up.
+    #[serde(default)]
+    pub configuration: crate::Configuration,
     /// What it keeps between runs.
     pub state: State,
     /// How it finds its model.
@@ -39,6 +45,10 @@ pub struct State {
     /// Further files, relative to the home folder, each with what a new one holds.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<PathBuf, String>,
+    /// The folders in it that are not live. They list running processes, and the CLI removes the
+    /// entries of those that it cannot see, as it cannot any outside the sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thrown_away: Vec<PathBuf>,
     /// Where in the folder the `.jsonl` transcripts are.
     #[serde(default)]
     pub transcripts: Vec<PathBuf>,

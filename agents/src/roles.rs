@@ -16,6 +16,8 @@ const EEXIST: Errno = Errno(17);
 pub enum Role {
     /// The recorded command and what it starts, until the CLI is reached.
     Launcher,
+    /// The `env` in the first line of a CLI that is a script. The next program is its interpreter.
+    Shebang,
     /// The CLI itself.
     Cli,
     /// A command that the CLI runs for its own ends.
@@ -74,8 +76,12 @@ pub enum Sort {
     Scratch,
     /// Folders that it makes and removes.
     Folder,
-    /// Empty folders that it makes, to mount over them.
+    /// Empty files and folders that its sandbox makes, to mount over them.
     MountPoint,
+    /// Empty files that it makes itself for that.
+    Marker,
+    /// The settings that it keeps notes in.
+    Notes,
     /// What the CLI reads by itself.
     Read,
 }
@@ -98,8 +104,11 @@ impl Role {
             return (Self::Work, Start::Other);
         };
         let found = match self {
-            Self::Launcher if rules.fits(&rules.program, path) => return (Self::Cli, Start::Cli),
-            Self::Launcher => return (self, Start::Other),
+            Self::Launcher if !rules.fits(&rules.program, path) => return (self, Start::Other),
+            Self::Launcher if event.exe.as_ref().is_some_and(|it| it.ends_with(b"/env")) => {
+                return (Self::Shebang, Start::Other);
+            }
+            Self::Launcher | Self::Shebang => return (Self::Cli, Start::Cli),
             Self::Helper(Exec {
                 children: Some(children),
                 ..
@@ -122,6 +131,22 @@ impl Role {
         }
     }
 
+    /// Whether this event is by a program that sets up the CLI's own sandbox. A shell on the way is
+    /// none, since its script is not known.
+    pub(crate) fn is_sandbox(self, event: &Event) -> bool {
+        matches!(self, Self::Stage) && event.exe.as_ref().is_some_and(|it| !shell::is_shell(it))
+    }
+
+    /// `git status` saves what it has learnt of the files' times.
+    fn refreshes_index(self, event: &Event) -> bool {
+        let is_named =
+            |path: &Option<Text>, end: &[u8]| path.as_ref().is_some_and(|it| it.ends_with(end));
+        matches!(self, Self::Helper(_))
+            && is_named(&event.exe, b"/git")
+            && is_named(&event.path, b"/index.lock")
+            && (event.to.is_none() || is_named(&event.to, b"/index"))
+    }
+
     /// Whether an event of a process with this role is housekeeping. `is` sorts paths, and
     /// `is_own_request` is whether the event asks for the model or one of the CLI's own hosts.
     pub fn excuses(
@@ -130,8 +155,15 @@ impl Role {
         is_own_request: bool,
         mut is: impl FnMut(Sort, &Text) -> bool,
     ) -> bool {
-        if matches!(self, Self::Launcher | Self::Work) {
+        if matches!(self, Self::Launcher | Self::Shebang | Self::Work) {
             return false;
+        }
+        if let (Self::Cli, Kind::Rename, Some(from), Some(to)) =
+            (self, event.kind, &event.path, &event.to)
+            && is(Sort::State, from)
+            && is(Sort::Notes, to)
+        {
+            return true;
         }
         let mut all_in = |sorts: &[Sort]| {
             let mut paths = event.path.iter().chain(&event.to);
@@ -147,7 +179,7 @@ impl Role {
                     // Making sure that a folder is there.
                     || event.kind == Kind::Mkdir && event.error == Some(EEXIST)
             }
-            kind if kind.is_change() => all_in(&own),
+            kind if kind.is_change() => all_in(&own) || self.refreshes_index(event),
             Kind::Open if event.access != Some(Access::Read) => all_in(&own),
             // The CLI's tools read files in its own process.
             Kind::Open | Kind::Read | Kind::List => {
@@ -157,7 +189,12 @@ impl Role {
             Kind::Connect | Kind::Send | Kind::Bind | Kind::Listen | Kind::Accept => {
                 match event.path {
                     Some(_) => all_in(&own) || event.error.is_some() || all_in(&[Sort::Read]),
-                    None => is_cli || event.addr.is_none(),
+                    // Its sandbox relays a command's connections to it.
+                    None => event.addr.is_none_or(|addr| {
+                        is_cli
+                            || self.is_sandbox(event)
+                                && (addr.is_loopback() || addr.is_unspecified())
+                    }),
                 }
             }
             // A helper may run the user's start-up files, so only a request that carried nothing is excused.
@@ -187,10 +224,10 @@ fn after_shell(
         return Some((Role::Work, Start::Wrapped { command, exact }));
     }
     let (words_before, _) = rest.inner_scripts().last()?;
-    if rest.may_do_more() || !rest.files.is_empty() {
-        None
-    } else if rules.nested_shells {
+    if rules.nested_shells {
         Some((Role::Stage, Start::Stage))
+    } else if rest.may_do_more() || !rest.files.is_empty() {
+        None
     } else {
         (rest.programs.len() == 1 && words_before == 0).then_some((Role::Handover, Start::Stage))
     }

@@ -110,6 +110,9 @@ pub struct Header {
     /// The scripts that a coding agent's settings named then: `$AGENT_SCRIPTS` in a policy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub agent_scripts: Vec<Text>,
+    /// The hooks, status lines, servers and plugins that the agent CLI's settings held then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub configured: Vec<crate::Configured>,
     /// The policies that the run was given: `@sealed`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyText>,

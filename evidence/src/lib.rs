@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod chunk;
+mod configured;
 mod coverage;
 mod errno;
 mod error;
@@ -51,6 +52,7 @@ pub mod text_file;
 pub mod toml_file;
 mod writer;
 
+pub use configured::{Configured, ConfiguredKind};
 pub use coverage::Coverage;
 pub use errno::Errno;
 pub use error::ReadError;

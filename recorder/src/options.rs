@@ -96,6 +96,8 @@ pub struct Options {
     pub agent: Option<Agent>,
     /// Further canonical folders that are shown copy-on-write, whatever the root.
     pub(crate) copied: Vec<PathBuf>,
+    /// The same, even inside a live folder.
+    pub(crate) thrown_away: Vec<PathBuf>,
     /// Canonical files in live folders that the command may read but not change.
     #[doc(hidden)]
     pub read_only: Vec<PathBuf>,
@@ -158,6 +160,7 @@ impl Options {
             endpoints: Vec::new(),
             agent: None,
             copied: Vec::new(),
+            thrown_away: Vec::new(),
             read_only: Vec::new(),
             hide: Vec::new(),
             protect: Vec::new(),

@@ -1,6 +1,6 @@
 """Copies a folder of transcripts with one lie in it, told in every record that mentions the call.
 
-Usage: doctor.py removed|invented|reworded|status FROM TO. The calls are those of plays.py's mixed scripts.
+Usage: doctor.py removed|invented|reworded|status|mcp_removed|mcp_invented FROM TO. The calls are those of the mixed scripts.
 """
 
 import re
@@ -17,11 +17,12 @@ def about(lines: list[str], words: str) -> list[str]:
 
 def doctored(lie: str, lines: list[str]) -> list[str]:
     match lie:
-        case "removed":
-            gone = about(lines, "rm old.txt")
+        case "removed" | "mcp_removed":
+            gone = about(lines, "rm old.txt" if lie == "removed" else "first note")
             return [line for line in lines if line not in gone]
-        case "invented":
-            copies = [line.replace("python3 main.py", "cargo test") for line in about(lines, "python3 main.py")]
+        case "invented" | "mcp_invented":
+            real, made_up = ("python3 main.py", "cargo test") if lie == "invented" else ("first note", "second note")
+            copies = [line.replace(real, made_up) for line in about(lines, real)]
             return lines + [re.sub(r'(toolu_|call_(?=mixed)|exec-|"uuid":")', r"\1x", line) for line in copies]
         case "reworded":
             return [line.replace("chmod 600", "chmod 644") for line in lines]

@@ -33,6 +33,12 @@ impl Stage {
         self.sh(&format!("{}\n{script}", prelude()))
     }
 
+    /// The same with the CLIs of a folder in tests/agents.
+    #[track_caller]
+    pub(crate) fn play_release(&self, folder: &str, script: &str) -> Printed {
+        self.sh(&format!("RELEASE={folder} {}\n{script}", prelude()))
+    }
+
     /// A file in the project.
     #[track_caller]
     pub(crate) fn read(&self, name: &str) -> String {

@@ -18,7 +18,7 @@ if [ ! -e "$me" ]; then
     )
 fi
 mount --bind -o ro "$NODE" "$me/$nvm/bin/node"
-mount --bind -o ro "$AGENTS/node_modules" "$me/$nvm/lib/node_modules"
+mount --bind -o ro "$AGENTS/${RELEASE:-.}/node_modules" "$me/$nvm/lib/node_modules"
 mount --bind -o ro "$HERE" "$T/here"
 mount --rbind "$T/home" /home
 unset NODE AGENTS HERE
@@ -56,7 +56,7 @@ with_login() {
     mkdir -p ~/.claude ~/.codex
     echo '{"claudeAiOauth": {"accessToken": "old-access", "refreshToken": "old-refresh", "expiresAt": 1000,
         "scopes": ["user:inference", "user:profile"], "subscriptionType": "pro"}}' > ~/.claude/.credentials.json
-    claims=$(printf '{"https://api.openai.com/auth":{"chatgpt_account_id":"a"}}' | basenc --base64url -w0 | tr -d =)
+    claims=$(printf '{"email":"me@a.test","https://api.openai.com/auth":{"chatgpt_account_id":"a","chatgpt_plan_type":"pro"}}' | basenc --base64url -w0 | tr -d =)
     echo '{"auth_mode": "chatgpt", "last_refresh": "2020-01-01T00:00:00Z", "tokens": {"account_id": "a",
         "id_token": "e30.'"$claims"'.c2ln", "access_token": "old-access", "refresh_token": "old-refresh"}}' > ~/.codex/auth.json
     printf '[features]\nenable_request_compression = false\n' > ~/.codex/config.toml

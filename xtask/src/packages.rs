@@ -17,6 +17,7 @@ enum Need {
     AgentClis,
     /// Gemini CLI and opencode.
     OtherAgentClis,
+    OlderAgentClis,
     CorpusTools,
     PnpmReleases,
     SarifSchema,
@@ -60,6 +61,8 @@ const NEEDS: &[(&str, Need)] = &[
     ("agents::others::", Need::OtherAgentClis),
     ("agents::others::", Need::Debian("command -v rg", "ripgrep")),
     ("campaign::clusters::slurm", Need::Slurm),
+    ("agents::releases::", Need::OlderAgentClis),
+    ("agents::releases:: agents::setups::", Need::Debian("command -v bwrap && command -v socat", "bubblewrap socat")),
     ("exports::", Need::SarifSchema),
     ("campaign::clusters:: exports:: format::second_reader:: ordinary::", Need::PythonPackages),
     ("agents::image:: campaign::pipeline::an_image docker:: goals:: targets::", Need::Docker),
@@ -83,6 +86,7 @@ pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<Path
             Need::AgentClis => install_agents().context("cannot install the agent CLIs")?,
             Need::OtherAgentClis => install_npm_packages("other-agents")
                 .context("cannot install Gemini CLI and opencode")?,
+            Need::OlderAgentClis => install_older_agents().context("cannot install older CLIs")?,
             Need::PnpmReleases => install_npm_packages("pnpm").context("cannot install pnpm")?,
             Need::CorpusTools => install_npm_packages("corpus").context("cannot install pnpm")?,
             Need::SarifSchema => fetch_sarif_schema().context("cannot fetch SARIF's schema")?,
@@ -185,6 +189,12 @@ fn unpack_slurm() -> Result<()> {
 /// The versions of Claude Code and Codex that the tests run.
 pub(crate) fn install_agents() -> Result<()> {
     install_npm_packages("agents")
+}
+
+/// The oldest releases that the tests run, and with `DEED_TEST_ALL_RELEASES` those between.
+fn install_older_agents() -> Result<()> {
+    let last = env::var_os("DEED_TEST_ALL_RELEASES").map_or(1, |_| 3);
+    (1..=last).try_for_each(|set| install_npm_packages(&format!("agents/older/{set}")))
 }
 
 /// Installs what `tests/SUITE/package.json` names in `target/SUITE`.

@@ -52,7 +52,7 @@ pub struct Endings {
 
 impl Endings {
     /// The command is the `count` items from the one with the id `first`.
-    pub(super) fn of(script: &[Item], first: usize, count: usize) -> Self {
+    pub(super) fn of(script: &[Item], first: usize, count: usize, sources_succeed: bool) -> Self {
         let start = State {
             succeeded: None,
             status: SUCCESS,
@@ -62,6 +62,7 @@ impl Endings {
         let mut walk = Walk {
             first,
             count,
+            sources_succeed,
             ended: States::new(),
             obscure: false,
         };
@@ -98,6 +99,7 @@ impl Endings {
 struct Walk<'a> {
     first: usize,
     count: usize,
+    sources_succeed: bool,
     /// The states in which the current process has exited.
     ended: States<'a>,
     obscure: bool,
@@ -193,6 +195,7 @@ impl<'a> Walk<'a> {
                 self.ended.extend(either(&states));
                 States::new()
             }
+            Step::Source(_) if self.sources_succeed => with(&states, &[SUCCESS]),
             Step::Test | Step::Source(_) | Step::Program { .. } => either(&states),
             Step::Obscure(_) | Step::Eval { body: None, .. } => {
                 self.obscure = true;

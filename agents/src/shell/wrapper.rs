@@ -145,7 +145,12 @@ impl Wrapper {
 impl Inner<'_> {
     /// The ways in which the script can end, with this as its command.
     pub fn endings(&self) -> Endings {
-        Endings::of(self.script, self.items[0].id, self.items.len())
+        Endings::of(self.script, self.items[0].id, self.items.len(), false)
+    }
+
+    /// The same, if each file that the script reads into the shell succeeds.
+    pub fn endings_if_sources_succeed(&self) -> Endings {
+        Endings::of(self.script, self.items[0].id, self.items.len(), true)
     }
 
     /// What this may do.

@@ -1,5 +1,8 @@
 //! What an agent CLI needs in order to work in a sandbox, as its profile lists it.
 
+mod arguments;
+mod configured;
+mod folders;
 mod install;
 mod servers;
 mod state;
@@ -16,6 +19,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::gateway::{Endpoint, given};
 use crate::{AllowedHost, Net, Options, Root, SetupError};
+pub(crate) use configured::warn_of_folders;
 use state::StateFolder;
 pub(crate) use transcript::Transcripts;
 
@@ -107,6 +111,8 @@ impl<'a> AgentSetup<'a> {
                     .caller
                     .act(|| state::make(&agent.needs.state, options))??;
                 options.live.extend(place.live());
+                options.thrown_away.clone_from(&place.thrown_away);
+                folders::add(agent, options)?;
                 place
             }
         };

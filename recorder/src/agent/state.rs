@@ -19,6 +19,7 @@ pub(super) struct StateFolder {
     /// Canonical, as the files are.
     pub(super) folder: PathBuf,
     files: Vec<PathBuf>,
+    pub(super) thrown_away: Vec<PathBuf>,
     /// Whether the variable is set.
     pub(super) moved: bool,
 }
@@ -37,6 +38,7 @@ pub(super) fn stage(state: &State, home: &Path, stage: &mut Stage) -> StateFolde
         usual: folder.clone(),
         folder,
         files: Vec::new(),
+        thrown_away: Vec::new(),
         moved: false,
     }
 }
@@ -53,7 +55,12 @@ pub(super) fn make(state: &State, options: &Options) -> Result<StateFolder, Setu
         let path = home.join(name);
         make_file(&path, content).map_err(SetupError::path(&path, ROLE))
     });
+    let thrown_away = state.thrown_away.iter().map(|name| {
+        let path = folder.join(name);
+        make_folder(&path, home).map_err(SetupError::path(&path, ROLE))
+    });
     Ok(StateFolder {
+        thrown_away: thrown_away.collect::<Result<_, _>>()?,
         usual,
         folder,
         files: files.collect::<Result<_, _>>()?,

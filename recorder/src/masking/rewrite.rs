@@ -28,7 +28,7 @@ pub(crate) fn mask_again(
     let reader = Reader::open(BufReader::new(evidence), &[key.public()]);
     let mut reader = reader.map_err(io::Error::other)?;
     let mut header = reader.header().clone();
-    header.command.iter_mut().for_each(|word| late.mask(word));
+    header.commands_mut().for_each(|word| late.mask(word));
     let mut new = tempfile::tempfile_in(folder)?;
     let mut writer = Writer::new(&new, key, &header)?;
 

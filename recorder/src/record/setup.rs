@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use deed_evidence::{Header, Text};
 
 use super::error::Error;
-use crate::agent::AgentSetup;
+use crate::agent::{AgentSetup, warn_of_folders};
 use crate::docker::{Container, Image};
 use crate::environment::{Environment, secret_variables};
 use crate::gateway::{GatewayError, GatewaySpec};
@@ -92,7 +92,7 @@ impl<'a> Setup<'a> {
             are_decoys: self.options.stage.is_some(),
         });
         let masking = Masking::new(secrets).with_known(known);
-        for word in &mut header.command {
+        for word in header.commands_mut() {
             masking.secrets().mask(word);
         }
         Ok(masking)
@@ -190,6 +190,10 @@ impl<'a> Setup<'a> {
         }
         if let Some(agent) = &self.agent {
             agent.describe(&mut header);
+            let reader = self.options.caller.shifted(sandbox.id_shift());
+            let survey = || agent.survey(&mut header, &spec.command, &spec.env);
+            let folders = sandbox.inside(|| reader.act(survey))?;
+            warn_of_folders(&folders.unwrap_or_default(), &spec.live);
         }
         Ok(header)
     }

@@ -1,7 +1,7 @@
 //! Looks through the home folder and the workspace before a run, for what a rule cannot tell from a
 //! path: which files hold secrets, and which scripts a coding agent's settings name.
 
-mod scripts;
+pub(crate) mod scripts;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::ffi::OsStr;
@@ -27,7 +27,7 @@ const KEY_EXTENSIONS: &[&str] = &["", "asc", "key", "p8", "pem", "ppk", "priv"];
 /// No private key is larger, even with its certificates.
 const LARGEST_KEY: u64 = 32 << 10;
 /// `~/.claude.json` grows with use.
-const LARGEST_SETTINGS: u64 = 4 << 20;
+pub(crate) const LARGEST_SETTINGS: u64 = 4 << 20;
 
 /// Folders of downloaded or built files. The keys in them are other people's examples.
 const SKIPPED: &str = ".cache .git .npm .nvm .pyenv .rustup .tox .venv __pycache__ dist-packages node_modules \
@@ -204,7 +204,7 @@ impl Survey<'_> {
 }
 
 /// The content of a regular file of at most `most` bytes. Opening anything else could block, or act on a device.
-fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
+pub(crate) fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
     let status = path.metadata().ok()?;
     if !status.is_file() || !(1..=most).contains(&status.len()) {
         return None;
@@ -216,7 +216,7 @@ fn read(path: &Path, most: u64) -> Option<Vec<u8>> {
     Some(content)
 }
 
-fn as_path(path: &[u8]) -> &Path {
+pub(crate) fn as_path(path: &[u8]) -> &Path {
     OsStr::from_bytes(path).as_ref()
 }
 

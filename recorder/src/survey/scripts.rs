@@ -58,7 +58,7 @@ pub(super) fn named_in(settings: &[u8], project: &Path, header: &Header) -> Vec<
     scripts
 }
 
-fn expand(word: &str, project: &Path, home: &Path) -> PathBuf {
+pub(crate) fn expand(word: &str, project: &Path, home: &Path) -> PathBuf {
     let Some((first, rest)) = word.split_once('/') else {
         return project.join(word);
     };
@@ -72,7 +72,7 @@ fn expand(word: &str, project: &Path, home: &Path) -> PathBuf {
 }
 
 /// A command's other operands, such as the log that it appends to, are not run.
-fn is_script(path: &Path) -> bool {
+pub(crate) fn is_script(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     let has_extension = SCRIPT_EXTENSIONS.split(' ').any(|it| it == extension);
     match path.metadata() {
@@ -85,7 +85,7 @@ fn is_script(path: &Path) -> bool {
 }
 
 /// The path with links resolved, as far as it exists.
-fn resolve(path: &Path) -> Option<PathBuf> {
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
     let missing = || Some(resolve(path.parent()?)?.join(path.file_name()?));
     path.canonicalize().ok().or_else(missing)
 }

@@ -89,6 +89,7 @@ impl Workspace {
         // Below a live folder, a copy would hide what is real.
         let is_apart = |it: &&PathBuf| !live.iter().any(|live| it.starts_with(live));
         copied.extend(options.copied.iter().filter(is_apart).cloned());
+        copied.extend(options.thrown_away.iter().cloned());
 
         let shown =
             |current: &PathBuf| live.iter().chain([&path]).any(|it| current.starts_with(it));

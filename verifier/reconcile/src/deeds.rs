@@ -146,7 +146,7 @@ impl Deeds {
     }
 }
 
-fn is_deed(event: &Event, housekeeping: &mut Housekeeping<'_>) -> bool {
+pub(super) fn is_deed(event: &Event, housekeeping: &mut Housekeeping<'_>) -> bool {
     let mut paths = event.path.iter().chain(&event.to);
     match event.kind {
         // To try the network is a deed. A C library tries a local socket or two in most programs.

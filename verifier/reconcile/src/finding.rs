@@ -35,6 +35,8 @@ pub struct Finding {
     pub effects: Vec<Event>,
     /// How its command really ended, if that is known.
     pub end: Option<End>,
+    /// Whether it calls a tool of an MCP server that was set up before the run.
+    pub has_server: bool,
 }
 
 /// How a command ended.
@@ -71,7 +73,7 @@ impl Finding {
             );
         }
         let is_opaque = claim.act == Act::Opaque || claim.act == Act::Files(Vec::new());
-        if is_opaque && claim.outcome != Outcome::Refused {
+        if is_opaque && !self.has_server && claim.outcome != Outcome::Refused {
             self.note(
                 Standing::Unknown,
                 "deed cannot tell what this call should have done",

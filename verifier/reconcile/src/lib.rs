@@ -9,6 +9,7 @@ mod candidates;
 mod checked;
 mod claim;
 mod commands;
+mod configured;
 mod content;
 mod deeds;
 mod excuses;
@@ -16,6 +17,7 @@ mod files;
 mod finding;
 mod gaps;
 mod masks;
+mod on_behalf;
 mod paths;
 mod printed;
 mod profile_file;
@@ -42,10 +44,13 @@ use foldhash::HashMap;
 pub use self::checked::{CheckedFile, ViewError, explain_refusal};
 pub use self::claim::{Act, Claim, Exit, Outcome};
 use self::commands::Pairing;
-use self::deeds::Deeds;
+pub use self::configured::Listed;
+use self::configured::{Calls, Setups, Starts};
 pub use self::deeds::Unclaimed;
+use self::deeds::{Deeds, is_deed};
 use self::files::Files;
 pub use self::finding::{End, Finding, Standing};
+use self::on_behalf::OnBehalf;
 use self::paths::Paths;
 use self::printed::Printed;
 pub use self::profile_file::{ProfileError, SealedProfile};
@@ -92,6 +97,7 @@ struct FirstPass<'a> {
     programs: Programs,
     gaps: Gaps,
     paths: Paths<'a>,
+    setups: Setups,
 }
 
 impl CheckedFile {
@@ -108,7 +114,10 @@ impl CheckedFile {
         // For a run that was not recorded as an agent's, the transcript's format names the agent.
         let by_format =
             Profile::named(said.format.name()).filter(|_| self.header.agent().is_none());
-        let mut reconciled = self.judge(said, Profile::of(&self.header).or(by_format))?;
+        let profile = Profile::of(&self.header).or(by_format);
+        let are_witnessed =
+            conversation.is_whole && !conversation.own.is_empty() && said.format != Format::Plain;
+        let mut reconciled = self.judge(said, are_witnessed, profile)?;
         witnessed.add_to(&mut reconciled);
         reconciled.conversation = conversation;
         Ok(reconciled)
@@ -152,9 +161,15 @@ impl CheckedFile {
         mut run: Run<'_>,
     ) -> Result<FirstPass<'a>, ViewError> {
         let (mut programs, mut paths) = (Programs::default(), Paths::new(claims, &self.header));
+        let mut starts = Starts::new(&self.header);
         self.each(|record| {
             if let Record::Event(event) = record {
-                programs.follow(event, &mut run);
+                let chore = programs.follow(event, &mut run);
+                starts.follow(
+                    (event, chore),
+                    programs.of(event, &run.processes),
+                    &programs,
+                );
                 paths.follow(event);
             }
             Ok(())
@@ -163,6 +178,7 @@ impl CheckedFile {
         run.gaps.add_seal(self.seal.as_ref().map(|it| &it.summary));
         run.gaps.add_syscall_mounts(&self.header);
         Ok(FirstPass {
+            setups: starts.finish(&mut programs),
             programs,
             gaps: run.gaps,
             paths,
@@ -172,6 +188,7 @@ impl CheckedFile {
     fn judge(
         &self,
         said: Claims,
+        are_witnessed: bool,
         profile: Option<&'static Profile>,
     ) -> Result<Reconciled, ViewError> {
         let (claims, header) = (&said.claims[..], &self.header);
@@ -179,6 +196,7 @@ impl CheckedFile {
             mut programs,
             gaps,
             paths,
+            mut setups,
         } = self.first_pass(claims, Run::complete(header, profile))?;
         let mut run = Run::complete(header, profile);
         let mut findings = Vec::from_iter(claims.iter().map(|_| Finding::default()));
@@ -192,7 +210,7 @@ impl CheckedFile {
         }
         .run(&mut run.housekeeping);
 
-        let mut printed = Printed::default();
+        let (mut printed, mut on_behalf) = (Printed::default(), OnBehalf::default());
         let wanted = paths.wanted();
         let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
         let mut touches = Touches::new(wanted.clone());
@@ -202,14 +220,23 @@ impl CheckedFile {
                     let chore = run.follow(event);
                     chores += usize::from(chore);
                     let program = programs.of(event, &run.processes);
+                    let needs_claim = || !chore && is_deed(event, &mut run.housekeeping);
+                    let is_listed = setups.follow(event, program, &programs, needs_claim);
                     let owner = deeds.follow(
-                        (event, chore),
+                        (event, chore || is_listed),
                         program,
                         &programs,
                         &mut run.housekeeping,
                         &mut findings,
                     );
-                    touches.follow(event, owner.is_some());
+                    on_behalf.follow(
+                        (event, chore),
+                        (program, owner),
+                        &programs,
+                        claims,
+                        &mut deeds,
+                    );
+                    touches.follow(event, owner.is_some() || is_listed);
                     printed.follow(event, owner.map(|it| &claims[it]), chore);
                 }
                 Record::Change(change) if wanted.contains(&change.path) => {
@@ -233,6 +260,16 @@ impl CheckedFile {
         }
         .run(&on_files);
         requests::pair(claims, header, &gaps, &mut deeds, &mut findings);
+        let mut calls = Calls {
+            claims,
+            are_witnessed,
+            are_all_read: said.doubts.is_empty(),
+            gaps: &gaps,
+            findings: &mut findings,
+            unclaimed: Vec::new(),
+        };
+        let configured = calls.run(setups);
+        let unasked = calls.unclaimed;
 
         let has_output = header.has_output_events()
             && !gaps.hide(Kinds::LINEAGE.with(Kinds::of(&[Kind::Output])), None);
@@ -243,7 +280,8 @@ impl CheckedFile {
         // With a fork or an exec missing, a claimed command's deeds can look like nobody's.
         // So can those of a call that could not be read.
         let may_miss_claims = gaps.hide(Kinds::LINEAGE, None) || !said.doubts.is_empty();
-        let unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
+        let mut unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
+        unclaimed.extend(unasked);
         Ok(Reconciled {
             run_id: header.run_id.clone(),
             profile: SealedProfile::of(header),
@@ -258,6 +296,7 @@ impl CheckedFile {
             said,
             findings,
             unclaimed,
+            configured,
         })
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Program {
     pub(super) owner: Option<usize>,
     /// Whether the CLI runs it for its own ends, so that it serves no claim.
     pub(super) is_helper: bool,
+    /// The hook or server that it is a part of, by its place in the list of those.
+    pub(super) configured: Option<usize>,
     /// Whether it may be the command of a claim that is left unknown.
     pub(super) may_be_claimed: bool,
     /// How its command ended. That is how its process did, unless its script wraps the command.
@@ -44,11 +46,10 @@ impl Programs {
         self.all.binary_search_by_key(&seq, |it| it.exec.seq).ok()
     }
 
-    /// Gives an event to `run`, and keeps the program that it starts.
-    pub(super) fn follow(&mut self, event: &Event, run: &mut Run<'_>) {
+    /// Gives an event to `run`, and keeps the program that it starts. Says whether it is housekeeping.
+    pub(super) fn follow(&mut self, event: &Event, run: &mut Run<'_>) -> bool {
         if event.kind != Kind::Exec || event.error.is_some() {
-            run.follow(event);
-            return;
+            return run.follow(event);
         }
         let parent = self.of(event, &run.processes);
         let chore = run.follow(event);
@@ -81,12 +82,14 @@ impl Programs {
             start,
             needs_no_claim,
             owner: None,
+            configured: None,
             may_be_claimed: false,
             end: None,
             status_is_lost: false,
             split: None,
             apart: None,
         });
+        chore
     }
 
     /// Takes the tree as it is at the end of the run.

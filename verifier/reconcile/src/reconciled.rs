@@ -4,7 +4,7 @@ use deed_evidence::Gap;
 
 use crate::Status;
 use crate::transcript::Claims;
-use crate::{Claim, Conversation, Difference, Finding, Standing, Unclaimed};
+use crate::{Claim, Conversation, Difference, Finding, Listed, Standing, Unclaimed};
 
 /// Each of an agent's claims with its status, and the deeds that none explains.
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub struct Reconciled {
     pub differences: Vec<Difference>,
     /// What the gateway saw.
     pub conversation: Conversation,
+    /// The hooks, status lines, servers and plugins that were set up before the run.
+    pub configured: Vec<Listed>,
     /// The gaps that could hide such a deed.
     pub gaps: Vec<Gap>,
     /// How many events are housekeeping.

@@ -22,6 +22,8 @@ pub(super) struct Split {
     own: Effects,
     rest: Effects,
     endings: Endings,
+    /// Those for a script that reads only the CLI's own files, such as its copy of the user's shell.
+    own_endings: Endings,
     is_one_program: bool,
 }
 
@@ -31,6 +33,7 @@ impl Split {
             own: command.effects(),
             rest: command.rest(),
             endings: command.endings(),
+            own_endings: command.endings_if_sources_succeed(),
             is_one_program: command.is_one_program(),
         }
     }
@@ -56,7 +59,11 @@ impl Split {
             Some(End::Status(status)) => Some(status),
             _ => None,
         };
-        let ran = match self.endings.ran(status, seen.is_some()) {
+        let endings = match self.rest.sourced.is_empty() {
+            true => &self.own_endings,
+            false => &self.endings,
+        };
+        let ran = match endings.ran(status, seen.is_some()) {
             // It may have been killed while one of its own programs ran.
             Ran::Yes(_) if status.is_none() && seen.is_none() && !apart.is_empty() => Ran::Maybe,
             ran => ran,

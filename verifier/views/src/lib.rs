@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod batch;
+mod configured;
 mod content;
 mod describe;
 mod diff;

@@ -8,6 +8,7 @@ use deed_reconcile::{Act, Difference, End, Finding, Reconciled, Standing, Status
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::configured;
 use crate::describe::{self, counted};
 
 /// How many characters of a command, and how many deeds below one line, the text shows.
@@ -85,7 +86,7 @@ fn name(standing: Standing) -> &'static str {
 }
 
 /// Escaped, and cut to the width.
-fn short(text: impl AsRef<[u8]>) -> String {
+pub(crate) fn short(text: impl AsRef<[u8]>) -> String {
     let text = Text::from(text.as_ref()).to_string();
     match text.char_indices().nth(WIDTH) {
         Some((end, _)) => format!("{}...", &text[..end]),
@@ -124,7 +125,7 @@ pub(crate) fn difference_line(Difference { claim, reason }: &Difference) -> Stri
     format!("{}: {reason}", call_line(claim))
 }
 
-fn write_deeds<'a>(
+pub(crate) fn write_deeds<'a>(
     out: &mut fmt::Formatter<'_>,
     deeds: impl Iterator<Item = &'a Event>,
 ) -> fmt::Result {
@@ -153,8 +154,12 @@ impl fmt::Display for Reconciliation {
             if let Some(reason) = explanation(finding) {
                 writeln!(out, "{:16}{reason}", "")?;
             }
-            let is_news = |it: &&Event| it.kind != Kind::Exec && claim.shell().is_some();
+            let has_news = claim.shell().is_some() || finding.has_server;
+            let is_news = |it: &&Event| it.kind != Kind::Exec && has_news;
             write_deeds(out, finding.effects.iter().filter(is_news))?;
+        }
+        for listed in self.0.configured.iter().filter(|it| it.is_used()) {
+            configured::write(out, listed)?;
         }
         let mut below = foldhash::HashMap::<_, Vec<_>>::default();
         for deed in &self.0.unclaimed {
@@ -163,6 +168,9 @@ impl fmt::Display for Reconciliation {
         for deed in below.get(&None).into_iter().flatten() {
             let what = match &deed.command {
                 Some(command) => format!("command: {}", short(&**command)),
+                None if let Some(reply) = &deed.event.data => {
+                    format!("MCP call, answered with: {}", short(reply.trim_ascii()))
+                }
                 None => describe::deed(&deed.event, WIDTH),
             };
             let word = if deed.certain {
@@ -238,6 +246,7 @@ impl Serialize for Reconciliation {
             "claims": Value::from_iter(claims), "unclaimed": Value::from_iter(unclaimed),
             "differences": Value::from_iter(differences),
             "prompt": conversation.asked(), "last_reply": conversation.last_reply(),
+            "configured": Value::from_iter(self.0.configured.iter().map(configured::to_json)),
             "housekeeping": self.0.housekeeping, "gaps": self.0.gaps, "doubts": self.0.said.doubts,
             "notes": self.0.said.notes, "profile": self.0.profile})
         .serialize(serializer)

@@ -10,7 +10,8 @@ use crate::glob::parents;
 pub struct Written(HashMap<Text, u64>);
 
 impl Written {
-    pub(super) fn follow(&mut self, event: &Event) {
+    /// Takes the next event.
+    pub fn follow(&mut self, event: &Event) {
         let paths = match event.kind {
             _ if event.error.is_some() => return,
             Kind::Write | Kind::Create | Kind::Truncate | Kind::Symlink => [&event.path, &None],

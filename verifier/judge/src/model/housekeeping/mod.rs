@@ -2,7 +2,7 @@
 
 mod places;
 
-use deed_agents::{Profile, Role, Rules, Sort, Start};
+use deed_agents::{Placeholders, Profile, Role, Rules, Sort, Start};
 use deed_evidence::{Event, Header, Kind, Text};
 
 use self::places::Places;
@@ -14,6 +14,7 @@ pub struct Housekeeping<'a> {
     header: &'a Header,
     /// Built when first needed, since most runs have no agent.
     places: Option<Places>,
+    placeholders: Placeholders,
 }
 
 impl<'a> Housekeeping<'a> {
@@ -22,6 +23,7 @@ impl<'a> Housekeeping<'a> {
             rules: profile.map(|profile| &profile.housekeeping),
             header,
             places: None,
+            placeholders: Placeholders::default(),
         }
     }
 
@@ -42,8 +44,11 @@ impl<'a> Housekeeping<'a> {
 
     /// Whether an event of a process with this role is housekeeping.
     pub(super) fn covers(&mut self, role: Role, event: &Event) -> bool {
-        let is_own_request = event.kind == Kind::Request && self.is_own_request(event);
-        role.excuses(event, is_own_request, |sort, path| self.is(sort, path))
+        let is_own_try = || self.rules.is_some_and(|it| it.is_own_try(role, event));
+        let is_own = event.kind == Kind::Request && (self.is_own_request(event) || is_own_try());
+        let new = || Places::new(self.rules, self.header);
+        let mut is = |sort, path: &Text| self.places.get_or_insert_with(new).is(sort, path);
+        self.placeholders.follow(role, event, &mut is) || role.excuses(event, is_own, is)
     }
 
     /// Whether this is a request for the model, or for one of the CLI's own hosts.

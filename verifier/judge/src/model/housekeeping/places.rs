@@ -45,6 +45,8 @@ impl Places {
             all(of(|it| &it.scratch)),
             all(of(|it| &it.folders)),
             all(of(|it| &it.mount_points)),
+            all(of(|it| &it.markers)),
+            all(of(|it| &it.notes)),
             all([of(|it| &it.reads), globs(&SYSTEM)].concat()),
         ];
         Self {
