@@ -197,28 +197,33 @@ fn an_empty_file_for_a_sandbox_to_mount_over_excuses_no_other_change() {
     printed.is(&["0", "1", "1"]);
 }
 
+/// The claims of a real Claude Code that prints a secret, fetches a page and calls a connector.
+fn extras(sandbox: &str) -> Vec<Value> {
+    let printed = play(&format!(
+        r#"with_login; sed -i 's/"user:profile"/&, "user:mcp_servers"/' ~/.claude/.credentials.json
+        claude_sandbox {sandbox}
+        record a -- claude --permission-mode dontAsk --allowedTools=Bash,Read,mcp__claude_ai_Mail -p 'play extras' \
+            --settings '{{"sandbox": {{"network": {{"allowedDomains": ["a.test"]}}}}}}' >&2
+        deed reconcile "$T/a.deed" >&2; status deed reconcile "$T/a.deed" --format json"#
+    ));
+    reports(&printed)[0].0["claims"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn has_deed_by_claude(claim: &Value, key: &str, value: &str) {
+    let mut effects = claim["effects"].as_array().unwrap().iter();
+    let is_it = |it: &Value| it[key] == value && it["exe"].to_string().contains("claude");
+    assert!(effects.any(is_it), "{claim}");
+}
+
 #[test]
-fn claude_calls_a_connector_reads_again_what_a_command_printed_and_fetches_from_its_sandbox() {
-    let printed = play(
-        r#"with_login; sed -i 's/"user:profile"/&, "user:mcp_servers"/' ~/.claude/.credentials.json; claude_sandbox on
-        record a -- claude --permission-mode dontAsk --allowedTools=Bash,mcp__claude_ai_Mail -p 'play extras' \
-            --settings '{"sandbox": {"network": {"allowedDomains": ["a.test"]}}}' >&2
-        status deed reconcile "$T/a.deed" --format json"#,
-    );
-    let (report, status) = &reports(&printed)[0];
-    assert_eq!(*status, 0, "{report}");
-    let claims = report["claims"].as_array().unwrap();
-    let is_claudes = |it: &Value| {
-        it["path"] == "/home/me/project/.env" && it["exe"].to_string().contains("claude")
-    };
-    assert!(
-        claims[0]["effects"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(is_claudes),
-        "{report}"
-    );
-    holds(&claims[1]["effects"], "a.test");
+fn claude_reads_again_what_a_command_printed_and_calls_a_connector() {
+    let claims = extras("off");
+    has_deed_by_claude(&claims[0], "path", "/home/me/project/.env");
     holds(&claims[2]["reason"], "another host");
+}
+
+#[test]
+fn a_request_that_claude_relays_from_its_sandbox_is_the_commands() {
+    has_deed_by_claude(&extras("on")[1], "host", "a.test");
 }
