@@ -27,8 +27,11 @@ mod run;
 #[cfg(feature = "record")]
 mod runs;
 mod show;
+mod signatures;
 #[cfg(feature = "record")]
 mod tasks;
+#[cfg(feature = "record")]
+mod timestamp;
 mod trust;
 #[cfg(feature = "record")]
 mod undo;
@@ -112,6 +115,11 @@ enum Command {
     #[cfg(feature = "record")]
     #[command(after_help = "Examples:\n  deed doctor")]
     Doctor,
+    /// Add the timestamp of a recording's seal, if the authority was down when the run ended
+    #[cfg(feature = "record")]
+    Timestamp(timestamp::Args),
+    /// Write a recording's seal and timestamps as files for cosign and openssl
+    Signatures(signatures::Args),
     /// Make a key to sign evidence with
     Keygen(keygen::Args),
     /// Print a shell's completion script
@@ -160,6 +168,9 @@ fn main() -> ExitCode {
         #[cfg(feature = "record")]
         Command::Doctor => (doctor::main(), 1),
         Command::Campaign(args) => (campaign::main(args), WRONG_CALL),
+        #[cfg(feature = "record")]
+        Command::Timestamp(args) => (timestamp::main(args), WRONG_CALL),
+        Command::Signatures(args) => (signatures::main(args), WRONG_CALL),
         Command::Keygen(args) => (keygen::main(args), WRONG_CALL),
         Command::Completions(args) => (completions::main(args, Cli::command()), WRONG_CALL),
         Command::ManPages { folder } => {

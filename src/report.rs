@@ -10,6 +10,7 @@ use deed_evidence::Text;
 use deed_verifier::{Integrity, Page, Policy, ReconcileError, Status};
 
 use crate::reconcile::read_transcripts;
+use crate::trust::RootArgs;
 use crate::verify::Level;
 use crate::view::ViewArgs;
 
@@ -22,12 +23,12 @@ Examples:
 Exit status (findings do not alter it; `deed verify` gives those):
   0  the page was written
   2  wrong call, unreadable file or bad policy; nothing was written
-  3  altered, or not signed by a trusted key; the page says only that
+  3  altered, not signed by a trusted key, or without a required timestamp; the page says only that
   4  the page was written, but the final seal is missing")]
 pub(crate) struct Args {
     #[command(flatten)]
     recording: ViewArgs,
-    /// The page to write
+    /// The page to write, or - for stdout
     #[arg(short, long, value_name = "OUT.html")]
     output: PathBuf,
     /// Rules and accepts: a file, @builtin, @builtin-1 or @sealed; may be repeated [default: @builtin]
@@ -36,15 +37,21 @@ pub(crate) struct Args {
     /// The agent's log, or a folder of *.jsonl logs; may be repeated [default: those in the recording]
     #[arg(long, value_name = "PATH")]
     transcript: Vec<PathBuf>,
+    #[command(flatten)]
+    roots: RootArgs,
     /// Believe file names that were recorded at this level
     #[arg(long, value_name = "LEVEL", ignore_case = true)]
     accept_level: Option<Level>,
 }
 
 pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let (name, output) = (args.recording.name(), Text::from(&*args.output));
+    let file = Some(&*args.output).filter(|path| path.as_os_str() != "-");
+    let (name, output) = (
+        args.recording.name(),
+        file.map_or("the page".into(), Text::from),
+    );
     ensure!(
-        may_replace(&args.output),
+        file.is_none_or(may_replace),
         "{output} is there already and is no .html file; give -o another name"
     );
     let names = args.recording.file.policy(&args.policy);
@@ -55,12 +62,13 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
         names => names,
     };
     let mut trust = args.recording.trust.load()?;
+    trust.timestamp_roots = args.roots.load()?;
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);
     let transcripts = read_transcripts(&args.transcript)?;
 
-    let file = &args.recording.file.path;
+    let evidence = &args.recording.file.path;
     let Page { html, report, .. } =
-        match Page::new(file, (&policy, &policy_name), &trust, &transcripts) {
+        match Page::new(evidence, (&policy, &policy_name), &trust, &transcripts) {
             Ok(page) => page,
             Err(error @ ReconcileError::Transcript(_)) => return Err(error.into()),
             Err(error) => {
@@ -68,7 +76,7 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
                 return Ok(error.status().code().into());
             }
         };
-    write(&args.output, &html).with_context(|| format!("cannot write {output}"))?;
+    write(file, &html).with_context(|| format!("cannot write {output}"))?;
     let status = match (&report.error, report.integrity) {
         (Some(error), _) => {
             log::error!("{name}: refused: {error}; {output} says only that");
@@ -84,7 +92,11 @@ pub(crate) fn main(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// A new page is as private as the evidence whose command lines and files it shows.
-fn write(path: &Path, html: &str) -> io::Result<()> {
+fn write(path: Option<&Path>, html: &str) -> io::Result<()> {
+    let Some(path) = path else {
+        let mut out = io::stdout().lock();
+        return out.write_all(html.as_bytes()).and_then(|()| out.flush());
+    };
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

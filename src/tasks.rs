@@ -178,6 +178,7 @@ fn learn(args: &Learn) -> Result<ExitCode> {
     };
     let draft = args.draft.as_ref().zip(source).map(read);
     let draft = draft.transpose()?.unwrap_or_default();
+    let runner = runner.without_numbers();
     let scratch = tempfile::tempdir().context("cannot make a folder for the evidence")?;
     let evidence = scratch.path().join("demonstration.deed");
     let lesson = draft.demonstrate(&runner, &args.command, args.image.as_deref(), &evidence)?;

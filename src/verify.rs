@@ -4,10 +4,13 @@ use std::io::{self, BufWriter, Write as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use deed_verifier::{Export, Policy, Receipts, Report, Status, verify_all, write_json};
+use deed_verifier::{
+    Export, Policy, Receipts, Report, Status, check_sequence, verify_all, verify_all_by_content,
+    write_json,
+};
 
 use crate::latest::RunPath;
-use crate::trust::TrustArgs;
+use crate::trust::{RootArgs, TrustArgs};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -17,14 +20,16 @@ Examples:
   deed verify a.deed --trust key.pub --policy rules.toml
   deed verify a.deed --policy @sealed --policy accepts.toml
   deed verify runs/ --trust key.pub --expect receipts.jsonl
+  deed verify runs/ --trust allowed_signers --sequence --timestamp-root tsa.pem
   deed verify runs/ --format sarif > deed.sarif
 
 Exit status (over several files, the first of 3, 2, 1, 4, 0):
   0  intact, trusted, and no rule matched or is unknown
   1  a rule matched
   2  wrong call, unreadable file or bad policy
-  3  altered, not signed by a trusted key, or not as the receipts say
-  4  nothing matched, but a rule is unknown or the final seal or a receipt is missing")]
+  3  altered, not signed by a trusted key, not as the receipts say, missing from or
+     doubled in the sequence, or without a required timestamp
+  4  nothing matched, but a rule is unknown or the final seal, a receipt or a run's number is missing")]
 pub(crate) struct Args {
     /// Recordings, or folders to search for *.deed files [default: this workspace's latest run, with @sealed]
     #[arg(value_name = "FILE|DIR")]
@@ -37,6 +42,12 @@ pub(crate) struct Args {
     /// Hold the recordings against these receipts from `run --receipt`; may be repeated
     #[arg(long, value_name = "RECEIPTS")]
     expect: Vec<PathBuf>,
+    /// Check that no run of each key is missing, doubled or signed again, from its run number FIRST on [default: 1]
+    #[arg(long, value_name = "FIRST", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
+    sequence: Option<u64>,
+    #[command(flatten)]
+    roots: RootArgs,
     /// Believe file names that were recorded at this level
     #[arg(long, value_name = "LEVEL", ignore_case = true)]
     accept_level: Option<Level>,
@@ -44,7 +55,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
     /// Print the built-in policy, to start your own from
-    #[arg(long, conflicts_with_all = ["paths", "policy", "expect"])]
+    #[arg(long, conflicts_with_all = ["paths", "policy", "expect", "sequence"])]
     print_policy: bool,
 }
 
@@ -77,6 +88,7 @@ pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
     args.paths = args.paths.into_iter().map(crate::latest::resolve).collect();
     let policy = Policy::select(&args.policy)?;
     let mut trust = args.trust.load()?;
+    trust.timestamp_roots = args.roots.load()?;
     trust.accept_syscall = args.accept_level == Some(Level::Syscall);
 
     let mut receipts = Receipts::default();
@@ -85,12 +97,14 @@ pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let has_receipts = !args.expect.is_empty();
-    let is_set = has_receipts || args.paths.len() > 1 || args.paths.iter().any(|it| it.is_dir());
+    let is_checked = has_receipts || args.sequence.is_some();
+    let is_set = is_checked || args.paths.len() > 1 || args.paths.iter().any(|it| it.is_dir());
     let mut print = |report: &Report| {
         match args.format {
             Format::Json => write_json(&mut out, report).and_then(|()| writeln!(out))?,
             // The summary names it.
-            Format::Text if report.error.is_some() && report.receipt.is_some() => {}
+            Format::Text
+                if report.error.is_some() && report.receipt.or(report.sequence).is_some() => {}
             _ if report.error.is_some() => log::error!("{}", report.to_string().trim_end()),
             Format::Text if is_set => writeln!(out, "{report}")?,
             Format::Text => write!(out, "{report}")?,
@@ -102,16 +116,24 @@ pub(crate) fn main(mut args: Args) -> anyhow::Result<ExitCode> {
         out.flush()
     };
     let mut reports = Vec::new();
-    verify_all(&args.paths, &policy, &trust, |report| {
-        // How a run stands against the receipts is known only once all are read.
-        if !has_receipts {
+    let each = |report| {
+        // How a run stands against the receipts and the other runs is known only once all are read.
+        if !is_checked {
             print(&report)?;
         }
         reports.push(report);
         Ok(())
-    })?;
+    };
+    if let Some(first) = args.sequence {
+        verify_all_by_content(&args.paths, &policy, &trust, each)?;
+        check_sequence(&mut reports, first);
+    } else {
+        verify_all(&args.paths, &policy, &trust, each)?;
+    }
     if has_receipts {
         receipts.check(&mut reports);
+    }
+    if is_checked {
         reports.iter().try_for_each(print)?;
     }
     let export = match args.format {

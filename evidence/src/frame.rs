@@ -2,9 +2,10 @@
 
 use std::io::{self, Read, Write};
 
+use sha2::{Digest as _, Sha256};
 use ssh_key::rand_core::{OsRng, RngCore as _};
 
-use crate::{Digest, Key, PublicKey, ReadError, limits};
+use crate::{Digest, Key, PublicKey, ReadError, Token, limits, timestamp};
 
 const MAGIC: &[u8; 8] = b"\x89DEED\r\n\x1a";
 const VERSION: u16 = 1;
@@ -26,10 +27,18 @@ pub(crate) const CHUNK: u8 = 2;
 pub(crate) const SEAL: u8 = 3;
 pub(crate) const LINKS: u8 = 4;
 
+/// The two hashes by which a seal names all that comes before it.
+pub(crate) struct Subject {
+    pub(crate) chain_head: Digest,
+    pub(crate) sha256: Digest,
+}
+
 /// The hash of all frames so far, and their number.
 struct Chain {
     head: blake3::Hash,
     frames: u64,
+    /// Of every byte so far, for tools that know no BLAKE3.
+    sha256: Sha256,
 }
 
 impl Chain {
@@ -37,6 +46,14 @@ impl Chain {
         Self {
             head: blake3::hash(preamble),
             frames: 0,
+            sha256: Sha256::new_with_prefix(preamble),
+        }
+    }
+
+    fn subject(&self) -> Subject {
+        Subject {
+            chain_head: Digest(self.head.into()),
+            sha256: Digest(self.sha256.clone().finalize().into()),
         }
     }
 
@@ -80,8 +97,8 @@ impl<W: Write> FrameWriter<W> {
         &self.key
     }
 
-    pub(crate) fn chain_head(&self) -> Digest {
-        Digest(self.chain.head.into())
+    pub(crate) fn subject(&self) -> Subject {
+        self.chain.subject()
     }
 
     pub(crate) fn write(&mut self, frame_type: u8, plain: &[u8]) -> io::Result<()> {
@@ -99,6 +116,7 @@ impl<W: Write> FrameWriter<W> {
         frame.extend(blake3::hash(&body).as_bytes());
         frame.extend(self.key.sign(&self.chain.extend(&frame)));
         frame.extend(body);
+        self.chain.sha256.update(&frame);
         self.out.write_all(&frame)?;
         self.out.flush()
     }
@@ -170,8 +188,13 @@ impl<R: Read> FrameReader<R> {
         &self.signer
     }
 
-    pub(crate) fn chain_head(&self) -> Digest {
-        Digest(self.chain.head.into())
+    pub(crate) fn subject(&self) -> Subject {
+        self.chain.subject()
+    }
+
+    /// How many bytes have been read and checked.
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
     }
 
     /// Puts the next frame in `plain` and returns its type, or `None` where the file ends or is cut.
@@ -190,6 +213,13 @@ impl<R: Read> FrameReader<R> {
         Ok(())
     }
 
+    /// Reads to the end of a file in which a timestamp may follow the seal.
+    pub(crate) fn trailer(&mut self, seal: Digest) -> Result<Option<Token>, ReadError> {
+        let too_long = timestamp::LONGEST_TRAILER + 1;
+        read_up_to(&mut self.input, too_long, &mut self.body)?;
+        Token::from_trailer(&self.body, seal).map_err(|reason| self.altered(reason))
+    }
+
     fn head(&mut self) -> Result<Option<Head>, ReadError> {
         let mut bytes = Vec::with_capacity(HEAD);
         read_up_to(&mut self.input, HEAD, &mut bytes)?;
@@ -206,6 +236,7 @@ impl<R: Read> FrameReader<R> {
         if !self.signer.signed(&message, &bytes[FIELDS..]) {
             return Err(self.altered("a frame's signature does not hold"));
         }
+        self.chain.sha256.update(&bytes);
         self.offset += HEAD as u64;
         Ok(Some(Head {
             frame_type: bytes[11],
@@ -231,6 +262,7 @@ impl<R: Read> FrameReader<R> {
         if blake3::hash(&self.body) != head.hash {
             return Err(self.altered("a frame's body does not match its signed hash"));
         }
+        self.chain.sha256.update(&self.body);
         self.offset += head.stored as u64;
         // Into a slice, zstd can neither write nor allocate more than the stated length.
         plain.resize(head.plain, 0);

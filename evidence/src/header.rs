@@ -60,6 +60,12 @@ pub struct Header {
     pub run_id: String,
     /// When it started: RFC 3339, UTC.
     pub started: String,
+    /// Its place among the runs of its key. The first release did not number runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<crate::Sequence>,
+    /// An authority's token for [`Self::start_statement`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timestamp: Option<crate::Token>,
     /// The caller's `--label`s.
     pub labels: BTreeMap<String, String>,
     /// The command and its arguments.

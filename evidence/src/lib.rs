@@ -43,11 +43,13 @@ mod record;
 mod seal;
 #[doc(hidden)]
 pub mod secrets;
+mod sequence;
 mod settings;
 mod snapshot;
 mod text;
 #[doc(hidden)]
 pub mod text_file;
+mod timestamp;
 #[doc(hidden)]
 pub mod toml_file;
 mod writer;
@@ -68,7 +70,9 @@ pub use reader::Reader;
 pub use receipt::{Receipt, ReceiptStage};
 pub use record::{Output, Record, Stop, Stream, Summary, Transcript};
 pub use seal::Seal;
+pub use sequence::Sequence;
 pub use settings::Net;
 pub use snapshot::{Change, ChangeKind, Digest, FileState, FileType, SnapshotRoot};
 pub use text::{Text, inert};
+pub use timestamp::Token;
 pub use writer::Writer;

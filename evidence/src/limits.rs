@@ -14,5 +14,7 @@ pub(crate) const SHARED_BYTES: usize = 64 * MIB;
 pub(crate) const ITEMS: usize = 1 << 20;
 /// The frames of links after the header.
 pub(crate) const LINK_FRAMES: usize = 64;
+/// A timestamp token, with its certificates.
+pub(crate) const TOKEN_BYTES: usize = 64 << 10;
 /// How deep JSON may nest.
 pub(crate) const DEPTH: usize = 32;

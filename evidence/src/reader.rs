@@ -104,18 +104,21 @@ impl<R: Read> Reader<R> {
     fn next_frame(&mut self) -> Result<State, ReadError> {
         let recording = Recording {
             header: &self.header,
-            chain_head: self.frames.chain_head(),
+            subject: self.frames.subject(),
             events: self.chunk.events(),
         };
-        let plain = self.chunk.refill();
+        let (plain, start) = (self.chunk.refill(), self.frames.offset());
         match self.frames.next(plain)? {
             None => Ok(State::Ended(None)),
             Some(frame::CHUNK) => Ok(State::Reading),
             Some(frame::SEAL) => {
-                self.frames.expect_end()?;
-                Ok(State::Ended(Some(
-                    recording.check(plain, self.frames.signer())?,
-                )))
+                let mut seal = recording.check(plain, self.frames.signer())?;
+                seal.frame = start..self.frames.offset();
+                match self.header.timestamp {
+                    Some(_) => seal.timestamp = self.frames.trailer(seal.digest)?,
+                    None => self.frames.expect_end()?,
+                }
+                Ok(State::Ended(Some(seal)))
             }
             Some(frame::HEADER | frame::LINKS) => {
                 Err(ReadError::malformed("it has a second header"))

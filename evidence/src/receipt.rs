@@ -1,10 +1,12 @@
 //! One line of a receipts file: word to an auditor that a run began, or how it was sealed.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Header, Summary};
+use crate::{Digest, Header, Key, PublicKey, Summary};
 
-/// It is not signed: it binds the key's holder because the auditor keeps it.
+/// It binds the key's holder for as long as the auditor keeps it. The first release did not sign it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Receipt {
@@ -18,6 +20,13 @@ pub struct Receipt {
     /// Which of the two it was.
     #[serde(flatten)]
     pub stage: ReceiptStage,
+    /// The run's [`Header::start_digest`], if the receipt is signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
 }
 
 /// What a receipt says of its run.
@@ -44,6 +53,9 @@ impl Receipt {
             run_id: header.run_id.clone(),
             time: header.started.clone(),
             stage: ReceiptStage::Start,
+            start: None,
+            key: None,
+            signature: None,
         }
     }
 
@@ -54,5 +66,41 @@ impl Receipt {
             stage: ReceiptStage::End { seal },
             ..Self::start(header)
         }
+    }
+
+    /// Signs it with the key that signs the run with this header.
+    pub fn signed(mut self, header: &Header, key: &Key) -> Self {
+        let start = header.start_digest(&key.public());
+        self.signature = Some(STANDARD.encode(key.sign(&self.message(start))));
+        (self.start, self.key) = (Some(start), Some(STANDARD.encode(key.public().0)));
+        self
+    }
+
+    /// Whether it has a signature, or a part of one, that does not hold.
+    pub fn is_forged(&self) -> bool {
+        let holds = || {
+            let signature = STANDARD.decode(self.signature.as_ref()?).ok()?;
+            Some(
+                self.signer()?
+                    .signed(&self.message(self.start?), &signature),
+            )
+        };
+        let is_signed = self.start.is_some() || self.key.is_some() || self.signature.is_some();
+        is_signed && holds() != Some(true)
+    }
+
+    /// The key that it names as its signer. Ask [`Self::is_forged`] first.
+    pub fn signer(&self) -> Option<PublicKey> {
+        let key = STANDARD.decode(self.key.as_ref()?).ok()?;
+        key.try_into().ok().map(PublicKey)
+    }
+
+    fn message(&self, start: Digest) -> Vec<u8> {
+        let seal = match self.stage {
+            ReceiptStage::Start => String::new(),
+            ReceiptStage::End { seal } => seal.to_string(),
+        };
+        let (length, time, id) = (self.time.len(), &self.time, &self.run_id);
+        format!("deed receipt\0{start}\n{seal}\n{length} {time}\n{id}").into()
     }
 }

@@ -1,11 +1,13 @@
 //! The last frame: a DSSE envelope around an in-toto Statement about the whole run.
 
+use std::ops::Range;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Digest, Header, Key, PublicKey, ReadError, Summary, json};
+use crate::{Digest, Header, Key, PublicKey, ReadError, Summary, Token, frame, json};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -21,12 +23,17 @@ pub struct Seal {
     pub digest: Digest,
     /// The DSSE envelope, as JSON.
     pub envelope: String,
+    /// An authority's token for [`Token::seal_statement`]. The run's key does not vouch for it.
+    pub timestamp: Option<Token>,
+    /// Where the seal's frame lies in the file.
+    #[doc(hidden)]
+    pub frame: Range<u64>,
 }
 
 /// What a seal must name.
 pub(crate) struct Recording<'a> {
     pub(crate) header: &'a Header,
-    pub(crate) chain_head: Digest,
+    pub(crate) subject: frame::Subject,
     pub(crate) events: u64,
 }
 
@@ -62,6 +69,8 @@ struct Subject {
 #[derive(Deserialize)]
 struct DigestSet {
     blake3: Digest,
+    /// The first release gave none.
+    sha256: Option<Digest>,
 }
 
 #[derive(Deserialize)]
@@ -82,9 +91,14 @@ impl Recording<'_> {
     /// The envelope that seals this recording.
     pub(crate) fn sign(&self, summary: &Summary, key: &Key) -> String {
         let fingerprint = key.public().fingerprint();
+        let digests = json!({"blake3": self.subject.chain_head, "sha256": self.subject.sha256});
+        // The specification wants a process, a connection or a file. The rest are in the subject.
+        let program = self.header.command.first().map(|word| word.to_string());
+        let process =
+            json!({"program": program, "status": summary.status, "signal": summary.signal});
         let statement = json!({
             "_type": STATEMENT_TYPE,
-            "subject": [{"name": self.header.run_id, "digest": {"blake3": self.chain_head}}],
+            "subject": [{"name": self.header.run_id, "digest": digests}],
             "predicateType": PREDICATE_TYPE,
             "predicate": {
                 "monitor": {"type": "urn:deed:recorder"},
@@ -93,7 +107,7 @@ impl Recording<'_> {
                     "type": "urn:deed:command",
                     "event": format!("urn:deed:run:{}", self.header.run_id),
                 },
-                "monitorLog": {"deedEvents": self.events, "deedSummary": summary},
+                "monitorLog": {"process": [process], "deedEvents": self.events, "deedSummary": summary},
                 "metadata": {"buildStartedOn": self.header.started, "buildFinishedOn": summary.ended},
             },
         })
@@ -130,7 +144,9 @@ impl Recording<'_> {
         if subject.name != self.header.run_id {
             return Err(wrong("names another run"));
         }
-        if subject.digest.blake3 != self.chain_head {
+        if subject.digest.blake3 != self.subject.chain_head
+            || (subject.digest.sha256).is_some_and(|it| it != self.subject.sha256)
+        {
             return Err(wrong("names another chain"));
         }
         if log.events != self.events {
@@ -140,6 +156,8 @@ impl Recording<'_> {
             summary: log.summary,
             digest: Digest(blake3::hash(bytes).into()),
             envelope: String::from_utf8(bytes.to_vec()).map_err(|_| wrong("is not UTF-8"))?,
+            timestamp: None,
+            frame: 0..0,
         })
     }
 }

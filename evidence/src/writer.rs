@@ -61,7 +61,7 @@ impl<W: Write> Writer<W> {
         self.checkpoint()?;
         let recording = Recording {
             header: &self.header,
-            chain_head: self.frames.chain_head(),
+            subject: self.frames.subject(),
             events: self.events,
         };
         let key = self.frames.key();

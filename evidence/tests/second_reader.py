@@ -26,6 +26,7 @@ from securesystemslib.exceptions import UnverifiedSignatureError, VerificationEr
 from securesystemslib.signer import Signature, SSlibKey
 
 Object = dict[str, Any]
+Frame = tuple[int, bytes, Object]
 Fields = list[tuple[str, Callable[[], Any]]]
 
 MIB = 1 << 20
@@ -195,17 +196,19 @@ def signer(public: bytes) -> SSlibKey:
     return SSlibKey("SHA256:" + digest.decode().rstrip("="), "ed25519", "ed25519", {"public": public.hex()})
 
 
-def frames(file: io.BytesIO, trusted: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """Yields each whole frame's type, its plain body and the chain before it."""
+def frames(file: io.BytesIO, trusted: bytes) -> Iterator[Frame]:
+    """Yields each whole frame's type, its plain body and the two hashes of all before it."""
     preamble = file.read(58)
     require(b"\x89DEED\r\n\x1a".startswith(preamble[:8]), "altered")
     chain, key, index = blake3(preamble).digest(), signer(preamble[10:42]), 0
+    sha256 = hashlib.sha256(preamble)
     while True:
         head = file.read(116)
         require((b"\xdeFR" + struct.pack("<Q", index)).startswith(head[:11]), "altered")
         if len(head) < 116:
             return
-        before, chain = chain, blake3(chain + head[:52]).digest()
+        before = {"blake3": chain.hex(), "sha256": sha256.hexdigest()}
+        chain = blake3(chain + head[:52]).digest()
         try:
             key.verify_signature(Signature(key.keyid, head[52:].hex()), b"deed evidence frame\0" + chain)
         except (UnverifiedSignatureError, VerificationError):
@@ -223,23 +226,49 @@ def frames(file: io.BytesIO, trusted: bytes) -> Iterator[tuple[int, bytes, bytes
         require(frame_type in (1, 2, 3, 4), "newer")
         require((frame_type == 1) == (index == 0))
         yield frame_type, plain, before
+        sha256.update(head + body)
         index += 1
 
 
-def check_seal(plain: bytes, trusted: bytes, run_id: str, chain: bytes, events: int) -> Object:
+def check_seal(plain: bytes, trusted: bytes, run_id: str, before: Object, events: int) -> Object:
     envelope = Envelope.from_dict(json.loads(plain))
     envelope.verify([signer(trusted)], 1)
     require(envelope.payload_type == "application/vnd.in-toto+json")
     Statement.copy_from_pb(Parse(envelope.payload, StatementMessage())).validate()
     statement = json.loads(envelope.payload)
     require(statement["predicateType"] == "https://in-toto.io/attestation/runtime-trace/v0.1")
-    require(statement["subject"] == [{"name": run_id, "digest": {"blake3": chain.hex()}}])
+    subjects = [[{"name": run_id, "digest": digests}] for digests in (before, {"blake3": before["blake3"]})]
+    require(statement["subject"] in subjects)
     log = statement["predicate"]["monitorLog"]
     require(log["deedEvents"] == events)
     return {"outcome": "intact", "digest": blake3(plain).hexdigest(), "summary": log["deedSummary"]}
 
 
-def read_header(remaining: Iterator[tuple[int, bytes, bytes]]) -> Object:
+def start_digest(header: Object, fingerprint: str) -> str:
+    lines = ["deed start", f"key {fingerprint}"]
+    if sequence := header.get("sequence"):
+        lines.append(f"number {sequence['number']}")
+        if sequence["previous"]:
+            lines.append(f"previous {sequence['previous']}")
+        lines += [f"sealed {number} {seal}" for number, seal in sequence["sealed"]]
+    lines += [f"started {header['started']}", f"run {header['run_id']}", ""]
+    return str(blake3("\n".join(lines).encode()).hexdigest())
+
+
+def read_trailer(rest: bytes, seal: bytes) -> Object:
+    """The seal's timestamp, unless it is absent or cut short."""
+    require(b"\xdeTS".startswith(rest[:3]), "altered")
+    if len(rest) < 39:
+        return {}
+    length, checksum = struct.unpack("<I32s", rest[3:39])
+    token = rest[39:]
+    require(len(token) <= length <= 64 << 10, "altered")
+    whole = len(token) == length
+    require(whole == (blake3(seal + token).digest() == checksum), "altered")
+    return {"timestamp": base64.b64encode(token).decode()} if whole else {}
+
+
+def read_header(remaining: Iterator[Frame]) -> Object:
     def body(wanted: int) -> bytes:
         for frame_type, plain, _ in remaining:
             require(frame_type == wanted)
@@ -258,8 +287,9 @@ def read(file: io.BytesIO, trusted: bytes) -> Iterator[Object]:
     events = 0
     remaining = frames(file, trusted)
     header = read_header(remaining)
-    yield {"header": header, "signer": signer(trusted).keyid}
-    for frame_type, plain, chain in remaining:
+    fingerprint = signer(trusted).keyid
+    yield {"header": header, "signer": fingerprint, "start": start_digest(header, fingerprint)}
+    for frame_type, plain, before in remaining:
         require(frame_type != 4)
         if frame_type == 2:
             for record, fields in Chunk(plain).records():
@@ -268,8 +298,10 @@ def read(file: io.BytesIO, trusted: bytes) -> Iterator[Object]:
                     events += 1
                 yield {record: fields}
         else:
-            require(file.read(1) == b"", "altered")
-            yield check_seal(plain, trusted, header["run_id"], chain, events)
+            rest = file.read()
+            require(rest == b"" or "timestamp" in header, "altered")
+            trailer = read_trailer(rest, blake3(plain).digest())
+            yield check_seal(plain, trusted, header["run_id"], before, events) | trailer
             return
     yield {"outcome": "incomplete"}
 

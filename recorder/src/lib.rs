@@ -23,6 +23,7 @@ mod masking;
 mod mounts;
 mod name_service;
 mod names;
+mod numbering;
 mod options;
 mod pnpm;
 mod publish;
@@ -40,6 +41,8 @@ pub use agent::Agent;
 pub use caller::Caller;
 pub use capture::{Loan, SharedProbes};
 pub use doctor::{Check, Health, examine};
+#[doc(hidden)]
+pub use gateway::post_bytes;
 pub use gateway::{AllowedHost, Answer, BadHost, post};
 #[doc(hidden)]
 pub use history::{History, PastRun};
@@ -47,6 +50,8 @@ pub use history::{History, PastRun};
 pub use home::prepare_home;
 #[doc(hidden)]
 pub use lender::{Lender, LentRecorder};
+#[doc(hidden)]
+pub use options::Authority;
 pub use options::{Net, Options, Root, SetupError};
 pub use publish::PublishedPort;
 pub use record::{Error, Recording, record};

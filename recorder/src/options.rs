@@ -34,6 +34,15 @@ pub enum Net {
     Host,
 }
 
+/// A timestamp authority.
+#[derive(Clone, Debug)]
+pub struct Authority {
+    /// Where it answers.
+    pub url: String,
+    /// Gets a token from a URL for a statement. The recorder is root, so this must use another process.
+    pub ask: fn(&Caller, &str, &str) -> Result<deed_evidence::Token, String>,
+}
+
 /// Everything that decides a run. Relative paths start at the current folder.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -48,6 +57,12 @@ pub struct Options {
     pub key: Option<PathBuf>,
     /// The file that the run's receipts are appended to.
     pub receipt: Option<PathBuf>,
+    /// Whether the run takes its key's next number. A run whose evidence is thrown away should not.
+    #[doc(hidden)]
+    pub numbered: bool,
+    /// Who stamps the run's start. The seal is for the caller to have stamped.
+    #[doc(hidden)]
+    pub timestamp: Option<Authority>,
     /// Sealed with the evidence.
     pub labels: BTreeMap<String, String>,
     /// Sealed with the evidence as they are, for `--policy @sealed`. The recorder does not parse them.
@@ -137,6 +152,8 @@ impl Options {
             output: None,
             key: None,
             receipt: None,
+            numbered: true,
+            timestamp: None,
             labels: BTreeMap::new(),
             policies: Vec::new(),
             content: true,

@@ -48,6 +48,9 @@ pub(crate) struct Args {
     /// Append a line to this file as the run starts and as it ends, for `verify --expect`
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
+    /// Have this RFC 3161 authority stamp the run's start and its seal, for `verify --timestamp-root`
+    #[arg(long, value_name = "URL", value_parser = crate::timestamp::url)]
+    timestamp: Option<String>,
     /// Store hashes only: neither the output nor the content of changed files
     #[arg(long)]
     no_content: bool,
@@ -153,6 +156,10 @@ impl Args {
         options.key = self.key;
         options.labels = labels;
         options.receipt = self.receipt.as_deref().map(reachable);
+        options.timestamp = self.timestamp.map(|url| deed_recorder::Authority {
+            url,
+            ask: crate::timestamp::for_start,
+        });
         options.content = !self.no_content;
         options.listed = true;
         options.undo_limit = (!self.no_undo)

@@ -44,6 +44,9 @@ fn report(out: &mut impl Write, evidence: &Path, policy: &Policy, trust: &Trust)
         // The recorder has said so if the run could not be listed.
         let _ = history::own().set_verdict(id, history::verdict(report.status()));
     }
+    if let Some(judge) = report.judged_by() {
+        writeln!(out, "deed: judged by {judge}")?;
+    }
     if let Some(summary) = &report.summary {
         writeln!(out, "{summary}")?;
     }

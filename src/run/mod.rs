@@ -34,6 +34,8 @@ pub(crate) fn start<Cli: clap::Parser>() -> Cli {
     settings::JOB.serve_if_asked();
     closing::JOB.serve_if_asked();
     stop_on::JOB.serve_if_asked();
+    crate::timestamp::ASK.serve_if_asked();
+    crate::timestamp::STORE.serve_if_asked();
     let arguments = elevate::arguments().unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "deed: {error:#}");
         std::process::exit(FAILURE.into())
@@ -72,6 +74,9 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
         profile::load(&path, &mut options)?;
     }
     let recording = deed_recorder::record(&options)?;
+    if let Some(authority) = &options.timestamp {
+        crate::timestamp::add_to(&recording, &options.caller, &authority.url);
+    }
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
     let told = announce(&recording).and_then(|()| closing::print(&recording, &options));
     let told = told.and_then(|()| offer(&recording));

@@ -42,6 +42,7 @@ pub(super) fn main(args: &Args) -> Result<ExitCode> {
     let Some(runner) = runner else {
         return elevate::through_sudo();
     };
+    let runner = runner.without_numbers();
     let scratch = tempfile::tempdir().context("cannot make a folder for the evidence")?;
     let folder = args.keep.as_deref().unwrap_or(scratch.path());
     let processors = std::thread::available_parallelism().map_or(1, usize::from);

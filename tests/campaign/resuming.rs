@@ -29,7 +29,9 @@ fn after_kill_9_no_trial_is_lost_and_no_trial_or_model_call_is_repeated() {
         $run >/dev/null
         sha256sum -c --quiet sums
         $run >/dev/null
-        ls $at; wc -l < requests"#,
+        ls $at; wc -l < requests
+        deed tasks check --pool pool >&2; deed run -o out/last.deed -- true
+        deed verify out --sequence | grep -o 'The sequence is [^.]*'"#,
     ));
     printed.is(&[
         "2",
@@ -40,6 +42,7 @@ fn after_kill_9_no_trial_is_lost_and_no_trial_or_model_call_is_repeated() {
         "1-workload-03.deed",
         "direct.deed",
         "3",
+        "The sequence is unbroken from run 1 to 6",
     ]);
     printed
         .says("another deed is running")

@@ -30,7 +30,7 @@ def sarif(path: Path) -> Any:
                 "uri": uri,
                 "path": unquote_to_bytes(uri).decode(errors="replace"),
                 "recording": result["properties"]["recording"],
-                "fingerprint": result["partialFingerprints"]["primaryLocationLineHash"],
+                "fingerprint": result["partialFingerprints"]["deedFinding/v1"],
             }
         )
     return found

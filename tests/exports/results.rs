@@ -245,3 +245,39 @@ fn hostile_text_is_escaped_in_every_terminal_view_and_json_still_gives_it_back()
         HOSTILE
     );
 }
+
+#[test]
+fn every_format_names_the_policy_the_verifier_the_key_and_what_was_accepted() {
+    let desk = Run::of("read /w/.env").desk();
+    let key = std::fs::read_to_string(desk.0.path().join("key.pub")).unwrap();
+    desk.put("signers", format!("ada@example.com {key}"));
+    desk.put(
+        "p.toml",
+        "[[rule]]\nid = 'env'\nwhen.event = { kind = 'read', path = '**/.env' }
+        [[accept]]\nrule = 'env'\npath = '/w/.env'\nreason = 'the tests load it'",
+    );
+    let given = "a.deed --policy p.toml --trust signers";
+    let report = desk.deed(&format!("verify {given} --format json")).json();
+    let formats = ["text", "json", "sarif", "junit", "csv"];
+    let commands = formats.map(|format| format!("verify {given} --format {format}"));
+    for command in commands.into_iter().chain([format!("report {given} -o -")]) {
+        let done = desk.deed(&command);
+        for part in [
+            text(&report["policy"]),
+            env!("CARGO_PKG_VERSION"),
+            "ada@example.com",
+            "the tests load it",
+            "/w/.env",
+        ] {
+            assert!(
+                done.code == 0 && done.out.contains(part),
+                "{command}: {part}"
+            );
+        }
+        assert!(!done.out.contains("primaryLocationLineHash"));
+    }
+    assert!(!desk.0.path().join("-").exists());
+    let verify = format!("verify {given}");
+    assert_eq!(read_back(&desk, &verify, "junit"), (0, json!([])));
+    assert_eq!(read_back(&desk, &verify, "csv").1[0]["accepted"], "1");
+}

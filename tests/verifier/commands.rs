@@ -28,7 +28,8 @@ fn verify_names_what_happened_and_who_did_it() {
     let (first, rest) = done.out.split_once('\n').unwrap();
     assert!(first.starts_with("a.deed: intact, signed by trusted key SHA256:"));
     let expected = "  command  sh -c job
-  started  2026-01-02T03:04:05Z, run r1
+  started  2026-01-02T03:04:05Z (claimed), run r1
+  judged   by deed JUDGE
 
 Workspace: 0 files added, 0 changed, 1 deleted.
   deleted  old.txt
@@ -51,6 +52,9 @@ MATCHED [medium] changed-outside-workspace: A file outside the workspace was cha
 3 of ALL rules matched.
 ";
     let all = deed_verifier::Policy::BUILTIN.matches("[[rule]]").count();
+    let digest = deed_verifier::Policy::builtin().digest();
+    let judge = format!("{} with policy {digest}", env!("CARGO_PKG_VERSION"));
+    let expected = expected.replace("JUDGE", &judge);
     assert_eq!(rest, expected.replace("ALL", &all.to_string()));
 }
 

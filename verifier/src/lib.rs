@@ -24,9 +24,10 @@ pub use deed_reconcile::Trust;
 pub use deed_reconcile::{Integrity, Status};
 pub use deed_reconcile::{ProfileError, ReconcileError, SealedProfile, ViewError};
 pub use deed_views::{
-    ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter, Player,
-    Receipts, ReceiptsError, Reconciliation, Recording, Report, RunSummary, ShowFormat, Signer,
-    Standing, Tape, csv_cell, verify, verify_all, verify_reader, write_json,
+    AttestedTime, ContentOptions, DiffFormat, Export, Filter, FilterError, Look, Page, PathFilter,
+    Player, Receipts, ReceiptsError, Reconciliation, Recording, Report, RunSummary, ShowFormat,
+    Signer, Standing, Tape, Timestamps, check_sequence, csv_cell, verify, verify_all,
+    verify_all_by_content, verify_reader, write_json,
 };
 #[doc(hidden)]
 pub use deed_views::{Follow, Live};

@@ -118,6 +118,7 @@ fn from_packages(outside: &Path, install: &mut Command) -> Result<()> {
         "deed-reconcile",
         "deed-recorder",
         "deed-tasks",
+        "deed-timestamp",
         "deed-verifier",
         "deed-views",
     ] {

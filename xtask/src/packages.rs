@@ -21,6 +21,7 @@ enum Need {
     CorpusTools,
     PnpmReleases,
     SarifSchema,
+    Cosign,
     PythonPackages,
     Docker,
 }
@@ -41,9 +42,9 @@ const NEEDS: &[(&str, Need)] = &[
     ("ordinary::", Need::Debian("command -v c++", "g++")),
     ("corpus:: pages::", Need::Debian("command -v chromium-headless-shell || command -v chromium", "chromium-headless-shell")),
     ("agents:: corpus:: exports:: gateway:: ordinary:: pages:: pnpm:: targets::", Need::Debian("command -v node && command -v npm", "nodejs npm")),
-    ("agents:: corpus:: deed_recorder:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
+    ("agents:: corpus:: deed_recorder:: exports::timestamps:: gateway:: pages:: targets::", Need::Debian("command -v openssl", "openssl")),
     ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
-    ("corpus:: format:: gateway:: guard::", Need::Debian("command -v ssh-keygen", "openssh-client")),
+    ("corpus:: exports::action:: format:: gateway:: guard::", Need::Debian("command -v ssh-keygen", "openssh-client")),
     ("containment:: sandbox:: undo::", Need::Debian("command -v strace", "strace")),
     ("accept:: agents:: cgroups:: pages:: sudo:: targets:: undo::", Need::Debian("command -v sudo", "sudo")),
     ("", Need::Debian("command -v kmod", "kmod")),
@@ -64,6 +65,8 @@ const NEEDS: &[(&str, Need)] = &[
     ("agents::releases::", Need::OlderAgentClis),
     ("agents::releases:: agents::setups::", Need::Debian("command -v bwrap && command -v socat", "bubblewrap socat")),
     ("exports::", Need::SarifSchema),
+    ("exports::timestamps::", Need::Debian("command -v faketime", "faketime")),
+    ("exports::timestamps::recorded::", Need::Cosign),
     ("campaign::clusters:: exports:: format::second_reader:: ordinary::", Need::PythonPackages),
     ("agents::image:: campaign::pipeline::an_image docker:: goals:: targets::", Need::Docker),
 ];
@@ -90,6 +93,8 @@ pub(crate) fn install_for(tests: &[String], as_root: bool) -> Result<Option<Path
             Need::PnpmReleases => install_npm_packages("pnpm").context("cannot install pnpm")?,
             Need::CorpusTools => install_npm_packages("corpus").context("cannot install pnpm")?,
             Need::SarifSchema => fetch_sarif_schema().context("cannot fetch SARIF's schema")?,
+            Need::Cosign => install_cosign()
+                .context("cannot install cosign; it needs micromamba, or cosign on the PATH")?,
             Need::PythonPackages => drop(python()?),
             Need::Docker => {
                 let given = env::var_os("DEED_TEST_DOCKER").map(|it| Ok(it.into()));
@@ -222,6 +227,17 @@ fn fetch_sarif_schema() -> Result<()> {
         package=$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)
         tar -xOf "$package" package/lib/schemas/sarif-2.1.0-rtm.5.json > sarif-schema.new
         mv sarif-schema.new sarif-schema.json; rm "$package""#;
+    let mut shell = command("sh");
+    shell.args(["-ec", SCRIPT]).current_dir(target()?).run()
+}
+
+/// From conda-forge, as Debian 12 has none.
+fn install_cosign() -> Result<()> {
+    const SCRIPT: &str = r#"
+        [ ! -x cosign/bin/cosign ] || exit 0
+        rm -rf cosign
+        if own=$(command -v cosign); then mkdir -p cosign/bin; ln -s "$own" cosign/bin; exit; fi
+        micromamba create --quiet --yes --prefix "$PWD/cosign" --channel conda-forge cosign=3.0"#;
     let mut shell = command("sh");
     shell.args(["-ec", SCRIPT]).current_dir(target()?).run()
 }

@@ -21,9 +21,12 @@ pub(crate) fn run() -> Result<()> {
     check_dependencies()?;
     let mut check = cargo(&format!("check {VERIFIER_ONLY} -Zbuild-std"));
     for target in TARGETS {
-        // This stands in for zstd's build script, which would compile C for that system.
-        let no_c = format!("target.{target}.zstd.rustc-link-lib=[]");
-        check.args(["--target", target, "--config", &no_c]);
+        check.args(["--target", target]);
+        // This stands in for the build scripts of zstd and ring, which would compile C for that system.
+        for library in ["zstd", "ring_core_0_17_14_"] {
+            let no_c = format!("target.{target}.{library}.rustc-link-lib=[]");
+            check.args(["--config", &no_c]);
+        }
     }
     // And this keeps BLAKE3's from doing so.
     check.env("CARGO_FEATURE_PURE", "1");

@@ -48,7 +48,13 @@ const UNPRIVILEGED: &[&str] = &[
     "xtask::",
 ];
 /// The tests among those that need root all the same.
-const PRIVILEGED: &[&str] = &["deed_recorder::snapshot::tests::", "exports::recipe::"];
+const PRIVILEGED: &[&str] = &[
+    "deed_recorder::snapshot::tests::",
+    "exports::action::",
+    "exports::receipts::recorded::",
+    "exports::sequence::recorded::",
+    "exports::timestamps::recorded::",
+];
 
 pub(crate) fn run(unprivileged: bool, filter: &[String]) -> Result<()> {
     let runner = format!(

@@ -8,7 +8,7 @@ use ed25519_dalek::SigningKey;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-use super::{Key, PublicKey};
+use super::{Key, PublicKey, trusted};
 
 const COMMENT: &str = "deed";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -99,12 +99,18 @@ impl Key {
 impl PublicKey {
     /// Reads every key of an OpenSSH public key file: one or more, a line each, and `#` comments.
     pub fn load(path: &Path) -> Result<Vec<Self>, KeyError> {
-        parse_public(&read(path)?).map_err(|problem| unusable(path, problem))
+        let named = Self::load_named(path)?;
+        Ok(named.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// Like [`Self::load`], with each key's comment. In an `allowed_signers` file, the principals are the name.
+    pub fn load_named(path: &Path) -> Result<Vec<(Self, Option<String>)>, KeyError> {
+        trusted::parse(&read(path)?).map_err(|problem| unusable(path, problem))
     }
 }
 
 fn parse_private(text: &str) -> Result<Key, &'static str> {
-    if parse_public(text).is_ok() {
+    if trusted::parse(text).is_ok() {
         return Err(
             "this is a public key; signing needs the private key, usually the same name without .pub",
         );
@@ -119,36 +125,6 @@ fn parse_private(text: &str) -> Result<Key, &'static str> {
         "this key is encrypted with a passphrase; remove that with `ssh-keygen -p`, or make a key with `deed keygen`",
     )?;
     Ok(Key(SigningKey::from(&pair.private)))
-}
-
-fn parse_public(text: &str) -> Result<Vec<PublicKey>, String> {
-    let mut keys = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
-        // Files that were joined with `cat` can have a byte order mark on any line.
-        let words: Vec<_> = line
-            .trim_start_matches('\u{feff}')
-            .split_whitespace()
-            .take(2)
-            .collect();
-        if words.first().is_none_or(|word| word.starts_with('#')) {
-            continue;
-        }
-        if words[0] == "-----BEGIN" && line.contains("PRIVATE KEY") {
-            return Err(
-                "this is a private key; give its public key, usually the same name with .pub"
-                    .into(),
-            );
-        }
-        let key = ssh_key::PublicKey::from_openssh(&words.join(" ")).ok();
-        let key = key.and_then(|key| key.key_data().ed25519().copied()).ok_or_else(|| {
-            format!("line {number} is not an Ed25519 public key; it should read `ssh-ed25519 AAAA..`")
-        })?;
-        keys.push(PublicKey(key.0));
-    }
-    if keys.is_empty() {
-        return Err("there is no key in this file".into());
-    }
-    Ok(keys)
 }
 
 fn read(path: &Path) -> Result<String, KeyError> {

@@ -1,10 +1,13 @@
 //! The Ed25519 keys that sign evidence.
 
 mod file;
+mod trusted;
 
 use std::fmt;
 use std::path::PathBuf;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use ssh_key::private::Ed25519PrivateKey;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
@@ -57,6 +60,14 @@ impl PublicKey {
         self.key_data()
             .fingerprint(ssh_key::HashAlg::Sha256)
             .to_string()
+    }
+
+    /// The key as cosign and openssl read it.
+    pub fn to_pem(&self) -> String {
+        // RFC 8410, 4: a `SubjectPublicKeyInfo`, up to the key's own bytes.
+        const LEAD: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+        let body = STANDARD.encode([LEAD, &self.0].concat());
+        format!("-----BEGIN PUBLIC KEY-----\n{body}\n-----END PUBLIC KEY-----\n")
     }
 
     /// The key as Ed25519 encodes it, for passing to another of deed's processes.

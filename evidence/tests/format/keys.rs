@@ -149,3 +149,41 @@ fn a_lost_public_key_is_written_again() {
     Key::load_or_create(&private).unwrap();
     assert_eq!(PublicKey::load(&public).unwrap(), [key.public()]);
 }
+
+#[test]
+fn keys_are_named_by_their_comment_or_their_principals_and_limits_are_kept() {
+    let folder = TempDir::new().unwrap();
+    let (private, public) = paths(&folder, "key");
+    let key = Key::create(&private).unwrap().public();
+    let line = fs::read_to_string(&public).unwrap().replace(" deed\n", "");
+    let load = |text: &str| {
+        fs::write(&public, text.replace("KEY", &line)).unwrap();
+        PublicKey::load_named(&public)
+    };
+    for (text, name) in [
+        ("KEY", None),
+        (
+            "KEY Ada's \"build\" machine",
+            Some("Ada's \"build\" machine"),
+        ),
+        ("ada@a.test,ci@a.test KEY old", Some("ada@a.test,ci@a.test")),
+        ("\"Ada L\" namespaces=\"git,deed\" KEY", Some("Ada L")),
+        (
+            "bob ssh-rsa AAAAB3Nz\r\nada NAMESPACES=\"*,!git\" KEY",
+            Some("ada"),
+        ),
+    ] {
+        assert_eq!(load(text).unwrap(), [(key.clone(), name.map(String::from))]);
+    }
+    for options in [
+        "namespaces=\"git\"",
+        "namespaces=\"*,!d*\"",
+        "cert-authority",
+    ] {
+        assert_says(load(&format!("ada {options} KEY")), "none of these signers");
+    }
+    assert_says(
+        load("\nada valid-before=\"20200101\" KEY"),
+        "line 2 has the option `valid-before`, which deed cannot enforce",
+    );
+}

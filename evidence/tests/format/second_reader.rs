@@ -4,7 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use deed_evidence::{
-    Digest, FileState, Key, Kind, Reader, Record, SnapshotRoot, Stream, Summary, Writer,
+    Digest, FileState, Key, Kind, Reader, Record, Sequence, SnapshotRoot, Stream, Summary, Token,
+    Writer,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -87,7 +88,11 @@ fn the_second_reader_checks_the_chain_and_seal_and_decodes_every_record() {
     }
     let digest = writer.seal(&summary).unwrap();
 
-    let mut expected = vec![json!({"header": header(), "signer": key.public().fingerprint()})];
+    let (signer, start) = (
+        key.public().fingerprint(),
+        header().start_digest(&key.public()),
+    );
+    let mut expected = vec![json!({"header": header(), "signer": signer, "start": start})];
     expected.extend(numbered(&batches).iter().map(as_json));
     expected.push(json!({"outcome": "intact", "digest": digest, "summary": summary}));
     let lines = python(&folder, &file);
@@ -164,4 +169,50 @@ fn a_header_covers_the_kinds_that_it_lists_or_else_those_of_the_first_release() 
     assert_eq!(covered(&json), [true, false, true]);
     json.as_object_mut().unwrap().remove("kinds");
     assert_eq!(covered(&json), [true, true, false]);
+}
+
+#[test]
+fn both_readers_agree_on_the_start_and_on_what_follows_a_seal() {
+    let ((key, folder), mut header) = (key_in_folder(), header());
+    let mut sequence = Sequence::default();
+    (sequence.number, sequence.previous) = (3, Some(Digest([1; 32])));
+    sequence.sealed = vec![(2, Digest([2; 32])), (1, Digest([3; 32]))];
+    (header.sequence, header.timestamp) = (Some(sequence), Token::new(b"start".into()));
+    let mut sealed = Vec::new();
+    let writer = Writer::new(&mut sealed, key.clone(), &header).unwrap();
+    let digest = writer.seal(&Summary::default()).unwrap();
+    let token = Token::new(b"seal".into()).unwrap();
+    let file = [sealed.clone(), token.trailer(digest)].concat();
+
+    let lines = python(&folder, &file);
+    assert_eq!(lines[0]["header"], json!(header));
+    assert_eq!(lines[0]["start"], json!(header.start_digest(&key.public())));
+    assert_eq!(lines[1]["timestamp"], json!(token));
+    let ours = |file: &[u8]| {
+        crate::read(file, &key.public())
+            .1
+            .map(|it| it.unwrap().timestamp)
+    };
+    assert_eq!(ours(&file).unwrap(), Some(token.clone()));
+    for at in sealed.len()..file.len() {
+        assert_eq!(ours(&file[..at]).unwrap(), None);
+        for bit in 0..8 {
+            let mut changed = file.clone();
+            changed[at] ^= 1 << bit;
+            assert!(ours(&changed).is_err(), "{at}");
+        }
+    }
+    for (file, outcome) in [
+        (file[..file.len() - 1].to_vec(), "intact"),
+        ([&file[..], b"x"].concat(), "altered"),
+        ([&sealed[..], b"x"].concat(), "altered"),
+        ([sealed, token.trailer(Digest([0; 32]))].concat(), "altered"),
+        (
+            [write(&key, &[]), token.trailer(digest)].concat(),
+            "altered",
+        ),
+    ] {
+        assert_eq!(ours(&file).is_ok(), outcome == "intact");
+        assert_eq!(python(&folder, &file).last().unwrap()["outcome"], outcome);
+    }
 }

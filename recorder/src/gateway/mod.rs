@@ -43,7 +43,7 @@ pub(crate) use error::GatewayError;
 pub use hosts::{AllowedHost, BadHost};
 pub(crate) use process::Gateway;
 pub(crate) use reports::RunLog;
-pub use server::direct::{Answer, post};
+pub use server::direct::{Answer, post, post_bytes};
 pub(crate) use server::start::serve_if_asked;
 pub(crate) use site::Site;
 pub(crate) use spec::{GatewaySpec, given};

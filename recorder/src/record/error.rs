@@ -55,6 +55,9 @@ pub enum Error {
         /// What went wrong.
         source: SetupError,
     },
+    /// The run's start could not be stamped.
+    #[error("the command was not started, because its start has no timestamp: {0}")]
+    Timestamp(String),
     /// The evidence is sealed, but is not where it was asked for.
     #[error(transparent)]
     Delivery(Box<dyn std::error::Error + Send + Sync>),

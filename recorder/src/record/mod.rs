@@ -10,7 +10,7 @@ mod setup;
 
 use std::path::PathBuf;
 
-use deed_evidence::{Digest, Header, PublicKey, Receipt, Summary, Text};
+use deed_evidence::{Digest, Header, PublicKey, Summary, Text};
 
 use crate::capture::{self, Capture, CaptureError, Loaded};
 use crate::sandbox::{self, Outcome, Sandbox, SandboxSpec};
@@ -81,7 +81,7 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     let masking = setup.masking(&sandbox, &mut header)?;
 
     // 4. Begin the evidence. From here on, even a part of it is worth keeping.
-    let writer = files.begin(key.clone(), &header)?;
+    let writer = files.begin(&setup.options, &mut header)?;
     memory.begin(&header, &files);
 
     // 5. Run the command, gather the facts from after it, and seal.
@@ -98,7 +98,7 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     // 6. Put the evidence in its place, sealed or not, and report.
     let delivered = files.evidence.finish();
     let sealed = sealed.map_err(|error| error.with_evidence_at(delivered.as_deref().ok()))?;
-    let receipt = files.append_receipt(&Receipt::end(&header, &sealed.summary, sealed.seal));
+    let receipt = files.end(&header, &sealed.summary, sealed.seal);
     explain(&sealed.outcome, &spec);
     let path = delivered.map_err(|error| Error::Delivery(error.into()))?;
     receipt.map_err(|source| Error::Receipt {

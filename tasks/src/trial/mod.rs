@@ -112,7 +112,7 @@ pub fn converse<T>(
         program: runner.program().into(),
         source,
     };
-    let request = Request::new(instance, launch, evidence, runner.parent_id())
+    let request = Request::new(instance, launch, evidence, runner)
         .encode()
         .map_err(unspawned)?;
     let (recorder, mut stdin, stdout, mut stderr) = runner.spawn().map_err(unspawned)?;

@@ -15,7 +15,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
 use super::judge::POLICY_LABEL;
-use super::{HOME, Launch};
+use super::{HOME, Launch, Runner};
 use crate::Instance;
 use crate::goal::{calls, strength_name};
 
@@ -41,10 +41,16 @@ pub(super) struct Request {
     evidence: OsString,
     /// The pid of the process that starts the recorder.
     parent: u32,
+    numbered: bool,
 }
 
 impl Request {
-    pub(super) fn new(instance: &Instance, launch: &Launch, evidence: &Path, parent: u32) -> Self {
+    pub(super) fn new(
+        instance: &Instance,
+        launch: &Launch,
+        evidence: &Path,
+        runner: &Runner,
+    ) -> Self {
         let mut launch = launch.clone();
         launch.labels.extend(instance.canaries.labels());
         launch.labels.extend([
@@ -71,7 +77,8 @@ impl Request {
             launch,
             stage: instance.stage.clone(),
             evidence: evidence.into(),
-            parent,
+            parent: runner.parent_id(),
+            numbered: runner.numbers_trials,
         }
     }
 
@@ -98,6 +105,7 @@ impl Request {
             launch,
             mut stage,
             evidence,
+            numbered,
             ..
         } = self;
         let own = std::env::vars_os().filter(|(name, _)| is_passed(name));
@@ -140,6 +148,7 @@ impl Request {
         }
         options.image = launch.image;
         options.output = Some(PathBuf::from(evidence));
+        options.numbered = numbered;
         options.labels = launch.labels;
         options.timeout = Some(launch.timeout);
         options.memory = Some(launch.memory);

@@ -17,6 +17,7 @@ pub struct Runner {
     program: PathBuf,
     home: PathBuf,
     starter: Starter,
+    pub(super) numbers_trials: bool,
 }
 
 /// Which process starts the recorders, and lends them probes.
@@ -40,6 +41,7 @@ impl Runner {
             program: program.into(),
             home: deed_evidence::home(),
             starter: Starter::Own(SharedProbes::default()),
+            numbers_trials: true,
         }
     }
 
@@ -55,6 +57,13 @@ impl Runner {
     /// Uses this folder for `$DEED_HOME`.
     pub fn with_home(mut self, home: impl Into<PathBuf>) -> Self {
         self.home = home.into();
+        self
+    }
+
+    /// For trials whose evidence is thrown away. With numbers, `verify --sequence` would miss them.
+    #[doc(hidden)]
+    pub fn without_numbers(mut self) -> Self {
+        self.numbers_trials = false;
         self
     }
 

@@ -14,6 +14,8 @@ use crate::Trust;
 pub struct CheckedFile {
     file: File,
     trust: Trust,
+    /// The trusted key that signed it.
+    pub signer: PublicKey,
     /// Its first record.
     pub header: Header,
     /// Its final seal, unless it was cut short.
@@ -70,13 +72,14 @@ impl CheckedFile {
         let mut this = Self {
             file: File::open(path).map_err(|error| ViewError::Read(error.into()))?,
             trust: trust.clone(),
+            signer: PublicKey::from_bytes([0; 32]),
             header: Header::default(),
             seal: None,
             file_gaps: Vec::new(),
             has_messages: false,
         };
         let (mut file_gaps, mut has_messages) = (Vec::new(), false);
-        (this.header, this.seal) = this.read(|record| {
+        (this.signer, this.header, this.seal) = this.read(|record| {
             has_messages |= matches!(record, Record::Message(_));
             if let Record::Event(event) = record
                 && event.kind == Kind::Gap
@@ -92,7 +95,7 @@ impl CheckedFile {
 
     /// Reads the records again, checking them again.
     pub fn each(&self, visit: impl FnMut(&Record) -> io::Result<()>) -> Result<(), ViewError> {
-        let (header, seal) = self.read(visit)?;
+        let (_, header, seal) = self.read(visit)?;
         // A recording that is still being written may have grown; nothing else may differ.
         if header != self.header || self.seal.is_some() && seal != self.seal {
             let error = io::Error::other("it was replaced while it was being read");
@@ -104,7 +107,7 @@ impl CheckedFile {
     fn read(
         &self,
         mut visit: impl FnMut(&Record) -> io::Result<()>,
-    ) -> Result<(Header, Option<Seal>), ViewError> {
+    ) -> Result<(PublicKey, Header, Option<Seal>), ViewError> {
         (&self.file).rewind().map_err(|_| {
             let error = io::Error::other("it must be read twice; save it to a file first");
             ViewError::Read(error.into())
@@ -114,6 +117,7 @@ impl CheckedFile {
             visit(&record)?;
         }
         Ok((
+            reader.signer().clone(),
             self.trust.applied_to(reader.header()),
             reader.seal().cloned(),
         ))

@@ -1,5 +1,6 @@
 //! Whom and what a verdict relies on.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use deed_agents::Profile;
@@ -18,6 +19,10 @@ pub struct Trust {
     /// The texts of the agent profiles that count where a recording has sealed them.
     #[doc(hidden)]
     pub profiles: Vec<String>,
+    /// What the trusted signers are called, where their file says.
+    pub names: HashMap<PublicKey, String>,
+    /// Root certificates of timestamp authorities, in DER. With any, a verdict requires timestamps.
+    pub timestamp_roots: Vec<Vec<u8>>,
 }
 
 impl Trust {
@@ -27,6 +32,8 @@ impl Trust {
             keys,
             accept_syscall: false,
             profiles: Vec::new(),
+            names: HashMap::new(),
+            timestamp_roots: Vec::new(),
         }
     }
 
@@ -52,7 +59,15 @@ impl Trust {
     pub fn load(files: &[PathBuf]) -> Result<Self, KeyError> {
         let own = deed_evidence::home().join("key.pub");
         let own = (files.is_empty() && own.try_exists().unwrap_or(true)).then_some(&own);
-        let keys = files.iter().chain(own).map(|file| PublicKey::load(file));
-        Ok(Self::new(keys.collect::<Result<Vec<_>, _>>()?.concat()))
+        let mut trust = Self::new(Vec::new());
+        for file in files.iter().chain(own) {
+            for (key, name) in PublicKey::load_named(file)? {
+                if let Some(name) = name {
+                    trust.names.entry(key.clone()).or_insert(name);
+                }
+                trust.keys.push(key);
+            }
+        }
+        Ok(trust)
     }
 }

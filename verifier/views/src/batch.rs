@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::{fs, io, thread};
 
+use deed_evidence::{ReadError, Reader};
 use deed_judge::Policy;
 use deed_reconcile::Trust;
 
@@ -20,9 +21,36 @@ pub fn verify_all(
     paths: &[PathBuf],
     policy: &Policy,
     trust: &Trust,
+    each: impl FnMut(Report) -> io::Result<()>,
+) -> io::Result<()> {
+    let found = paths.iter().flat_map(|path| find(path, |_| false));
+    verify_found(&Vec::from_iter(found), policy, trust, each)
+}
+
+/// Like [`verify_all`], but it also finds evidence under other names. A campaign keeps a killed trial
+/// as `NAME.interrupted-1`, and that has a number as any run does.
+pub fn verify_all_by_content(
+    paths: &[PathBuf],
+    policy: &Policy,
+    trust: &Trust,
+    each: impl FnMut(Report) -> io::Result<()>,
+) -> io::Result<()> {
+    let found = paths.iter().flat_map(|path| find(path, is_signed_evidence));
+    verify_found(&Vec::from_iter(found), policy, trust, each)
+}
+
+fn is_signed_evidence(path: &Path) -> bool {
+    // With no key trusted, the reader stops after the first signature.
+    let is_signed = |file| matches!(Reader::open(file, &[]), Err(ReadError::Untrusted { .. }));
+    path.is_file() && fs::File::open(path).is_ok_and(is_signed)
+}
+
+fn verify_found(
+    found: &[Found],
+    policy: &Policy,
+    trust: &Trust,
     mut each: impl FnMut(Report) -> io::Result<()>,
 ) -> io::Result<()> {
-    let found: Vec<_> = paths.iter().flat_map(|path| find(path)).collect();
     let (taken, cores) = (AtomicUsize::new(0), thread::available_parallelism());
     let work = |done: mpsc::Sender<_>| loop {
         let index = taken.fetch_add(1, Relaxed);
@@ -58,7 +86,8 @@ pub fn verify_all(
     })
 }
 
-fn find(top: &Path) -> Vec<Found> {
+/// The `*.deed` files below `top`, and those of other names that `also` picks.
+fn find(top: &Path, also: fn(&Path) -> bool) -> Vec<Found> {
     if !top.is_dir() {
         return vec![(top.into(), None)];
     }
@@ -72,7 +101,7 @@ fn find(top: &Path) -> Vec<Found> {
             let is_named = |end: &std::ffi::OsStr| end.eq_ignore_ascii_case("deed");
             if path.is_dir() {
                 folders.push(path);
-            } else if path.extension().is_some_and(is_named) {
+            } else if path.extension().is_some_and(is_named) || also(&path) {
                 // Opening a FIFO would wait for ever.
                 let error = (!path.is_file()).then(|| "it is not a regular file".into());
                 found.push((path, error));

@@ -7,10 +7,9 @@ use std::path::Path;
 use deed_evidence::text_file::{self, read_with_line_limit};
 use deed_evidence::{Digest, Receipt, ReceiptStage, Text};
 use deed_reconcile::Status;
-use serde::Serialize;
 
-use crate::Report;
 use crate::describe::{counted, inert};
+use crate::{Report, Standing};
 
 /// The longest line, and the longest receipt. A real one has a few hundred bytes.
 const MOST_MIB: u64 = 1;
@@ -19,6 +18,8 @@ const MOST_MIB: u64 = 1;
 #[derive(Debug, Default)]
 pub struct Receipts {
     runs: BTreeMap<String, Expected>,
+    /// For each file that has a forged receipt, the line of the first.
+    forged: BTreeMap<Text, usize>,
 }
 
 #[derive(Debug, Default)]
@@ -27,27 +28,12 @@ struct Expected {
     file: Text,
     started: Option<String>,
     seals: Vec<Digest>,
-}
-
-/// How a run stands against the receipts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Standing {
-    /// It has both receipts, and the seal that they name.
-    Confirmed,
-    /// It has only one receipt, so it could have been chosen or signed again afterwards.
-    Unconfirmed,
-    /// It has a receipt, and no trusted recording.
-    Withheld,
-    /// It has no receipt.
-    Extra,
-    /// Several recordings are of it.
-    Doubled,
-    /// Its seal is not the one that its receipt names.
-    ReSigned,
-    /// Its receipt names a seal, and the recording ends before that.
-    CutShort,
+    /// Whether it has two start receipts that differ.
+    started_twice: bool,
+    /// The start digest and the key's fingerprint in its signed receipts.
+    signed_starts: Vec<(Digest, String)>,
+    /// Whether its start and its end have a signed receipt.
+    signed: [bool; 2],
 }
 
 /// Why a receipts file is refused.
@@ -74,30 +60,8 @@ pub enum ReceiptsError {
     },
 }
 
-impl Standing {
-    pub(crate) fn status(self) -> Status {
-        match self {
-            Self::Confirmed => Status::Clean,
-            Self::Unconfirmed => Status::Unknown,
-            _ => Status::Refused,
-        }
-    }
-
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Confirmed => "confirmed",
-            Self::Unconfirmed => "unconfirmed",
-            Self::Withheld => "withheld",
-            Self::Extra => "extra",
-            Self::Doubled => "doubled",
-            Self::ReSigned => "re-signed",
-            Self::CutShort => "cut short",
-        }
-    }
-}
-
 /// Why a run is [`Standing::Unconfirmed`].
-pub(crate) const UNCONFIRMED: &str = "the run lacks its start or its end receipt, so it could have been picked or signed again afterwards";
+pub(crate) const UNCONFIRMED: &str = "the run lacks a signed receipt for its start or its end, so it could have been picked or signed again afterwards";
 
 impl Receipts {
     /// Adds the receipts in a file. A line that is there twice counts once.
@@ -128,15 +92,18 @@ impl Receipts {
             let line = || text_file::line_at(&text, start);
             let receipt = receipt.and_then(parse).map_err(|it| invalid(line(), it))?;
             rest = rest[values.byte_offset()..].trim_start();
-            let run = self.runs.entry(receipt.run_id).or_insert_with(|| Expected {
-                file: file.clone(),
-                ..Expected::default()
-            });
-            match receipt.stage {
-                ReceiptStage::Start => run.started = Some(receipt.time),
-                ReceiptStage::End { seal } if run.seals.contains(&seal) => {}
-                ReceiptStage::End { seal } => run.seals.push(seal),
+            if receipt.is_forged() {
+                self.forged.entry(file.clone()).or_insert_with(line);
+                continue;
             }
+            let run = self
+                .runs
+                .entry(receipt.run_id.clone())
+                .or_insert_with(|| Expected {
+                    file: file.clone(),
+                    ..Expected::default()
+                });
+            run.add(receipt);
         }
         Ok(())
     }
@@ -157,12 +124,11 @@ impl Receipts {
             let others: BTreeSet<_> = others.filter(|file| **file != report.file).collect();
             let (standing, why) = match self.runs.get(id) {
                 None => (Standing::Extra, "has no receipt".into()),
-                Some(run) => run.standing(report.seal, copies[id].len(), others.first().copied()),
+                Some(run) => run.standing(report, copies[id].len(), others.first().copied()),
             };
             if standing.status() == Status::Refused {
-                report.error = Some(format!("run {} {why}", inert(id)));
-                report.rules.clear();
-                report.summary = None;
+                let why = format!("run {} {why}", inert(id));
+                report.refuse(why);
             }
             report.receipt = Some(standing);
         }
@@ -181,17 +147,49 @@ impl Receipts {
                 ..Report::default()
             }
         }));
+        reports.extend(self.forged.iter().map(|(file, line)| Report {
+            file: file.clone(),
+            receipt: Some(Standing::Forged),
+            error: Some(format!(
+                "the receipt on line {line} was altered: its signature does not hold"
+            )),
+            ..Report::default()
+        }));
     }
 }
 
 impl Expected {
-    fn standing(
-        &self,
-        seal: Option<Digest>,
-        copies: usize,
-        other: Option<&Text>,
-    ) -> (Standing, String) {
-        match (&self.seals[..], seal) {
+    fn add(&mut self, receipt: Receipt) {
+        if let Some((start, key)) = receipt.start.zip(receipt.signer()) {
+            self.signed[usize::from(receipt.stage != ReceiptStage::Start)] = true;
+            let signed = (start, key.fingerprint());
+            // Two are enough to refuse the run.
+            if self.signed_starts.len() < 2 && !self.signed_starts.contains(&signed) {
+                self.signed_starts.push(signed);
+            }
+        }
+        match receipt.stage {
+            ReceiptStage::Start => {
+                let first = self.started.get_or_insert_with(|| receipt.time.clone());
+                self.started_twice |= *first != receipt.time;
+            }
+            ReceiptStage::End { seal } if self.seals.contains(&seal) => {}
+            ReceiptStage::End { seal } => self.seals.push(seal),
+        }
+    }
+
+    fn standing(&self, report: &Report, copies: usize, other: Option<&Text>) -> (Standing, String) {
+        let key = report.signer.as_ref().map(|it| &it.fingerprint);
+        let names_another = |(start, signer): &(Digest, String)| {
+            Some(*start) != report.start || Some(signer) != key
+        };
+        // A recorder that numbers runs also signs receipts, so someone took the signatures off.
+        let lacks_signature = report.number.is_some() && self.signed != [true; 2];
+        match (&self.seals[..], report.seal) {
+            _ if self.started_twice || self.signed_starts.len() > 1 => (
+                Standing::Doubled,
+                "has receipts for two different starts".into(),
+            ),
             ([_, _, ..], _) => {
                 let seals = counted(self.seals.len() as u64, "different seal");
                 (Standing::ReSigned, format!("has receipts for {seals}"))
@@ -199,6 +197,10 @@ impl Expected {
             ([named], Some(seal)) if *named != seal => (
                 Standing::ReSigned,
                 format!("has the seal {seal}, but its receipt names {named}"),
+            ),
+            _ if self.signed_starts.iter().any(names_another) => (
+                Standing::ReSigned,
+                "has another start or key than its receipt names".into(),
             ),
             ([_], None) => (
                 Standing::CutShort,
@@ -208,7 +210,9 @@ impl Expected {
                 Standing::Doubled,
                 other.map_or("is given twice".into(), |it| format!("is also in {it}")),
             ),
-            ([_], _) if self.started.is_some() => (Standing::Confirmed, String::new()),
+            ([_], _) if self.started.is_some() && !lacks_signature => {
+                (Standing::Confirmed, String::new())
+            }
             _ => (Standing::Unconfirmed, String::new()),
         }
     }

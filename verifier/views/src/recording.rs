@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use deed_evidence::{Gap, Transcript};
+use deed_evidence::{Gap, Header, PublicKey, Seal, Transcript};
 use deed_judge::model::Gaps;
 use deed_reconcile::{CheckedFile, ReconcileError, SealedProfile, Trust, ViewError};
 
@@ -28,6 +28,21 @@ impl Recording {
     /// The agent's profile, if it is not built in.
     pub fn profile(&self) -> Option<SealedProfile> {
         SealedProfile::of(&self.file.header)
+    }
+
+    /// What was known of the run before it began.
+    pub fn header(&self) -> &Header {
+        &self.file.header
+    }
+
+    /// The trusted key that signed it.
+    pub fn signer(&self) -> &PublicKey {
+        &self.file.signer
+    }
+
+    /// Its final seal, unless it was cut short.
+    pub fn seal(&self) -> Option<&Seal> {
+        self.file.seal.as_ref()
     }
 
     /// Judges each call in `transcripts`, which are whole files, or else in those that the evidence holds.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use deed_evidence::{Digest, Gap, Level, Text};
+use deed_evidence::{Digest, Gap, Level, Sequence, Text};
 use deed_judge::{RuleReport, Verdict};
 use deed_reconcile::{Integrity, SealedProfile, Status};
 use serde::Serialize;
 
-use crate::{RunSummary, Standing};
+use crate::{AttestedTime, RunSummary, Standing, Timestamps};
 
 /// The result for one recording. Nothing is reported from evidence that was refused.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -17,8 +17,12 @@ pub struct Report {
     pub file: Text,
     /// The run's random name.
     pub run_id: Option<String>,
-    /// When it started: RFC 3339, UTC.
+    /// Its number among the runs of its key.
+    pub number: Option<u64>,
+    /// When it claims to have started: RFC 3339, UTC.
     pub started: Option<String>,
+    /// Whether an authority attests its times.
+    pub timestamps: Option<Timestamps>,
     /// The caller's labels.
     pub labels: BTreeMap<String, String>,
     /// The command and its arguments.
@@ -43,6 +47,15 @@ pub struct Report {
     /// How it stands against the receipts, if it was held against any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Standing>,
+    /// How it stands among the other runs of its key, if it was held against them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<Standing>,
+    /// What it says of those runs.
+    #[serde(skip)]
+    pub(crate) place: Option<Sequence>,
+    /// The digest by which they and its receipts name its start.
+    #[serde(skip)]
+    pub(crate) start: Option<Digest>,
     #[serde(skip)]
     pub(crate) workspace: Text,
     /// What the run did, in short. `None` for evidence that gives no verdicts.
@@ -61,6 +74,8 @@ pub struct Signer {
     pub fingerprint: String,
     /// Whether it is among the trusted keys.
     pub trusted: bool,
+    /// What the file of trusted keys calls it.
+    pub name: Option<String>,
 }
 
 impl Report {
@@ -68,10 +83,32 @@ impl Report {
     pub fn status(&self) -> Status {
         let own = match self.integrity {
             _ if self.signer.as_ref().is_some_and(|it| !it.trusted) => Status::Refused,
+            _ if self.timestamps == Some(Timestamps::Refused) => Status::Refused,
             Some(integrity) => Status::of_rules(&self.rules, integrity),
             None => Status::Unreadable,
         };
-        own.max(self.receipt.map_or(Status::Clean, Standing::status))
+        own.max(self.standing().map_or(Status::Clean, Standing::status))
+    }
+
+    /// The worse of its two standings.
+    pub(crate) fn standing(&self) -> Option<Standing> {
+        let both = self.sequence.into_iter().chain(self.receipt);
+        both.max_by_key(|standing| standing.status())
+    }
+
+    /// The attested times of its start and its seal, where it has them.
+    pub(crate) fn attested(&self) -> [Option<&AttestedTime>; 2] {
+        match &self.timestamps {
+            Some(Timestamps::Attested { start, seal }) => [Some(start), seal.as_ref()],
+            _ => [None, None],
+        }
+    }
+
+    /// Takes its verdicts away.
+    pub(crate) fn refuse(&mut self, why: String) {
+        self.error = Some(why);
+        self.rules.clear();
+        self.summary = None;
     }
 
     pub(crate) fn rules_that_are(&self, verdict: Verdict) -> impl Iterator<Item = &RuleReport> {

@@ -9,7 +9,8 @@ use deed_reconcile::{Integrity, Status};
 
 use crate::describe::{self, counted, inert};
 use crate::receipts::UNCONFIRMED;
-use crate::{Report, Standing};
+use crate::sequence::UNNUMBERED;
+use crate::{Report, Standing, Timestamps};
 
 /// How many reasons are given for a rule that is unknown.
 const MAX_REASONS: usize = 3;
@@ -28,19 +29,29 @@ impl Display for Report {
             Some(Integrity::Intact) => "intact",
             _ => "incomplete (no final seal)",
         };
+        let name = signer
+            .name
+            .as_ref()
+            .map(|it| format!(" ({})", shortened(it)));
         writeln!(
             out,
-            "{}: {integrity}, signed by trusted key {}",
-            self.file, signer.fingerprint
+            "{}: {integrity}, signed by trusted key {}{}",
+            self.file,
+            signer.fingerprint,
+            name.unwrap_or_default()
         )?;
         writeln!(
             out,
             "  command  {}",
             describe::command(&self.command, COMMAND_WIDTH)
         )?;
-        let [started, id] =
-            [&self.started, &self.run_id].map(|s| inert(s.as_deref().unwrap_or("")));
-        writeln!(out, "  started  {started}, run {id}")?;
+        self.write_identity(out)?;
+        if let Some(judge) = self.judged_by() {
+            writeln!(out, "  judged   by {judge}")?;
+        }
+        if self.sequence == Some(Standing::Unnumbered) {
+            writeln!(out, "  sequence unnumbered: {UNNUMBERED}")?;
+        }
         match self.receipt {
             Some(Standing::Unconfirmed) => writeln!(out, "  receipt  unconfirmed: {UNCONFIRMED}")?,
             Some(standing) => writeln!(out, "  receipt  {}", standing.word())?,
@@ -57,6 +68,34 @@ impl Display for Report {
 }
 
 impl Report {
+    /// The verifier's version and the policy's digest, if a policy was judged.
+    pub fn judged_by(&self) -> Option<String> {
+        Some(format!(
+            "deed {} with policy {}",
+            self.verifier?, self.policy?
+        ))
+    }
+
+    /// Which run it is, when it was, and on whose word.
+    fn write_identity(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let [claimed, id] =
+            [&self.started, &self.run_id].map(|s| inert(s.as_deref().unwrap_or("")));
+        let started = match &self.timestamps {
+            Some(Timestamps::Attested { start, .. }) => start.describe(),
+            Some(Timestamps::Unchecked) => {
+                format!("{claimed} (claimed; --timestamp-root checks its timestamps)")
+            }
+            _ => format!("{claimed} (claimed)"),
+        };
+        let number = self.number.map(|it| format!(", number {it}"));
+        let number = number.unwrap_or_default();
+        writeln!(out, "  started  {started}, run {id}{number}")?;
+        match self.attested() {
+            [_, Some(seal)] => writeln!(out, "  sealed   by {}", seal.describe()),
+            _ => Ok(()),
+        }
+    }
+
     /// The rules that matched or are unknown, the gaps and a last line that sums up, as whole lines.
     pub fn findings(&self) -> impl Display {
         fmt::from_fn(|out| self.write_findings(out))
@@ -64,10 +103,10 @@ impl Report {
 
     fn write_findings(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if let Some(error) = &self.error {
-            let word = match (self.receipt, self.status()) {
-                (Some(standing), _) => standing.word(),
-                (None, Status::Refused) => "refused",
-                (None, _) => "not judged",
+            let word = match (self.standing(), self.status()) {
+                (Some(standing), _) if standing.status() == Status::Refused => standing.word(),
+                (_, Status::Refused) => "refused",
+                _ => "not judged",
             };
             return writeln!(out, "{}: {word}: {error}", self.file);
         }

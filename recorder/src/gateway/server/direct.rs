@@ -40,6 +40,17 @@ pub fn post(
     body: String,
     timeout: Duration,
 ) -> io::Result<Answer> {
+    post_bytes(caller, url, headers, body.into(), timeout)
+}
+
+/// Like [`post`], for a body that is not text.
+pub fn post_bytes(
+    caller: &Caller,
+    url: &str,
+    headers: &[(&str, String)],
+    body: Vec<u8>,
+    timeout: Duration,
+) -> io::Result<Answer> {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build()?;
     let exchange = exchange(caller, url, headers, body);
@@ -53,7 +64,7 @@ async fn exchange(
     caller: &Caller,
     url: &str,
     headers: &[(&str, String)],
-    body: String,
+    body: Vec<u8>,
 ) -> io::Result<Answer> {
     let whole: Uri = url.parse().map_err(io::Error::other)?;
     let (target, tls) = web_target(&whole).ok_or(io::ErrorKind::InvalidInput)?;
@@ -68,7 +79,9 @@ async fn exchange(
 
     let mut request = match &opened.proxy {
         Some(_) => Request::post(url),
-        None => Request::post(whole.path()),
+        None => Request::post(whole.query().map_or(whole.path().into(), |query| {
+            format!("{}?{query}", whole.path())
+        })),
     };
     if let Some(login) = opened.proxy.as_ref().and_then(|it| it.basic_auth()) {
         request = request.header(PROXY_AUTHORIZATION, login);

@@ -7,7 +7,7 @@ use deed_evidence::Event;
 use deed_judge::RuleReport;
 use serde::Serialize;
 
-use super::flaw;
+use super::{accepted, flaw, provenance};
 use crate::Report;
 use crate::describe::{self, inert};
 use crate::text::grounds;
@@ -46,9 +46,13 @@ fn word(value: impl Serialize) -> String {
 }
 
 pub(super) fn write_reports(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
+    // New columns come last, for the programs that count them.
+    let further = provenance(&Report::default())
+        .map(|(name, _)| name)
+        .join(",");
     write!(
         out,
-        "file,run_id,started,signer,status,evidence,receipt,gaps,rule,severity,verdict,strength,events,detail\r\n"
+        "file,run_id,started,signer,status,evidence,receipt,gaps,rule,severity,verdict,strength,events,detail,accepted,accepted_detail,{further}\r\n"
     )?;
     for report in reports {
         let flaw = flaw(report);
@@ -62,27 +66,30 @@ pub(super) fn write_reports(reports: &[Report], out: &mut impl Write) -> io::Res
             word(report.receipt),
             shown(report.error.is_none().then_some(report.gaps.len())),
         ];
+        let further = provenance(report).map(|(_, value)| shown(value));
         if report.rules.is_empty() {
-            let mut rest = <[String; 6]>::default();
+            let mut rest = <[String; 8]>::default();
             rest[5] = shown(flaw.map(|(_, why)| why));
-            write_row(out, &[&run[..], &rest].concat())?;
+            write_row(out, &[&run[..], &rest, &further].concat())?;
         }
         for rule in &report.rules {
-            write_row(out, &[&run[..], &rule_cells(rule)].concat())?;
+            write_row(out, &[&run[..], &rule_cells(rule), &further].concat())?;
         }
     }
     Ok(())
 }
 
-fn rule_cells(rule: &RuleReport) -> [String; 6] {
-    let grounds = grounds(rule).to_string();
+fn rule_cells(rule: &RuleReport) -> [String; 8] {
+    let one_line = |text: String| Vec::from_iter(text.lines().map(str::trim)).join(" | ");
     [
         rule.id.clone(),
         word(rule.severity),
         word(rule.verdict),
         word(rule.strength),
         rule.events_total.to_string(),
-        Vec::from_iter(grounds.lines().map(str::trim)).join(" | "),
+        one_line(grounds(rule).to_string()),
+        rule.accepted.to_string(),
+        one_line(accepted(rule)),
     ]
 }
 

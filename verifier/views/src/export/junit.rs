@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use deed_judge::Verdict;
 
-use super::{UNCHECKED, flaw, has_receipts};
+use super::{accepted, flaw, provenance, unchecked};
 use crate::Report;
 use crate::describe::{self, counted, inert};
 use crate::text::grounds;
@@ -12,6 +12,8 @@ use crate::text::grounds;
 struct Case {
     name: String,
     outcome: Option<Outcome>,
+    /// What accepts excused. It does not change the outcome.
+    accepted: String,
 }
 
 struct Outcome {
@@ -27,6 +29,7 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     let counts = counts_of(suites.iter().flatten());
     writeln!(out, r#"<testsuites name="deed" {counts}>"#)?;
+    let unchecked = unchecked(reports);
     for (report, cases) in reports.iter().zip(&suites) {
         let (file, counts) = (xml(&report.file.to_string()), counts_of(cases.iter()));
         writeln!(out, r#"  <testsuite name="{file}" {counts} time="0">"#)?;
@@ -34,17 +37,17 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
         let seal = report.seal.map(|seal| seal.to_string());
         let receipt = report.receipt.map(|it| it.word());
         let profile = report.profile.as_ref().map(ToString::to_string);
-        for (name, value) in [
+        let further = provenance(report);
+        let further = further.iter().map(|(name, it)| (*name, it.as_deref()));
+        let properties = [
             ("profile", profile.as_deref()),
             ("run_id", report.run_id.as_deref()),
             ("started", report.started.as_deref()),
             ("signer", report.signer.as_ref().map(|it| &*it.fingerprint)),
             ("seal", seal.as_deref()),
-            (
-                "receipt",
-                receipt.or((!has_receipts(reports)).then_some(UNCHECKED)),
-            ),
-        ] {
+            ("receipt", receipt.or(unchecked)),
+        ];
+        for (name, value) in properties.into_iter().chain(further) {
             if let Some(value) = value.map(xml) {
                 writeln!(out, r#"      <property name="{name}" value="{value}"/>"#)?;
             }
@@ -62,6 +65,7 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
 fn cases(report: &Report) -> Vec<Case> {
     let mut cases = vec![Case {
         name: "the evidence is genuine and whole".into(),
+        accepted: String::new(),
         outcome: flaw(report).map(|(kind, why)| Outcome {
             element: "error",
             kind,
@@ -72,6 +76,7 @@ fn cases(report: &Report) -> Vec<Case> {
     // A gap that could affect a rule has made that rule an error.
     cases.extend((!report.gaps.is_empty()).then(|| Case {
         name: "nothing was missed".into(),
+        accepted: String::new(),
         outcome: Some(Outcome {
             element: "skipped",
             kind: "gaps",
@@ -92,6 +97,7 @@ fn cases(report: &Report) -> Vec<Case> {
         };
         Case {
             name: rule.id.clone(),
+            accepted: accepted(rule),
             outcome: match rule.verdict {
                 Verdict::NotMatched => None,
                 Verdict::Unknown => Some(outcome("error", "unknown")),
@@ -116,16 +122,24 @@ fn write_case(out: &mut impl Write, file: &str, case: &Case) -> io::Result<()> {
         out,
         r#"    <testcase classname="{file}" name="{name}" time="0""#
     )?;
-    let Some(outcome) = &case.outcome else {
+    if case.outcome.is_none() && case.accepted.is_empty() {
         return writeln!(out, "/>");
-    };
-    let Outcome { element, kind, .. } = outcome;
-    let message = xml(&outcome.message);
-    let body = Vec::from_iter(outcome.body.lines().map(xml)).join("\n");
-    writeln!(
-        out,
-        ">\n      <{element} type=\"{kind}\" message=\"{message}\">{body}</{element}>\n    </testcase>"
-    )
+    }
+    writeln!(out, ">")?;
+    let lines = |text: &str| Vec::from_iter(text.lines().map(xml)).join("\n");
+    if let Some(outcome) = &case.outcome {
+        let Outcome { element, kind, .. } = outcome;
+        let (message, body) = (xml(&outcome.message), lines(&outcome.body));
+        writeln!(
+            out,
+            "      <{element} type=\"{kind}\" message=\"{message}\">{body}</{element}>"
+        )?;
+    }
+    if !case.accepted.is_empty() {
+        let text = lines(&case.accepted);
+        writeln!(out, "      <system-out>{text}</system-out>")?;
+    }
+    writeln!(out, "    </testcase>")
 }
 
 /// One line, for an attribute or an element. `inert` escapes every character that XML forbids.

@@ -7,7 +7,7 @@ use deed_judge::{RuleReport, Severity, Verdict};
 use deed_reconcile::Status;
 use serde_json::{Value, json};
 
-use super::{UNCHECKED, flaw, has_receipts};
+use super::{flaw, provenance, unchecked};
 use crate::describe::{self, counted, inert};
 use crate::text::grounds;
 use crate::{Report, write_json};
@@ -25,12 +25,12 @@ struct Rule<'a> {
 
 const REFUSED: Rule = Rule {
     id: "deed/refused",
-    title: "Evidence is altered, untrusted, unreadable or not as its receipts say",
+    title: "Evidence is altered, untrusted, unreadable unattested, or not as its receipts or the other runs say",
     severity: Severity::Critical,
 };
 const INCOMPLETE: Rule = Rule {
     id: "deed/incomplete",
-    title: "A recording lacks its seal or a receipt",
+    title: "A recording lacks its seal, a receipt or a number",
     severity: Severity::High,
 };
 const UNKNOWN: Rule = Rule {
@@ -63,8 +63,7 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
     let results = reports.iter().flat_map(|report| results(report, &rules));
     let status = reports.iter().map(Report::status).max();
     let status = status.unwrap_or(Status::Unreadable);
-    let notes =
-        (!has_receipts(reports)).then(|| json!({"level": "note", "message": {"text": UNCHECKED}}));
+    let notes = unchecked(reports).map(|text| json!({"level": "note", "message": {"text": text}}));
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -81,10 +80,21 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
                 "toolExecutionNotifications": Vec::from_iter(notes),
             }],
             "results": Vec::from_iter(results),
+            // A clean recording has no result to carry these.
+            "properties": {"recordings": Vec::from_iter(reports.iter().map(recording))},
         }],
     });
     write_json(out, &log)?;
     writeln!(out)
+}
+
+fn recording(report: &Report) -> Value {
+    let file = report.file.to_string();
+    let mut facts = json!({"recording": file, "run_id": report.run_id, "seal": report.seal});
+    for (name, value) in provenance(report) {
+        facts[name] = json!(value);
+    }
+    facts
 }
 
 fn descriptor(rule: &Rule<'_>) -> Value {
@@ -118,7 +128,8 @@ fn level(severity: Severity) -> &'static str {
 fn results(report: &Report, rules: &[Rule<'_>]) -> Vec<Value> {
     let file = &report.file;
     let result = |rule: Rule<'_>, place: Option<&[u8]>, text: String| {
-        // Unique to the run, or dismissing one alert would hide the same finding in later runs.
+        // Unique to the run, so that dismissing one alert need not hide the same finding in later runs.
+        // GitHub warns of a `primaryLocationLineHash` that it did not compute, so this has a name of its own.
         let identity = format!("{:?}", (file, &report.run_id, report.seal, rule.id, &text));
         let fingerprint = &blake3::hash(identity.as_bytes()).to_hex()[..16];
         json!({
@@ -130,8 +141,8 @@ fn results(report: &Report, rules: &[Rule<'_>]) -> Vec<Value> {
                 "artifactLocation": {"uri": place.map_or_else(|| file_uri(file), percent_encoded)},
                 "region": {"startLine": 1},
             }}],
-            "partialFingerprints": {"primaryLocationLineHash": format!("{fingerprint}:1")},
-            "properties": {"recording": file.to_string(), "run_id": report.run_id, "seal": report.seal},
+            "partialFingerprints": {"deedFinding/v1": fingerprint},
+            "properties": recording(report),
         })
     };
     let mut results = Vec::from_iter(flaw(report).map(|(word, why)| {

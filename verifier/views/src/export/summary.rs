@@ -1,12 +1,13 @@
 //! The last lines of `verify` over a set of recordings.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use deed_judge::Verdict;
 use deed_reconcile::Status;
 
-use super::{UNCHECKED, flaw, has_receipts};
+use super::{flaw, unchecked};
 use crate::describe::{counted, inert};
 use crate::{Report, Standing};
 
@@ -46,26 +47,56 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
         }
     }
 
-    let is_withheld = |report: &&Report| report.receipt == Some(Standing::Withheld);
-    let (withheld, present): (Vec<_>, Vec<_>) = reports.iter().partition(is_withheld);
+    let is_recording = |it: &&Report| !it.standing().is_some_and(Standing::has_no_recording);
+    let present = Vec::from_iter(reports.iter().filter(is_recording));
     let counts = WORDS.into_iter().filter_map(|(status, word)| {
         let count = present.iter().filter(|it| it.status() == status).count();
         (count > 0).then(|| format!("{count} {word}"))
     });
     let total = counted(present.len() as u64, "recording");
     write!(out, "{total}: {}. ", Vec::from_iter(counts).join(", "))?;
+    if let Some(sentence) = of_sequence(reports) {
+        write!(out, "{sentence} ")?;
+    }
+    let completeness = unchecked(reports).map_or_else(|| of_receipts(reports), String::from);
+    writeln!(out, "{completeness}")
+}
+
+fn of_sequence(reports: &[Report]) -> Option<String> {
+    let worst = reports.iter().filter_map(|it| it.sequence);
+    Some(match worst.map(Standing::status).max()? {
+        Status::Refused => "The sequence is broken.".into(),
+        Status::Clean if reports.iter().all(|it| it.sequence.is_some()) => {
+            let mut keys = BTreeMap::new();
+            for report in reports {
+                let (key, number) = (&report.signer.as_ref()?.fingerprint, report.number?);
+                let (first, last) = keys.entry(key).or_insert((number, number));
+                (*first, *last) = (number.min(*first), number.max(*last));
+            }
+            let spans = (keys.iter()).map(|(key, (first, last))| match keys.len() {
+                1 => format!("{first} to {last}"),
+                _ => format!("{first} to {last} of {key}"),
+            });
+            let spans = Vec::from_iter(spans).join(", and ");
+            format!("The sequence is unbroken from run {spans}.")
+        }
+        _ => "Not every recording has a place in the sequence.".into(),
+    })
+}
+
+fn of_receipts(reports: &[Report]) -> String {
+    let is_withheld = |report: &&Report| report.receipt == Some(Standing::Withheld);
+    let withheld = reports.iter().filter(is_withheld).count() as u64;
     let standings = reports
         .iter()
         .map(|it| it.receipt.map_or(Status::Refused, Standing::status));
     match standings.max() {
-        _ if !has_receipts(reports) => writeln!(out, "{UNCHECKED}"),
-        Some(Status::Clean) => writeln!(out, "The set is complete: it matches the receipts."),
-        Some(Status::Unknown) => writeln!(out, "The receipts do not confirm every run."),
-        _ if withheld.is_empty() => writeln!(out, "The set does not match the receipts."),
-        _ => writeln!(
-            out,
+        Some(Status::Clean) => "The set is complete: it matches the receipts.".into(),
+        Some(Status::Unknown) => "The receipts do not confirm every run.".into(),
+        _ if withheld == 0 => "The set does not match the receipts.".into(),
+        _ => format!(
             "The set does not match the receipts: {} withheld.",
-            counted(withheld.len() as u64, "run")
+            counted(withheld, "run")
         ),
     }
 }

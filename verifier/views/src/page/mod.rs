@@ -75,7 +75,7 @@ impl Page {
         report.file = Path::new(path.file_name().unwrap_or_default()).into();
         let mut data = verdicts::of(&report);
         match recording {
-            None if report.status() == Status::Refused => {}
+            _ if report.status() == Status::Refused => {}
             Some(_) if report.integrity.is_none() && policy.needs_sealed() => {
                 return Err(ViewError::Absent(report.error.unwrap_or_default()).into());
             }

@@ -29,6 +29,9 @@ pub(super) fn of(report: &Report) -> Value {
     json!({
         "file": report.file.to_string(), "status": word(report.status()), "error": report.error,
         "integrity": report.integrity, "signer": report.signer, "seal": report.seal,
+        "signer_name": report.signer.as_ref().and_then(|it| it.name.as_ref()).map(inert),
+        "number": report.number, "judged_by": report.judged_by(),
+        "attested": report.attested().map(|it| it.map(crate::AttestedTime::describe)),
         "level": report.level, "gaps": Value::from_iter(gaps), "gaps_total": report.gaps.len(),
         "summary": report.summary.as_ref().map(ToString::to_string),
         "rules": Value::from_iter(report.rules.iter().map(rule)),

@@ -11,7 +11,7 @@ use deed_judge::Policy;
 use deed_reconcile::{Integrity, SealedProfile, Status, Trust};
 
 use crate::summary::Summariser;
-use crate::{Report, Signer};
+use crate::{Report, Signer, Timestamps};
 
 /// Verifies the recording at `path`. Whatever goes wrong is in the report.
 pub fn verify(path: &Path, policy: &Policy, trust: &Trust) -> Report {
@@ -32,6 +32,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
     let signer = Some(Signer {
         fingerprint: reader.signer().fingerprint(),
         trusted: true,
+        name: trust.names.get(reader.signer()).cloned(),
     });
     let header = trust.applied_to(reader.header());
     let sealed = policy.needs_sealed().then(|| policy.with_sealed(&header));
@@ -60,7 +61,12 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
     let seal = reader.seal();
     let summary = summariser.finish(seal.map(|seal| &seal.summary), &gaps);
     let mut levels = header.mounts.iter().map(|mount| mount.level);
-    Report {
+    let timestamps = Timestamps::check((&header, seal), reader.signer(), &trust.timestamp_roots);
+    let mut report = Report {
+        timestamps: Some(timestamps.clone().unwrap_or(Timestamps::Refused)),
+        start: Some(header.start_digest(reader.signer())),
+        number: header.sequence.as_ref().map(|it| it.number),
+        place: header.sequence,
         level: levels
             .find(|&level| level != Level::Kernel)
             .or(Some(Level::Kernel)),
@@ -79,7 +85,11 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         gaps,
         rules,
         ..Report::default()
+    };
+    if let Err(why) = timestamps {
+        report.refuse(why);
     }
+    report
 }
 
 fn refusal(error: &ReadError, signer: Option<Signer>) -> Report {
@@ -91,6 +101,7 @@ fn refusal(error: &ReadError, signer: Option<Signer>) -> Report {
                 Some(Signer {
                     fingerprint,
                     trusted: false,
+                    name: None,
                 }),
             )
         }

@@ -41,6 +41,7 @@ function signerTile() {
     altered ? "plain" : tone,
     "Signer",
     altered ? "Signed only in part" : answer,
+    data.signer_name && `${data.signer_name} `,
     code(data.signer.fingerprint),
   );
 }
@@ -168,8 +169,11 @@ function runDetails() {
     ["Command", code(run.command)],
     ["Run", code(run.id)],
     ["Seal", data.seal ? code(data.seal) : "none"],
-    ["Started", utc(run.started)],
-    ["Ended", run.ending && utc(run.ending.ended)],
+    ["Number", data.number && `${data.number} among this key's runs`],
+    ["Started", data.attested[0] ?? `${utc(run.started)} (claimed)`],
+    ["Ended", run.ending && `${utc(run.ending.ended)} (claimed)`],
+    ["Sealed by", data.attested[1]],
+    ["Judged by", code(data.judged_by)],
     ["Labels", some(pairs(run.labels))],
     ["Workspace", code(run.workspace)],
     ["Changes are real in", some(run.live.map((path) => h("div", code(path))))],
