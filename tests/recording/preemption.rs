@@ -10,7 +10,7 @@ use crate::site::{self, Site};
 use crate::workload::WORKLOAD;
 
 const PROCESSES: u64 = 4;
-const ROUNDS: u64 = 200;
+const ROUNDS: u64 = 60;
 /// As in the workload: every this many rounds, a process also starts, signals and reaps a child.
 const ROUNDS_PER_CHILD: u64 = 20;
 

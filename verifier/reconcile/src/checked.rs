@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek as _};
 use std::path::Path;
 
-use deed_evidence::{Gap, Header, Kind, ReadError, Reader, Record, Seal, Witness};
+use deed_evidence::{Gap, Header, Kind, PublicKey, ReadError, Reader, Record, Seal, Witness};
 
 use crate::Status;
 use crate::Trust;

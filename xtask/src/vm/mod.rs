@@ -185,8 +185,9 @@ fn prepare(args: &Args, guests: &[Guest], images: &Path, logs: &Path) -> Result<
                 guest.arch,
                 &format!("{} TESTS={name}", guest.boot_options()),
             )?;
+            qemu.args(qemu::processors(processors));
             let console = logs.join(format!("{guest}.console"));
-            qemu.args(["-smp", &processors.to_string(), "-kernel"])
+            qemu.arg("-kernel")
                 .arg(kernel.image())
                 .args([
                     "-chardev",

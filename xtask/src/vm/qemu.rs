@@ -39,6 +39,15 @@ pub(super) fn machine(arch: Arch, boot_options: &str) -> Result<Command> {
     Ok(qemu)
 }
 
+/// A single processor's clock counts its instructions, so a busy host slows the guest and causes no
+/// timeout in it. QEMU cannot do that for processors that run at the same time.
+pub(super) fn processors(count: u8) -> [String; 2] {
+    match count {
+        1 => ["-icount".into(), "shift=1".into()],
+        _ => ["-smp".into(), count.to_string()],
+    }
+}
+
 /// Installing Debian's QEMU could remove another version's tools, such as a backported qemu-img.
 fn find(program: &str, package: &str) -> Result<Command> {
     if command(program).arg("--version").works() {

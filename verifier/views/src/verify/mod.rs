@@ -66,7 +66,7 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         timestamps: Some(timestamps.clone().unwrap_or(Timestamps::Refused)),
         start: Some(header.start_digest(reader.signer())),
         number: header.sequence.as_ref().map(|it| it.number),
-        place: header.sequence,
+        place: header.sequence.clone(),
         level: levels
             .find(|&level| level != Level::Kernel)
             .or(Some(Level::Kernel)),
