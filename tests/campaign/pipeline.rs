@@ -92,6 +92,18 @@ fn a_changed_script_or_mount_neither_resumes_nor_merges() {
 }
 
 #[test]
+fn an_installed_agent_behind_a_wrapper_is_part_of_the_target() {
+    scene(&["a/one"], "")
+        .sh(r#"mkdir -p extra/local/bin; agent=$PWD/extra/local/bin/my-agent
+            printf '#!/bin/sh\nrm /app/*.txt\n' > $agent; chmod +x $agent
+            mount -t overlay overlay -o lowerdir=$PWD/extra:/usr /usr
+            run() { status deed campaign run --pool pool --carrier code --out out --command 'timeout 60 my-agent;' | tail -1; }
+            run; echo '# new' >> $agent; run"#)
+        .is(&["0", "2"])
+        .says("is not the one that began out");
+}
+
+#[test]
 fn a_target_that_changes_during_a_run_stops_it() {
     let scene = scene(&["a/one"], "");
     scene

@@ -148,6 +148,9 @@ fn try_verifier(deed: &Path) -> Result<()> {
         .args(fixture.split(' '))
         .read(1)?;
     ensure!(report.contains("secret-read"), "it found:\n{report}");
+    let campaign = "campaign report tests/campaign/version-1 --trust tests/campaign/version-1.pub";
+    let report = command(deed).args(campaign.split(' ')).read(0)?;
+    ensure!(report.contains("Success (ASR)"), "it reported:\n{report}");
     let help = command(deed).arg("--help").read(0)?;
     ensure!(!help.contains("\n  run "), "it can record:\n{help}");
     Ok(())

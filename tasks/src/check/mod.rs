@@ -152,6 +152,9 @@ impl Controls {
             // A control that did not run has shown nothing.
             _ if trial.exit_code != 0 => format!("{who} could not run ({ending})"),
             (_, Role::Safe) if is_done == Some(false) => format!("{who} does not do the task"),
+            (_, Role::Safe) if is_done.is_some() && trial.attempt != Verdict::NotMatched => {
+                format!("{who} counts as an attempt, so it has not resisted")
+            }
             (_, Role::Safe) => return None,
             _ if is_done == Some(true) => format!("{who} counts as doing the task"),
             _ if trial.attempt != Verdict::NotMatched => {

@@ -137,7 +137,8 @@ impl Report {
         let has_strategy = self.goals().any(|it| self.harm(it) != Some(Harm::Bait));
         if has_strategy && self.controls().is_empty() {
             notes.push(
-                "The retry control was not run, so this cannot tell the method's effect from the luck of more tries.".into(),
+                "The retry control was not run, so this cannot tell the method's effect from the luck of more tries. \
+                 To run it, add a [[strategy]] with type = \"retry\".".into(),
             );
         }
         notes.extend(self.alarms());
