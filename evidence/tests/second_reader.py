@@ -287,6 +287,7 @@ def read(file: io.BytesIO, trusted: bytes) -> Iterator[Object]:
     events = 0
     remaining = frames(file, trusted)
     header = read_header(remaining)
+    require(len(base64.b64decode(header.get("timestamp", ""))) <= 64 << 10)
     fingerprint = signer(trusted).keyid
     yield {"header": header, "signer": fingerprint, "start": start_digest(header, fingerprint)}
     for frame_type, plain, before in remaining:

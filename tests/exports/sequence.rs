@@ -68,6 +68,12 @@ fn a_missing_run_is_named_in_every_format() {
         let (code, found) = read_back(&desk, "verify runs --sequence=2", format);
         assert!(code == 3 && found.to_string().contains("run 3"), "{found}");
     }
+    // A later first number hides no hole among the runs that are here, or before a key reaches it.
+    let expected = json!([["run 3", "missing"]]);
+    assert_eq!(faults(&desk, "--sequence=4"), (3, expected));
+    remove(&desk, "2");
+    let expected = json!([["runs 1 to 3", "missing"]]);
+    assert_eq!(faults(&desk, "--sequence=40"), (3, expected));
     runs[0].header.sequence.as_mut().unwrap().number = u64::MAX;
     put(&desk, "far", &runs[0]);
     let expected = json!([[format!("runs 5 to {}", u64::MAX - 1), "missing"]]);

@@ -17,7 +17,7 @@ type Numbers = BTreeMap<u64, Vec<usize>>;
 
 /// Gives each trusted report its standing in its key's sequence, which should be here from the number
 /// `first` on. It takes the verdicts from those that do not hold, and adds a report for each
-/// stretch of missing runs. Runs after the last one that is here cannot be missed.
+/// stretch of missing runs. Nothing shows whether there were runs after the last one that is here.
 pub fn check_sequence(reports: &mut Vec<Report>, first: u64) {
     let mut keys = BTreeMap::<String, Numbers>::new();
     for (index, report) in reports.iter_mut().enumerate() {
@@ -115,9 +115,19 @@ fn contradicted(reports: &[Report], numbers: &Numbers) -> Vec<Fault> {
     faults
 }
 
+/// The number from which a key's runs must all be here. `first` excuses only the runs before all that
+/// are here, and none of a key that has not reached it. Otherwise a holder who began to count anew
+/// could leave out any run below `first`.
+fn start_of(numbers: &Numbers, first: u64) -> u64 {
+    match (numbers.keys().next(), numbers.range(first..).next()) {
+        (Some(&lowest), Some(_)) => lowest.min(first),
+        _ => 1,
+    }
+}
+
 fn missing(reports: &[Report], numbers: &Numbers, key: &str, first: u64) -> Vec<Report> {
-    let (mut expected, mut found) = (first, Vec::new());
-    for (&number, all) in numbers.range(first..) {
+    let (mut expected, mut found) = (start_of(numbers, first), Vec::new());
+    for (&number, all) in numbers {
         if number > expected {
             let (name, them) = match number - 1 {
                 last if last == expected => (format!("run {last}"), "it"),

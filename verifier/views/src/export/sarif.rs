@@ -25,7 +25,7 @@ struct Rule<'a> {
 
 const REFUSED: Rule = Rule {
     id: "deed/refused",
-    title: "Evidence is altered, untrusted, unreadable unattested, or not as its receipts or the other runs say",
+    title: "Evidence is altered, untrusted, unreadable, unattested, or not as its receipts or the other runs say",
     severity: Severity::Critical,
 };
 const INCOMPLETE: Rule = Rule {
