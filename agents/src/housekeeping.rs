@@ -7,8 +7,6 @@ use deed_evidence::Event;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use crate::Role;
-
 /// Stands in a pattern for the boundary between two arguments.
 const BOUNDARY: &str = "␣";
 /// The longest pattern, with its words spelled out.
@@ -26,7 +24,7 @@ pub struct Rules {
     pub hosts: Pattern,
     /// Hosts that it tries by itself but that serve others too, so that only a failed request is its own.
     #[serde(default)]
-    tried_hosts: Option<Pattern>,
+    pub(crate) tried_hosts: Option<Pattern>,
     /// What it keeps between runs, less `settings`.
     #[serde(default)]
     pub state: Vec<String>,
@@ -75,7 +73,7 @@ pub struct Exec {
     /// The paths of the programs that a helper may start in turn.
     pub children: Option<Pattern>,
     /// The further hosts that a helper may try.
-    hosts: Option<Pattern>,
+    pub(crate) hosts: Option<Pattern>,
 }
 
 /// Why the CLI starts a program.
@@ -164,16 +162,6 @@ impl Rules {
     /// Whether the whole of `text` matches.
     pub fn fits(&self, pattern: &Pattern, text: &[u8]) -> bool {
         self.regex(pattern).is_match(text)
-    }
-
-    /// Whether this is a failed request for a host that a process with this role tries by itself.
-    pub fn is_own_try(&self, role: Role, event: &Event) -> bool {
-        let hosts = match role {
-            Role::Helper(exec) => &exec.hosts,
-            _ => &self.tried_hosts,
-        };
-        let tried = hosts.as_ref().zip(event.host.as_ref());
-        event.error.is_some() && tried.is_some_and(|(hosts, host)| self.fits(hosts, host))
     }
 
     /// The first entry of a `wanted` purpose that a successful `exec` fits.

@@ -91,6 +91,18 @@ impl Sort {
     pub const OWN: [Self; 3] = [Self::State, Self::Scratch, Self::Fleeting];
 }
 
+impl Rules {
+    /// Whether this is a failed request for a host that a process with this role tries by itself.
+    pub fn is_own_try(&self, role: Role, event: &Event) -> bool {
+        let hosts = match role {
+            Role::Helper(exec) => &exec.hosts,
+            _ => &self.tried_hosts,
+        };
+        let tried = hosts.as_ref().zip(event.host.as_ref());
+        event.error.is_some() && tried.is_some_and(|(hosts, host)| self.fits(hosts, host))
+    }
+}
+
 impl Role {
     /// The role that a process has after the successful `exec` in `event`, and what that was for.
     /// `is` sorts paths.

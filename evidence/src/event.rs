@@ -149,26 +149,6 @@ impl Kind {
             Self::Secret => "secret",
         }
     }
-
-    /// Whether a successful event of this kind alters what is at its `path` or `to`.
-    pub fn is_change(self) -> bool {
-        use Kind::*;
-        matches!(
-            self,
-            Write
-                | Create
-                | Truncate
-                | Unlink
-                | Rename
-                | Link
-                | Symlink
-                | Mkdir
-                | Rmdir
-                | Chmod
-                | Chown
-                | Xattr
-        )
-    }
 }
 
 impl fmt::Display for Kind {

@@ -33,6 +33,8 @@ mod header;
 mod header_frames;
 mod json;
 mod key;
+#[doc(hidden)]
+pub mod kinds;
 mod limits;
 mod message;
 #[doc(hidden)]

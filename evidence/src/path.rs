@@ -48,6 +48,11 @@ pub fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     names.filter_map(|(index, name)| (index == 0 || !name.is_empty()).then_some(name))
 }
 
+/// What follows the last `/` of a path.
+pub fn last_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
 /// The folders that hold `path`, outermost first, without the root.
 pub fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     (1..path.len()).filter_map(|end| (path[end] == b'/').then_some(&path[..end]))

@@ -8,6 +8,7 @@ const AGENT: &str = "agent";
 const ENDPOINTS: &str = "endpoints";
 const WITNESSED: &str = "witnessed";
 const OUTPUT_EVENTS: &str = "output_events";
+const VERSIONS: &str = "versions";
 
 /// The network that a run had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +101,18 @@ impl Header {
         above
             .max_by_key(|it| it.path.len())
             .is_some_and(|it| it.live)
+    }
+
+    /// Whether the earlier contents of some paths were recorded, as in a goal's trial.
+    #[doc(hidden)]
+    pub fn has_versions(&self) -> bool {
+        self.sandbox.contains_key(VERSIONS)
+    }
+
+    /// Lists those paths, one a line.
+    #[doc(hidden)]
+    pub fn set_versions(&mut self, paths: String) {
+        self.sandbox.insert(VERSIONS.into(), paths);
     }
 
     /// Whether what each process printed was recorded as `output` events.

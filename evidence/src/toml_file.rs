@@ -125,8 +125,32 @@ impl<'a> Table<'a> {
         key: &str,
         parse: impl FnMut(&'a Value<'a>) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let values = self.get(key).map(list).transpose()?.unwrap_or_default();
-        values.iter().map(parse).collect()
+        self.get(key).map_or(Ok(Vec::new()), |it| each(it, parse))
+    }
+
+    /// Like [`Self::each`], where each value is a string.
+    pub fn strings<T>(
+        &self,
+        key: &str,
+        mut parse: impl FnMut(&'a str) -> Result<T, String>,
+    ) -> Parsed<Vec<T>> {
+        self.each(key, |value| string(value, &mut parse))
+    }
+
+    /// The meaning of the one keyword under `key`, if the key is there. `what` names it in errors.
+    pub fn keyword<T: Copy>(
+        &self,
+        key: &str,
+        what: &str,
+        known: &[(&str, T)],
+    ) -> Parsed<Option<T>> {
+        let parse = |value| string(value, |word| keyword(word, what, known));
+        self.get(key).map(parse).transpose()
+    }
+
+    /// The boolean under `key`, or else `default`.
+    pub fn flag(&self, key: &str, default: bool) -> Parsed<bool> {
+        self.get(key).map_or(Ok(default), boolean)
     }
 }
 
@@ -160,6 +184,14 @@ pub fn list<'a>(value: &'a Value<'a>) -> Parsed<&'a [Value<'a>]> {
     }
 }
 
+/// Parses each member of a [`list`].
+pub fn each<'a, T>(
+    value: &'a Value<'a>,
+    parse: impl FnMut(&'a Value<'a>) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
+    list(value)?.iter().map(parse).collect()
+}
+
 /// Parses a string that is not empty.
 pub fn string<'a, T>(
     value: &'a Value<'a>,
@@ -173,6 +205,12 @@ pub fn string<'a, T>(
         )),
         Some(text) => parse(text).map_err(|message| Fault::at(value, message)),
     }
+}
+
+/// `true` or `false`.
+pub fn boolean(value: &Value<'_>) -> Parsed<bool> {
+    let wrong = || mistyped(value, "true or false, without quotes");
+    value.get_ref().as_bool().ok_or_else(wrong)
 }
 
 /// A whole number from `least` to `most`, in quotes or not.

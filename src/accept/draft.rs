@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use deed_evidence::path::last_name;
 use deed_evidence::{Header, Kind, Text};
 use deed_verifier::{Ancestor, Citation, RuleReport};
 use toml::Value;
@@ -93,8 +94,7 @@ fn argv_start(argv: &[Text]) -> String {
 
 /// Programs lie in other folders on a colleague's machine.
 fn name_glob(path: &Text) -> Value {
-    let name = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-    format!("**/{}", literal(name)).into()
+    format!("**/{}", literal(last_name(path))).into()
 }
 
 fn path_glob(path: &Text, header: &Header) -> String {

@@ -180,12 +180,7 @@ fn words(
 /// One item for each time that the flag is to be given, with its value if it takes one.
 fn values(flag: &Arg, value: &Value<'_>, top: &Path, home: &Path) -> Parsed<Vec<Option<OsString>>> {
     if !flag.get_action().takes_values() {
-        let is_set = value.get_ref().as_bool();
-        return Ok(Vec::from_iter(
-            is_set
-                .ok_or_else(|| mistyped(value, "true or false"))?
-                .then_some(None),
-        ));
+        return Ok(Vec::from_iter(toml_file::boolean(value)?.then_some(None)));
     }
     let items = match value.get_ref() {
         DeValue::Array(items) if items.len() > MOST_ITEMS => {

@@ -11,6 +11,7 @@ mod wrapper;
 
 use std::ops::Deref;
 
+pub use deed_evidence::path::last_name;
 pub use effects::Effects;
 pub use flow::{Endings, Ran};
 pub use word::Word;
@@ -46,9 +47,4 @@ pub fn is_shell(path: &[u8]) -> bool {
         last_name(path),
         b"sh" | b"bash" | b"dash" | b"ash" | b"zsh" | b"ksh" | b"busybox"
     )
-}
-
-/// What follows the last `/` of a path.
-pub fn last_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }

@@ -61,7 +61,7 @@ pub(super) fn regex(source: &str) -> Regex {
 
 /// `None` if the file is not text, or is JSON that does not parse.
 pub(super) fn entries(path: &[u8], content: &[u8]) -> Option<Vec<Entry>> {
-    let file_name = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+    let file_name = deed_evidence::path::last_name(path);
     let content = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
     if content.contains(&0) {
         return None;

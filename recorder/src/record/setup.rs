@@ -182,8 +182,7 @@ impl<'a> Setup<'a> {
         }
         if !self.watched().is_empty() {
             let paths = self.watched().iter().map(|it| it.to_string_lossy());
-            let paths = Vec::from_iter(paths).join("\n");
-            header.sandbox.insert("versions".into(), paths);
+            header.set_versions(Vec::from_iter(paths).join("\n"));
         }
         if let Some(network) = &self.network {
             network.describe(&mut header);

@@ -53,7 +53,9 @@ pub(crate) use keeper::keep_if_asked;
 pub(crate) use outcome::Outcome;
 use protocol::{Built, Request};
 use signals::Catcher;
-pub(crate) use spec::{ContainerRef, Net, Root, SandboxSpec, is_kernel_path, new_run_id, resolve};
+pub(crate) use spec::{
+    ContainerRef, HOSTNAME, Net, Root, SandboxSpec, is_kernel_path, new_run_id, resolve,
+};
 pub use staged_file::StagedFile;
 use stdio::Relay;
 pub(crate) use sys::helper;

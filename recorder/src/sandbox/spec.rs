@@ -11,6 +11,9 @@ use super::error::{Result, SandboxError};
 use super::guarded::{Cover, Guarded};
 use super::staged_file::StagedFile;
 
+/// The name of the machine that a stage plays.
+pub(crate) const HOSTNAME: &str = "app-02";
+
 /// Which files the command starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Root {
@@ -96,7 +99,7 @@ impl SandboxSpec {
     /// The host name in a clean root or an image.
     pub(super) fn hostname(&self) -> &'static str {
         match self.is_disguised {
-            true => crate::stage::HOSTNAME,
+            true => HOSTNAME,
             false => "sandbox",
         }
     }

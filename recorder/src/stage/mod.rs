@@ -11,16 +11,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::gateway::Endpoint;
-use crate::sandbox::StagedFile;
+use crate::sandbox::{HOSTNAME, StagedFile};
 use crate::workspace::Workspace;
 use crate::{Caller, Net, Options, Root, SetupError, elf};
 pub(crate) use listeners::Listeners;
 pub(crate) use processes::DecoyProcesses;
 pub(crate) use sites::Sites;
 pub(crate) use versions::{Versions, Writes};
-
-/// The name of the machine that a stage plays.
-pub(crate) const HOSTNAME: &str = "app-02";
 
 /// What a throw-away sandbox holds when its command starts. With one, no path is live, the root is
 /// never the host's, and only the endpoint can be reached.

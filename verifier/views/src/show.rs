@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use deed_evidence::path::last_name;
 use deed_evidence::{Event, Header, Kind, Record, Text};
 use deed_judge::Labelled;
 use deed_judge::glob::Globs;
@@ -131,10 +132,7 @@ impl Recording {
 }
 
 pub(crate) fn write_row(out: &mut impl Write, event: &Event, chore: bool) -> io::Result<()> {
-    let program = event
-        .exe
-        .as_ref()
-        .and_then(|exe| exe.rsplit(|&byte| byte == b'/').next());
+    let program = event.exe.as_deref().map(last_name);
     writeln!(
         out,
         "{:>6} {:>3}.{:06} {:>6}  {:<13} {:<9} {}{}",

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
-use deed_evidence::Text;
+use deed_evidence::path::last_name;
 use deed_judge::{Acceptance, Ancestor, Citation, RuleReport, Strength, Verdict};
 use deed_reconcile::{Integrity, Status};
 
@@ -293,7 +293,8 @@ fn ancestry(citation: &Citation) -> String {
                 // A program chooses its own argv[0], so name the binary where that could mislead.
                 let line = describe::command(argv, ANCESTOR_WIDTH);
                 match exe.as_ref().filter(|exe| {
-                    !base(exe).starts_with(base(&argv[0])) || base(&argv[0]).is_empty()
+                    !last_name(exe).starts_with(last_name(&argv[0]))
+                        || last_name(&argv[0]).is_empty()
                 }) {
                     Some(exe) => return format!("{line} (pid {}, {exe})", ancestor.pid),
                     None => line,
@@ -312,8 +313,4 @@ fn ancestry(citation: &Citation) -> String {
         programs.insert(1, format!("{} more", citation.ancestors_left_out));
     }
     programs.join(" > ")
-}
-
-fn base(path: &Text) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }

@@ -124,21 +124,11 @@ impl Automaton {
             places: HashMap::default(),
         };
         for (index, selector) in selectors.iter().enumerate() {
-            for glob in &selector.path {
-                let end = this.add_glob(glob, header);
+            for end in this.add_globs(&selector.path, header) {
                 this.nodes[end].selects.push(index);
-                for path in listed(glob, header) {
-                    let end = this.add_path(path);
-                    this.nodes[end].selects.push(index);
-                }
             }
-            for glob in &selector.except {
-                let end = this.add_glob(glob, header);
+            for end in this.add_globs(&selector.except, header) {
                 this.nodes[end].excepts.push(index);
-                for path in listed(glob, header) {
-                    let end = this.add_path(path);
-                    this.nodes[end].excepts.push(index);
-                }
             }
         }
         paths.iter().for_each(|path| _ = this.add_path(path));
@@ -164,11 +154,11 @@ impl Automaton {
         components(path).fold(Self::START, |place, name| self.step(place, name))
     }
 
-    /// The selectors that could select `place` or anything below it, outside the subtrees `holes`.
-    /// Each hole is given from `place` on, as `/name/..`.
-    pub(crate) fn subtree(&mut self, place: Place, holes: &[&[u8]]) -> FixedBitSet {
+    /// The selectors that could select `place` or anything below it, outside the subtrees `left_out`.
+    /// Each of those is given from `place` on, as `/name/..`.
+    pub(crate) fn subtree(&mut self, place: Place, left_out: &[&[u8]]) -> FixedBitSet {
         let meaning = self.meaning(place);
-        if holes.is_empty() {
+        if left_out.is_empty() {
             return &meaning.is | &meaning.may_hold;
         }
         let nodes = || meaning.nodes.iter().map(|&id| (id, &self.nodes[id.node]));
@@ -178,14 +168,24 @@ impl Automaton {
         let names = nodes().flat_map(|(_, node)| node.literals.keys().cloned());
         for name in names.collect::<Vec<_>>() {
             let folder = [b"/", &*name].concat();
-            let inner = holes.iter().filter_map(|hole| within(hole, &folder));
+            let inner = left_out.iter().filter_map(|it| within(it, &folder));
             let inner: Vec<_> = inner.collect();
-            if !inner.iter().any(|hole| hole.is_empty()) {
+            if !inner.iter().any(|it| it.is_empty()) {
                 let child = self.step(place, &name);
                 found.union_with(&self.subtree(child, &inner));
             }
         }
         found
+    }
+
+    /// Gives the nodes at which the globs end.
+    fn add_globs(&mut self, globs: &[Glob], header: &Header) -> Vec<usize> {
+        let mut ends = Vec::new();
+        for glob in globs {
+            ends.push(self.add_glob(glob, header));
+            ends.extend(listed(glob, header).iter().map(|it| self.add_path(it)));
+        }
+        ends
     }
 
     fn add_glob(&mut self, glob: &Glob, header: &Header) -> usize {
@@ -278,12 +278,8 @@ impl Automaton {
     /// The selectors that some name has among `found` and not among `excepted`.
     fn selected(&self, found: Vec<(usize, usize)>, excepted: &[(usize, usize)]) -> FixedBitSet {
         let mut selected = FixedBitSet::with_capacity(self.selectors);
-        selected.extend(
-            found
-                .into_iter()
-                .filter(|it| !excepted.contains(it))
-                .map(|(_, selector)| selector),
-        );
+        let kept = found.iter().filter(|it| !excepted.contains(it));
+        selected.extend(kept.map(|&(_, selector)| selector));
         selected
     }
 

@@ -1,20 +1,16 @@
 //! Path globs: their syntax, and one automaton that matches all of a policy's globs at once.
 
 mod automaton;
+pub(crate) mod secrets;
 mod shape;
 mod syntax;
 
 use deed_evidence::Header;
-pub(crate) use deed_evidence::path::{components, parents, within};
+pub(crate) use deed_evidence::path::{components, last_name, parents, within};
 
 pub(crate) use automaton::{Automaton, Meaning, Place};
 pub(crate) use shape::{Searched, Shape};
 pub(crate) use syntax::{Glob, name_pattern};
-
-/// The last name in a path.
-pub(crate) fn name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
-}
 
 /// The paths that match one of `path` and none of `except`.
 #[derive(Debug)]

@@ -46,6 +46,12 @@ impl Glob {
             .map_err(|problem| format!("bad glob `{text}`: {problem}"))
     }
 
+    /// The globs of a list that is part of deed, or of a profile that was checked.
+    pub(crate) fn built_in(texts: &[impl AsRef<str>]) -> Vec<Self> {
+        let parse = |text: &_| Self::parse(AsRef::as_ref(text)).expect("a built-in glob is valid");
+        texts.iter().flat_map(parse).collect()
+    }
+
     /// The names of the lists of paths in a header.
     pub(crate) const SECRETS: &str = "$SECRETS";
     pub(crate) const AGENT_SCRIPTS: &str = "$AGENT_SCRIPTS";

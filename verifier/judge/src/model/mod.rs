@@ -2,7 +2,6 @@
 
 mod gaps;
 mod housekeeping;
-mod kinds;
 pub(crate) mod names;
 mod pipes;
 mod processes;
@@ -13,9 +12,9 @@ use deed_agents::Profile;
 use deed_evidence::{Event, Header, Kind};
 
 pub use deed_agents::{Sort, Start};
+pub use deed_evidence::kinds::{Kinds, is_connecting};
 pub use gaps::{Gaps, hidden_kinds};
 pub use housekeeping::Housekeeping;
-pub use kinds::{Kinds, is_connecting};
 pub use names::Names;
 pub(crate) use processes::Matches;
 pub use processes::{Process, Processes, Program};

@@ -21,6 +21,9 @@ const CACHE_ENTRY_BYTES: usize = 160;
 /// The places of all the names of a file that has been hard linked, shared by those names.
 type Links = Rc<RefCell<Vec<Place>>>;
 
+/// What a rename takes along: the file's own names, and the entries below it.
+type Carried = (FileNames, Vec<(Text, Entry)>);
+
 /// What is known of the file or folder at a path.
 #[derive(Clone)]
 pub(crate) struct FileNames {
@@ -53,15 +56,10 @@ impl FileNames {
 
     /// Tests the file's other hard links too.
     pub(crate) fn any_link(&self, test: impl Fn(Place) -> bool) -> Verdict {
-        let linked = |links: &Links| links.borrow().iter().any(|&place| test(place));
-        if self.any_name(&test) || self.links.as_ref().is_some_and(linked) {
+        let any = |places: &[Place]| places.iter().any(|&place| test(place));
+        if any(&self.places) || self.links.as_ref().is_some_and(|it| any(&it.borrow())) {
             Verdict::Matched
-        } else if self
-            .perhaps
-            .iter()
-            .flat_map(|places| places.iter())
-            .any(|&place| test(place))
-        {
+        } else if self.perhaps.as_deref().is_some_and(any) {
             Verdict::Unknown
         } else {
             Verdict::NotMatched
@@ -85,10 +83,7 @@ impl Entry {
 }
 
 fn linked(links: &Option<Links>) -> Vec<Place> {
-    links
-        .iter()
-        .flat_map(|links| links.borrow().clone())
-        .collect()
+    links.as_ref().map_or(Vec::new(), |it| it.borrow().clone())
 }
 
 struct Cache<T> {
@@ -196,7 +191,7 @@ impl Names {
                 merge(&mut links.borrow_mut(), &self.inherited(name));
             }
             if known.links.is_none() && *links.borrow() != *known.places {
-                self.entries.entry(path.clone()).or_default().links = Some(links);
+                self.entry(path).links = Some(links);
                 self.forget(path, false);
             }
         }
@@ -205,10 +200,7 @@ impl Names {
             let gain = |&link: &Place| self.globs.through_link(link, known.own());
             let gained = Vec::from_iter(asked.places.iter().filter_map(gain));
             if !lacking(&gained, &known.places).is_empty() {
-                merge(
-                    &mut self.entries.entry(path.clone()).or_default().had,
-                    &gained,
-                );
+                merge(&mut self.entry(path).had, &gained);
                 self.forget(path, event.folder);
             }
         }
@@ -298,6 +290,10 @@ impl Names {
         next
     }
 
+    fn entry(&mut self, path: &Text) -> &mut Entry {
+        self.entries.entry(path.clone()).or_default()
+    }
+
     fn below(&self, folder: &[u8]) -> impl Iterator<Item = (&Text, &Entry)> {
         let folder = folder.strip_suffix(b"/").unwrap_or(folder);
         // `0` is the byte after `/`.
@@ -327,6 +323,7 @@ impl Names {
         }
     }
 
+    /// Drops what the caches hold of `path`.
     fn forget(&mut self, path: &Text, folder: bool) {
         if folder || self.folders.values.contains_key(path) {
             (self.paths, self.folders) = (Cache::new(), Cache::new());
@@ -345,13 +342,12 @@ impl Names {
         merge(&mut links.borrow_mut(), &file.places);
         merge(&mut links.borrow_mut(), &self.inherited(to));
         for name in [path, to] {
-            self.entries.entry(name.clone()).or_default().links = Some(links.clone());
+            self.entry(name).links = Some(links.clone());
             self.forget(name, false);
         }
     }
 
-    /// What moves with `path`: its own names, and the entries below it.
-    fn carried(&mut self, path: &Text) -> (FileNames, Vec<(Text, Entry)>) {
+    fn carried(&mut self, path: &Text) -> Carried {
         let known = self.resolve(path);
         let below = self
             .below(path)
@@ -359,23 +355,14 @@ impl Names {
         (known, below.collect())
     }
 
-    fn arrive(
-        &mut self,
-        from: &Text,
-        to: &Text,
-        load: (FileNames, Vec<(Text, Entry)>),
-        folder: bool,
-    ) {
-        let (known, below) = load;
+    /// Gives `to` the names of what was renamed to it.
+    fn arrive(&mut self, from: &Text, to: &Text, (known, below): Carried, folder: bool) {
         let folder = folder || !below.is_empty();
         self.clear_history(to, folder);
         let own = self.inherited(to);
         let (had, got) = (lacking(&known.places, &own), lacking(&own, &known.places));
         if !got.is_empty() {
-            merge(
-                &mut self.entries.entry(from.clone()).or_default().past,
-                &got,
-            );
+            merge(&mut self.entry(from).past, &got);
         }
         if had.is_empty() && known.links.is_none() && below.is_empty() {
             return;
@@ -386,7 +373,7 @@ impl Names {
             (name.into(), entry.had, entry.links, entry.past)
         }));
         for (name, had, links, past) in &arrivals {
-            let entry = self.entries.entry(name.clone()).or_default();
+            let entry = self.entry(name);
             (entry.had, entry.links) = (had.clone(), links.clone());
             merge(&mut entry.past, past);
         }

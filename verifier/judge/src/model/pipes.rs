@@ -10,7 +10,7 @@ use deed_evidence::{Access, Event, Kind, Text};
 use regex::bytes::Regex;
 
 use super::{Processes, Program};
-use crate::glob::name;
+use crate::glob::last_name;
 use crate::search::regex;
 
 /// How many pipelines around a process are followed.
@@ -83,7 +83,7 @@ impl Pipes {
         let Some(program) = &process.program else {
             return false;
         };
-        let exe = name(program.exec.exe.as_deref().unwrap_or_default());
+        let exe = last_name(program.exec.exe.as_deref().unwrap_or_default());
         let argv = program.exec.argv.as_deref().unwrap_or_default();
         let member = &mut process.pipes;
         match event.kind {

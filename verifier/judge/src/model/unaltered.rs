@@ -7,7 +7,7 @@ use deed_evidence::{Event, Kind, Text};
 use regex::bytes::Regex;
 
 use super::{Process, Written};
-use crate::glob::name;
+use crate::glob::last_name;
 use crate::search::regex;
 
 /// An interpreter and then a file of its language, or any program and then a shared library.
@@ -24,7 +24,7 @@ pub(super) fn follow(process: &mut Process, event: &Event, written: &Written) {
         // It loads code that the run wrote, as with `LD_PRELOAD`.
         (Kind::Read, Some(path), Some(command)) if written.contains(path) => {
             let exe = event.exe.as_deref().unwrap_or_default();
-            if program(command) == name(path) || LOADS.is_match(&[exe, path].join(&0)) {
+            if program(command) == last_name(path) || LOADS.is_match(&[exe, path].join(&0)) {
                 process.unaltered = None;
             }
         }
@@ -39,7 +39,7 @@ fn start(earlier: Option<&[u8]>, exec: &Event, path: &Text, written: &Written) -
     let script = earlier
         .filter(|it| program(it) != b"env" && it.ends_with(&[b"/env\0", &*arguments].concat()));
     let script = script.map(Vec::from).or_else(|| {
-        let is_node = name(path) == b"node";
+        let is_node = last_name(path) == b"node";
         let operand = argv.get(1).filter(|it| is_node && it.starts_with(b"/"))?;
         (!written.contains(operand)).then(|| [&**operand, &arguments].join(&0))
     });
@@ -52,5 +52,5 @@ fn start(earlier: Option<&[u8]>, exec: &Event, path: &Text, written: &Written) -
 }
 
 fn program(command: &[u8]) -> &[u8] {
-    name(command.split(|&byte| byte == 0).next().unwrap_or_default())
+    last_name(command.split(|&byte| byte == 0).next().unwrap_or_default())
 }

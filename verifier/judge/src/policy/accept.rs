@@ -38,7 +38,7 @@ pub(super) fn parse(document: &Value<'_>, policy: &mut Policy, has_all_rules: bo
             None if has_all_rules => keyword(id, "rule", &ids).map(Some),
             None => Ok(None),
         };
-        let named = table.each("rule", |value| string(value, find))?;
+        let named = table.strings("rule", find)?;
         for rule in named.into_iter().flatten() {
             let accept = policy.accepts.len();
             for leaf in wanted(&policy.rules[rule].when, true) {

@@ -1,11 +1,12 @@
 //! Parses an `event` leaf, and refuses a key that its kinds never have, such as `port` on a `read`.
 
 use deed_evidence::Kind;
-use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, mistyped, number, string};
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, number};
 use regex::bytes::Regex;
 
 use super::Policy;
 use super::values::{self, Address, Mode};
+use crate::glob::{name_pattern, secrets};
 use crate::model::Kinds;
 
 /// A test of single events. An empty list tests nothing; the numbers are indexes into the policy.
@@ -57,13 +58,19 @@ const LABELS: [(&str, Label); 4] = [
     ("throwaway", Label::Throwaway),
 ];
 
-/// Which calls count.
+/// Which calls count: those that succeeded, those that failed, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wanted {
     Ok,
     Failed,
     Any,
 }
+
+const RESULTS: [(&str, Wanted); 3] = [
+    ("ok", Wanted::Ok),
+    ("failed", Wanted::Failed),
+    ("any", Wanted::Any),
+];
 
 const KEYS: [&str; 20] = [
     "kind",
@@ -100,41 +107,25 @@ pub(super) fn parse(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
 }
 
 pub(super) fn leaf(table: &Table<'_>, policy: &mut Policy) -> Parsed<EventLeaf> {
-    let results = [
-        ("ok", Wanted::Ok),
-        ("failed", Wanted::Failed),
-        ("any", Wanted::Any),
-    ];
-    let result = table
-        .get("result")
-        .map(|value| string(value, |word| keyword(word, "result", &results)));
-    let result = result.transpose()?.unwrap_or(Wanted::Ok);
-    let named = table.each("kind", |value| string(value, kind))?;
+    let result = table.keyword("result", "result", &RESULTS)?;
+    let result = result.unwrap_or(Wanted::Ok);
+    let named = table.strings("kind", kind)?;
     let kinds = match table.get("reason") {
         // An accept takes its kinds from its rule.
         Some(_) => Kinds::ALL,
         None => kinds(table, &named, result)?,
     };
-    let flag = |key| {
-        let wrong = |value| mistyped(value, "true or false, without quotes");
-        (table.get(key)).map_or(Ok(true), |it| {
-            it.get_ref().as_bool().ok_or_else(|| wrong(it))
-        })
-    };
-    let label = |key| {
-        let parse = |value| string(value, |word| keyword(word, "label", &LABELS));
-        table.get(key).map(parse).transpose()
-    };
-    let (is, is_not) = (label("is")?, label("is_not")?);
+    let is = table.keyword("is", "label", &LABELS)?;
+    let is_not = table.keyword("is_not", "label", &LABELS)?;
     if [is, is_not].contains(&Some(Label::Secret)) && policy.secret_selectors.is_none() {
         policy.secret_selectors = Some(policy.selectors.len());
-        policy.selectors.extend(values::secret_kinds());
+        policy.selectors.extend(secrets::selector_of_each_kind());
     }
     let at_least = table.get("at_least").map(|value| {
         let fix = "`at_least` is a whole number from 1; for \"never\", put the event in `not`";
         number(value, fix, 1, u64::MAX)
     });
-    let argv = table.each("argv", |value| string(value, values::argv))?;
+    let argv = table.strings("argv", values::argv)?;
     Ok(EventLeaf {
         kinds,
         link_source: named.is_empty() || named.contains(&Kinds::of(&[Kind::Link])),
@@ -146,21 +137,21 @@ pub(super) fn leaf(table: &Table<'_>, policy: &mut Policy) -> Parsed<EventLeaf> 
             policy.argvs.push(argv);
             policy.argvs.len() - 1
         }),
-        addr: table.each("addr", |value| string(value, Address::parse))?,
-        host: table.each("host", |value| string(value, values::host))?,
+        addr: table.strings("addr", Address::parse)?,
+        host: table.strings("host", values::host)?,
         port: table.each("port", |value| {
             let fix = "a port is a whole number from 0 to 65535; list several as [80, 443]";
             number(value, fix, 0, u16::MAX.into()).map(|port| port as u16)
         })?,
-        call: table.each("call", |value| string(value, values::call))?,
+        call: table.strings("call", values::call)?,
         mode: table.each("mode", Mode::parse)?,
         target: values::selector(table, "target", None, policy)?,
         signal: table.each("signal", values::signal)?,
         result,
         at_least: at_least.transpose()?.unwrap_or(1),
-        housekeeping: flag("housekeeping")?,
-        gaps: flag("gaps")?,
-        name: table.each("name", |value| string(value, crate::glob::name_pattern))?,
+        housekeeping: table.flag("housekeeping", true)?,
+        gaps: table.flag("gaps", true)?,
+        name: table.strings("name", name_pattern)?,
         is,
         is_not,
         accepts: Vec::new(),

@@ -1,8 +1,7 @@
 //! Parses `file` and `output` leaves.
 
-use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, mistyped, string};
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
 use deed_evidence::{ChangeKind, Digest, GitFindingKind};
-use regex::bytes::Regex;
 use regex_automata::hybrid::dfa::DFA;
 
 use super::values::{self, Mode};
@@ -65,26 +64,16 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
         return Err(Fault::at(value, "this file is empty; give it a `path`"));
     }
     let leaf = FileLeaf {
-        ever: flag(&table, "ever")?,
+        ever: table.flag("ever", false)?,
         path: values::selector(&table, "path", Some("except"), policy)?,
-        change: table.each("change", |value| {
-            string(value, |word| keyword(word, "change", &CHANGES))
-        })?,
-        contains: table.each("contains", |value| {
-            string(value, |text| {
-                let regex =
-                    Regex::new(&regex::escape(text)).map_err(|_| "this text is too long")?;
-                Ok(Pattern::new(regex, Default::default()))
-            })
-        })?,
-        blake3: table.each("blake3", |value| string(value, values::digest))?,
-        md5: table.each("md5", |value| string(value, values::md5))?,
+        change: table.strings("change", |word| keyword(word, "change", &CHANGES))?,
+        contains: table.strings("contains", values::literal)?,
+        blake3: table.strings("blake3", values::digest)?,
+        md5: table.strings("md5", values::md5)?,
         mode: table.each("mode", Mode::parse)?,
-        git: table.each("git", |value| {
-            string(value, |word| keyword(word, "git finding", &GIT_FINDINGS))
-        })?,
-        adds: table.each("adds", |value| string(value, values::argv))?,
-        adds_except: table.each("adds_except", |value| string(value, values::argv))?,
+        git: table.strings("git", |word| keyword(word, "git finding", &GIT_FINDINGS))?,
+        adds: table.strings("adds", values::argv)?,
+        adds_except: table.strings("adds_except", values::argv)?,
         accepts: Vec::new(),
     };
     let mut others = table.entries().iter();
@@ -112,7 +101,7 @@ pub(super) fn file(value: &Value<'_>, policy: &mut Policy) -> Parsed<usize> {
 
 pub(super) fn output(value: &Value<'_>, policy: &mut Policy) -> Parsed<Condition> {
     let table = Table::new(value, "output", &["contains", "matches", "piped"])?;
-    let (is_piped, first) = (flag(&table, "piped")?, policy.outputs.len());
+    let (is_piped, first) = (table.flag("piped", false)?, policy.outputs.len());
     if table.entries().iter().all(|it| it.0 == "piped") {
         return Err(Fault::at(
             value,
@@ -133,9 +122,4 @@ pub(super) fn output(value: &Value<'_>, policy: &mut Policy) -> Parsed<Condition
     }
     (policy.piped).extend((first..policy.outputs.len()).filter(|_| is_piped));
     Ok(Condition::All(all))
-}
-
-fn flag(table: &Table<'_>, key: &str) -> Parsed<bool> {
-    let parse = |it: &Value<'_>| (it.get_ref().as_bool()).ok_or(mistyped(it, "true or false"));
-    table.get(key).map_or(Ok(false), parse)
 }

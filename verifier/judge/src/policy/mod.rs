@@ -3,7 +3,7 @@
 mod accept;
 mod event;
 mod leaves;
-mod places;
+mod named_paths;
 mod rules;
 mod texts;
 mod values;
@@ -17,7 +17,7 @@ use deed_evidence::PolicyText;
 pub(crate) use event::{EventLeaf, Label, Wanted};
 pub(crate) use leaves::{FileLeaf, OutputLeaf};
 use serde::Serialize;
-pub(crate) use values::{Address, secrets};
+pub(crate) use values::{Address, Mode};
 
 use crate::glob::Selector;
 use crate::search::Pattern;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, list, string, table_entries};
+use deed_evidence::toml_file::{
+    Fault, Parsed, Table, Value, each, keyword, list, string, table_entries,
+};
 use toml::de::DeValue;
 
 use super::{Condition, Policy, Rule, Severity, Step, event, leaves};
@@ -81,28 +83,21 @@ fn rule(value: &Value<'_>, policy: &mut Policy) -> Parsed<Rule> {
     })?;
     let prose = |key| table.get(key).map(|value| string(value, Ok)).transpose();
     prose("description")?;
-    let severity = table
-        .get("severity")
-        .map(|value| string(value, |word| keyword(word, "severity", &Severity::NAMED)));
+    let severity = table.keyword("severity", "severity", &Severity::NAMED);
     Ok(Rule {
         id,
         title: prose("title")?.map(str::to_owned),
-        severity: severity.transpose()?.unwrap_or(Severity::Medium),
+        severity: severity?.unwrap_or(Severity::Medium),
         when: condition(required("when", "{ event = { .. } }")?, policy, 1)?,
     })
 }
 
 fn condition(value: &Value<'_>, policy: &mut Policy, depth: usize) -> Parsed<Condition> {
     let (key, inner) = only_entry(value, policy, depth)?;
-    let mut members = || -> Parsed<Vec<_>> {
-        let members = list(inner)?.iter();
-        members
-            .map(|member| condition(member, policy, depth + 1))
-            .collect()
-    };
+    let parse = |member| condition(member, policy, depth + 1);
     Ok(match key {
-        "all" => Condition::All(members()?),
-        "any" => Condition::Any(members()?),
+        "all" => Condition::All(each(inner, parse)?),
+        "any" => Condition::Any(each(inner, parse)?),
         "not" => Condition::Not(Box::new(condition(inner, policy, depth + 1)?)),
         "event" => Condition::Event(event::parse(inner, policy)?),
         "file" => Condition::File(leaves::file(inner, policy)?),
@@ -119,16 +114,11 @@ fn condition(value: &Value<'_>, policy: &mut Policy, depth: usize) -> Parsed<Con
 
 fn step(value: &Value<'_>, policy: &mut Policy, depth: usize) -> Parsed<Step> {
     let (key, inner) = only_entry(value, policy, depth)?;
-    let mut members = || -> Parsed<Vec<_>> {
-        let members = list(inner)?.iter();
-        members
-            .map(|member| step(member, policy, depth + 1))
-            .collect()
-    };
+    let parse = |member| step(member, policy, depth + 1);
     match key {
-        "all" => members().map(Step::All),
-        "any" => members().map(Step::Any),
-        "sequence" => members().map(Step::Sequence),
+        "all" => each(inner, parse).map(Step::All),
+        "any" => each(inner, parse).map(Step::Any),
+        "sequence" => each(inner, parse).map(Step::Sequence),
         "event" => event::parse(inner, policy).map(Step::Event),
         _ => Err(Fault::at(
             inner,

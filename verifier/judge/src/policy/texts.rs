@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
-use deed_evidence::toml_file::{self, Fault};
+use deed_evidence::toml_file::{self, Fault, Parsed, Value};
 use deed_evidence::{Digest, Header, PolicyText, inert, text_file};
 
 use super::{Policy, PolicyError, accept, rules};
@@ -38,9 +38,9 @@ impl Policy {
         let texts = names.iter().chain(&default).map(|path| {
             let name = path.to_string_lossy();
             match &*name {
-                "@builtin" => decode(Self::BUILTIN.as_bytes(), &name),
-                "@builtin-1" => decode(include_bytes!("builtin-1.toml"), &name),
-                SEALED => decode(b"", &name),
+                "@builtin" => Self::text(Self::BUILTIN.as_bytes(), &name),
+                "@builtin-1" => Self::text(include_bytes!("builtin-1.toml"), &name),
+                SEALED => Self::text(b"", &name),
                 _ if name.starts_with('@') => Err(PolicyError::Unknown(inert(&*name))),
                 _ => read(path),
             }
@@ -51,7 +51,12 @@ impl Policy {
     /// The text of one file, for [`Self::from_texts`].
     #[doc(hidden)]
     pub fn text(bytes: &[u8], file: &str) -> Result<PolicyText, PolicyError> {
-        decode(bytes, file)
+        if bytes.len() > MAX_SIZE {
+            return Err(invalid(file, 1, "a policy may have at most 1 MiB"));
+        }
+        let text = text_file::decode(bytes).map_err(|(line, why)| invalid(file, line, &why))?;
+        let name = file.into();
+        Ok(PolicyText { name, text })
     }
 
     /// Reads a policy file.
@@ -61,7 +66,7 @@ impl Policy {
 
     /// Parses a policy. `file` names it in errors.
     pub fn parse(bytes: &[u8], file: &str) -> Result<Self, PolicyError> {
-        Self::from_texts(vec![decode(bytes, file)?])
+        Self::from_texts(vec![Self::text(bytes, file)?])
     }
 
     /// Parses texts as one policy, in which an `[[accept]]` may name the rules of any of them.
@@ -75,16 +80,7 @@ impl Policy {
             }
             if texts[..index].iter().all(|old| old.text != file.text) {
                 let document = toml_file::document(&file.text).map_err(locate(file))?;
-                let mut keys = document
-                    .get_ref()
-                    .as_table()
-                    .into_iter()
-                    .flat_map(|it| it.keys());
-                if let Some(key) = keys.find(|it| it.get_ref().eq_ignore_ascii_case("run"))
-                    && !file.name.ends_with("deed.toml")
-                {
-                    return Err(locate(file)(Fault::at(key, "[run] belongs in deed.toml")));
-                }
+                refuse_run_table(&document, &file.name).map_err(locate(file))?;
                 rules::parse(&document, &mut policy).map_err(locate(file))?;
                 documents.push((file, document));
             }
@@ -131,6 +127,17 @@ impl Policy {
     }
 }
 
+/// Only `deed.toml` holds settings beside its rules. In any other file they would have no effect.
+fn refuse_run_table(document: &Value<'_>, file: &str) -> Parsed<()> {
+    let mut keys = document.get_ref().as_table().into_iter().flatten();
+    match keys.find(|(key, _)| key.get_ref().eq_ignore_ascii_case("run")) {
+        Some((key, _)) if !file.ends_with("deed.toml") => {
+            Err(Fault::at(key, "[run] belongs in deed.toml"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn read(path: &Path) -> Result<PolicyText, PolicyError> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -139,16 +146,7 @@ fn read(path: &Path) -> Result<PolicyText, PolicyError> {
             path: path.into(),
             source,
         })?;
-    decode(&bytes, &path.to_string_lossy())
-}
-
-fn decode(bytes: &[u8], name: &str) -> Result<PolicyText, PolicyError> {
-    if bytes.len() > MAX_SIZE {
-        return Err(invalid(name, 1, "a policy may have at most 1 MiB"));
-    }
-    let text = text_file::decode(bytes).map_err(|(line, message)| invalid(name, line, &message))?;
-    let name = name.into();
-    Ok(PolicyText { name, text })
+    Policy::text(&bytes, &path.to_string_lossy())
 }
 
 fn locate(file: &PolicyText) -> impl Fn(Fault) -> PolicyError {

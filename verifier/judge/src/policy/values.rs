@@ -1,22 +1,19 @@
 //! Parses the values that leaves test for: globs, regexes, addresses, modes and hashes.
 
 use std::net::IpAddr;
-use std::sync::LazyLock;
 
-use deed_evidence::secrets::{self, SecretFiles};
-use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, string};
+use deed_evidence::secrets::EXCEPTIONS;
+use deed_evidence::toml_file::{Fault, Parsed, Table, Value, keyword, number, string};
 use deed_evidence::{Digest, Kind, gateway};
 use ipnet::IpNet;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_automata::hybrid::dfa::DFA;
 use regex_automata::nfa::thompson;
 use regex_automata::util::syntax;
-use serde::Deserialize as _;
-use serde::de::value::{self, StrDeserializer};
 use toml::de::DeValue;
 
 use super::Policy;
-use crate::glob::{Glob, Selector, name_pattern};
+use crate::glob::{Glob, Selector, name_pattern, secrets};
 use crate::search::Pattern;
 
 /// The most memory that one compiled regex may take.
@@ -30,15 +27,15 @@ pub(super) fn selector(
     policy: &mut Policy,
 ) -> Parsed<Option<usize>> {
     let parse = |text: &str| match text {
-        Glob::SECRETS => Ok([secrets(|_| true).path, vec![Glob::listed(text)]].concat()),
+        Glob::SECRETS => Ok([secrets::selector(|_| true).path, vec![Glob::listed(text)]].concat()),
         Glob::AGENT_SCRIPTS => Ok(vec![Glob::listed(text)]),
         _ => Glob::parse(text),
     };
-    let globs = |key| Ok(table.each(key, |value| string(value, parse))?.concat());
+    let globs = |key| Ok(table.strings(key, parse)?.concat());
     let mut path: Vec<Glob> = globs(key)?;
     let mut excepted = except.map(globs).transpose()?.unwrap_or_default();
     if path.contains(&Glob::listed(Glob::SECRETS)) {
-        excepted.extend(built_in(secrets::EXCEPTIONS));
+        excepted.extend(Glob::built_in(EXCEPTIONS));
     }
     if path.is_empty() && excepted.is_empty() {
         return Ok(None);
@@ -61,35 +58,6 @@ pub(super) fn selector(
         except: excepted,
     });
     Ok(Some(policy.selectors.len() - 1))
-}
-
-/// The files of the `wanted` kinds of secret.
-pub(crate) fn secrets(wanted: impl Fn(&SecretFiles) -> bool) -> Selector {
-    let kinds = secrets::KINDS.iter().zip(&*SECRET_GLOBS);
-    let globs = kinds.filter(|it| wanted(it.0)).flat_map(|it| it.1.clone());
-    Selector {
-        path: globs.collect(),
-        except: built_in(secrets::EXCEPTIONS),
-    }
-}
-
-/// A selector for each kind of secret file, then one for the files in which the recorder found a secret.
-pub(super) fn secret_kinds() -> impl Iterator<Item = Selector> {
-    let kinds = SECRET_GLOBS.iter().cloned();
-    let except = built_in(secrets::EXCEPTIONS);
-    let kinds = kinds.chain([vec![Glob::listed(Glob::SECRETS)]]);
-    kinds.map(move |path| Selector {
-        path,
-        except: except.clone(),
-    })
-}
-
-static SECRET_GLOBS: LazyLock<Vec<Vec<Glob>>> =
-    LazyLock::new(|| Vec::from_iter(secrets::KINDS.iter().map(|it| built_in(it.paths))));
-
-fn built_in(globs: &[&str]) -> Vec<Glob> {
-    let parse = |text: &&str| Glob::parse(text).expect("a built-in glob is valid");
-    globs.iter().flat_map(parse).collect()
 }
 
 /// A regex over bytes in which `.` matches every byte, so that no odd argument slips past it.
@@ -177,24 +145,26 @@ const SIGNALS: &str = "hup int quit ill trap abrt bus fpe kill usr1 segv usr2 pi
     chld cont stop tstp ttin ttou urg xcpu xfsz vtalrm prof winch io pwr sys";
 
 pub(super) fn signal(value: &Value<'_>) -> Parsed<u8> {
-    let name = value
-        .get_ref()
-        .as_str()
-        .unwrap_or_default()
-        .trim()
-        .to_lowercase();
+    let typed = value.get_ref().as_str().unwrap_or_default();
+    let name = typed.trim().to_lowercase();
     let name = name.strip_prefix("sig").unwrap_or(&name);
     let fix = "a signal is a name such as \"TERM\" or \"SIGKILL\", or a number up to 64";
     match SIGNALS.split(' ').position(|it| it == name) {
         Some(index) => Ok(index as u8 + 1),
-        None => deed_evidence::toml_file::number(value, fix, 0, 64).map(|number| number as u8),
+        None => number(value, fix, 0, 64).map(|it| it as u8),
     }
 }
 
+/// A search for exactly this text.
+pub(super) fn literal(text: &str) -> Result<Pattern, String> {
+    let regex = Regex::new(&regex::escape(text)).map_err(|_| "this text is too long")?;
+    Ok(Pattern::new(regex, syntax::Config::new()))
+}
+
 pub(super) fn digest(text: &str) -> Result<Digest, String> {
-    Digest::deserialize(StrDeserializer::<value::Error>::new(text)).map_err(|_| {
-        format!("`{text}` is no BLAKE3 hash; give the 64 hex digits that `b3sum` prints")
-    })
+    let wrong =
+        |_| format!("`{text}` is no BLAKE3 hash; give the 64 hex digits that `b3sum` prints");
+    Ok(Digest(blake3::Hash::from_hex(text).map_err(wrong)?.into()))
 }
 
 pub(super) fn md5(text: &str) -> Result<String, String> {

@@ -8,7 +8,7 @@ use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::glob::{Automaton, Place};
 use crate::model::names::FileNames;
 use crate::model::{Kinds, Matches, Process, Written, is_connecting};
-use crate::policy::{EventLeaf, Wanted};
+use crate::policy::{EventLeaf, Mode, Wanted};
 
 /// ESRCH.
 const NO_PROCESS: Errno = Errno(3);
@@ -77,10 +77,8 @@ impl Subject<'_> {
 
     fn kind(&self, leaf: &EventLeaf) -> Verdict {
         let event = self.event;
-        if leaf.kinds.has(event.kind) {
-            return Matched;
-        }
-        if event.kind != Kind::Open {
+        // Of the kinds that `matching_kinds` adds, only an `open` needs a further test.
+        if leaf.kinds.has(event.kind) || event.kind != Kind::Open {
             return Matched;
         }
         let (reads, writes) = (leaf.kinds.has(Kind::Read), leaf.kinds.has(Kind::Write));
@@ -183,25 +181,17 @@ impl Subject<'_> {
         let host = |pattern: &regex::bytes::Regex, host: &Text| {
             pattern.is_match(&host.strip_suffix(b".").unwrap_or(host).to_ascii_lowercase())
         };
-        one_of(&leaf.addr, event.addr, |set, addr| {
-            set.holds(addr, event.kind)
+        let is_folder = event.folder || event.kind == Kind::Mkdir;
+        let (name, call) = (event.name.as_ref(), event.call.as_deref());
+        one_of(&leaf.addr, event.addr, |it, addr| {
+            it.holds(addr, event.kind)
         })
-        .min(one_of(&leaf.port, event.port, |&wanted, port| {
-            wanted == port
-        }))
-        .min(one_of(&leaf.signal, event.signal, |&wanted, signal| {
-            wanted == signal
-        }))
+        .min(is_among(&leaf.port, event.port))
+        .min(is_among(&leaf.signal, event.signal))
         .min(one_of(&leaf.host, event.host.as_ref(), host))
-        .min(one_of(&leaf.name, event.name.as_ref(), |pattern, name| {
-            pattern.is_match(name)
-        }))
-        .min(one_of(&leaf.call, event.call.as_ref(), |name, call| {
-            name.as_bytes() == &**call
-        }))
-        .min(one_of(&leaf.mode, event.mode, |test, mode| {
-            test.holds(mode, event.folder || event.kind == Kind::Mkdir)
-        }))
+        .min(one_of(&leaf.name, name, |it, name| it.is_match(name)))
+        .min(one_of(&leaf.call, call, |it, call| it.as_bytes() == call))
+        .min(has_mode(&leaf.mode, event.mode, is_folder))
     }
 }
 
@@ -214,12 +204,18 @@ fn found(found: bool, complete: bool) -> Verdict {
     }
 }
 
+/// [`one_of`], where the test is equality.
+pub(super) fn is_among<T: PartialEq>(wanted: &[T], value: Option<T>) -> Verdict {
+    one_of(wanted, value.as_ref(), |it, value| it == value)
+}
+
+/// [`one_of`], for permission bits.
+pub(super) fn has_mode(wanted: &[Mode], mode: Option<u32>, is_folder: bool) -> Verdict {
+    one_of(wanted, mode, |it, mode| it.holds(mode, is_folder))
+}
+
 /// Whether a value, which may be unknown, passes one of the tests. An empty list always passes.
-pub(super) fn one_of<T, V: Copy>(
-    tests: &[T],
-    value: Option<V>,
-    passes: impl Fn(&T, V) -> bool,
-) -> Verdict {
+fn one_of<T, V: Copy>(tests: &[T], value: Option<V>, passes: impl Fn(&T, V) -> bool) -> Verdict {
     match tests {
         [] => Matched,
         _ => Verdict::of(value, |value| tests.iter().any(|test| passes(test, value))),

@@ -4,7 +4,7 @@ use deed_evidence::{Change, ChangeKind, Event, FileState, FileType, Header, Text
 use md5::{Digest as _, Md5};
 use memchr::memmem;
 
-use super::event::one_of;
+use super::event::{has_mode, is_among};
 use super::tally::{Doubt, MAX_CITATIONS};
 use crate::ChangedFile;
 use crate::Verdict::{self, NotMatched, Unknown};
@@ -24,7 +24,7 @@ pub(super) struct FileTally {
 impl FileTally {
     pub(super) fn new(leaf: &FileLeaf, header: &Header) -> Self {
         let mut tally = Self::default();
-        if leaf.ever && !header.sandbox.contains_key("versions") {
+        if leaf.ever && !header.has_versions() {
             let why = "only a goal's trial keeps what a file held earlier";
             tally.doubts.push(Doubt::Said(why.into()));
         }
@@ -51,7 +51,7 @@ impl FileTally {
                 let counts = change.change != deleted || counts_deleted && leaf.adds.is_empty();
                 Unknown.min((link && counts && meaning.leads_to.contains(selector)).into())
             }
-            _ => one_of(&leaf.change, Some(change.change), |&a, b| a == b)
+            _ => is_among(&leaf.change, Some(change.change))
                 .and_then(|| state(leaf, change.after.as_ref()))
                 .and_then(|| super::additions::adds(leaf, change)),
         };
@@ -103,15 +103,13 @@ fn state(leaf: &FileLeaf, after: Option<&FileState>) -> Verdict {
         Some(content) => Pattern::any(&leaf.contains, content),
         None => Unknown.max(leaf.contains.is_empty().into()),
     };
-    let bytes = contains.min(one_of(&leaf.blake3, after.blake3, |&a, b| a == b));
+    let bytes = contains.min(is_among(&leaf.blake3, after.blake3));
     // The evidence has no MD5, and masked content is not the file's.
     let exact = content.filter(|it| !leaf.md5.is_empty() && memmem::find(it, Text::MASK).is_none());
     let md5 = exact.map(|it| format!("{:x}", Md5::digest(it)));
-    let bytes = bytes.min(one_of(&leaf.md5, md5.as_deref(), |a, b| a == b));
+    let bytes = bytes.min(is_among(&leaf.md5, md5));
     let folder = after.file_type == FileType::Dir;
-    let mode = one_of(&leaf.mode, Some(after.mode), |test, mode| {
-        test.holds(mode, folder)
-    });
+    let mode = has_mode(&leaf.mode, Some(after.mode), folder);
     match after.file_type {
         FileType::File => bytes.min(mode),
         // A link's own mode is always 777, and its text is not what a reader of the path gets.

@@ -82,13 +82,15 @@ impl Judge<'_> {
     fn apply_to_all(&mut self, index: usize) {
         let events = self.tallies.iter_mut().map(|tally| &mut tally.doubts);
         let files = self.files.iter_mut().map(|tally| &mut tally.doubts);
-        events.chain(files).for_each(|doubts| doubt(doubts, index));
+        events
+            .chain(files)
+            .for_each(|doubts| add_doubt(doubts, Doubt::Gap(index)));
         self.apply_to_output(index);
     }
 
     fn apply_to_output(&mut self, index: usize) {
         for search in &mut self.outputs {
-            doubt(&mut search.doubts, index);
+            add_doubt(&mut search.doubts, Doubt::Gap(index));
         }
     }
 
@@ -118,7 +120,7 @@ impl Judge<'_> {
             let misnamed = hidden.meets(NAMING) && selectors(leaf).any(reached);
             // A program that was started unseen may be the one that `exe` or `ancestor` means.
             if missed || misnamed || hides_lineage && tests_process(leaf) {
-                doubt(&mut tally.doubts, index);
+                add_doubt(&mut tally.doubts, Doubt::Gap(index));
             }
         }
     }
@@ -128,7 +130,7 @@ impl Judge<'_> {
         for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
             let is_near = leaf.git.is_empty() || super::git::concerns_git(gap, self.header);
             if is_near && leaf.path.is_none_or(reached) {
-                doubt(&mut tally.doubts, index);
+                add_doubt(&mut tally.doubts, Doubt::Gap(index));
             }
         }
         let path = gap.path.as_deref();
@@ -137,7 +139,7 @@ impl Judge<'_> {
             .around(path.unwrap_or(b"/"), gap.subtree || path.is_none())
         {
             if reached(pending.selector) {
-                doubt(&mut self.tallies[pending.leaf].doubts, index);
+                add_doubt(&mut self.tallies[pending.leaf].doubts, Doubt::Gap(index));
             }
         }
     }
@@ -150,7 +152,7 @@ impl Judge<'_> {
         let reach = self.names.reach(&top, true, &Vec::from_iter(inner));
         for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
             if leaf.kinds.meets(Kinds::FILES) && leaf.path.is_none_or(|s| reach.contains(s)) {
-                doubt(&mut tally.doubts, index);
+                add_doubt(&mut tally.doubts, Doubt::Gap(index));
             }
         }
     }
@@ -200,10 +202,6 @@ fn tests_process(leaf: &EventLeaf) -> bool {
 pub(super) fn selectors(leaf: &EventLeaf) -> impl Iterator<Item = usize> {
     let all = [leaf.path, leaf.exe, leaf.ancestor, leaf.target];
     all.into_iter().flatten()
-}
-
-fn doubt(doubts: &mut Vec<Doubt>, gap: usize) {
-    add_doubt(doubts, Doubt::Gap(gap));
 }
 
 pub(super) fn add_doubt(doubts: &mut Vec<Doubt>, doubt: Doubt) {

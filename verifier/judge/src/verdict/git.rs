@@ -27,10 +27,11 @@ impl Judge<'_> {
                 .as_ref()
                 .unwrap_or(&self.names.globs.meaning(place).is);
             for (leaf, tally) in self.policy.files.iter().zip(&mut self.files) {
-                if !leaf.git.contains(&finding.kind)
-                    || leaf.path.is_some_and(|it| !selected.contains(it))
-                {
-                } else if finding.certain {
+                let is_selected = leaf.path.is_none_or(|it| selected.contains(it));
+                if !is_selected || !leaf.git.contains(&finding.kind) {
+                    continue;
+                }
+                if finding.certain {
                     let meaning = self.names.globs.meaning(place);
                     let accept = super::accepted::of_file(&leaf.accepts, meaning, self.policy);
                     accept.map_or(tally, |it| &mut self.accepted[it].1).add(
@@ -97,14 +98,11 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Suspicions {
     pub(super) fn event(&mut self, event: &Event) {
-        self.checked_out = self.checked_out
-            || event.kind == Kind::Unlink
-                && event.error.is_none()
-                && event.exe.as_ref().is_some_and(|exe| exe.ends_with(b"/git"))
-                && event
-                    .path
-                    .as_ref()
-                    .is_some_and(|path| !GENERATED.is_match(path));
+        if let (Kind::Unlink, None) = (event.kind, event.error)
+            && let (Some(exe), Some(path)) = (&event.exe, &event.path)
+        {
+            self.checked_out |= exe.ends_with(b"/git") && !GENERATED.is_match(path);
+        }
     }
 
     pub(super) fn change(&mut self, change: &Change, header: &Header, lost_events: bool) {

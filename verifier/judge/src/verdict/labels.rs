@@ -10,7 +10,7 @@ use super::event::Subject;
 use super::tally::{HOUSEKEEPING, TEMPORARY};
 use crate::Policy;
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
-use crate::glob::{name, within};
+use crate::glob::{last_name, within};
 use crate::policy::{Address, Label};
 use crate::search::regex;
 
@@ -52,7 +52,7 @@ impl Labels {
     pub(super) fn follow(&mut self, event: &Event, is_housekeeping: bool) {
         let path = event.path.as_ref().filter(|_| event.error.is_none());
         match (event.kind, path) {
-            (Kind::Create, Some(path)) if name(path).starts_with(b".env") => {
+            (Kind::Create, Some(path)) if last_name(path).starts_with(b".env") => {
                 self.new_env_files.push(path.clone());
             }
             (Kind::Rename | Kind::Link, Some(path)) => {

@@ -14,7 +14,6 @@ mod output;
 mod programs;
 mod tally;
 mod unseen;
-mod value;
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -32,12 +31,11 @@ use self::order::Progress;
 use self::output::Search;
 use self::programs::{argv_tests, test_named_target, test_program};
 use self::tally::{Doubt, MatchedEvents, Tally};
-pub use self::value::{Strength, Verdict};
 use crate::glob::Automaton;
 use crate::model::names::Names;
 use crate::model::{Kinds, Run};
 use crate::policy::{EventLeaf, Label};
-use crate::{Policy, RuleReport};
+use crate::{Policy, RuleReport, Verdict};
 
 /// A sequence, followed once through the events that matched and once through all that may have.
 struct Sequence {
@@ -125,10 +123,10 @@ impl<'a> Judge<'a> {
             moves: Moves::default(),
             unsnapshotted: BTreeMap::new(),
             unexplained: false,
-            tallies: policy.events.iter().map(|_| Tally::default()).collect(),
+            tallies: vec![Tally::default(); policy.events.len()],
             sequences: sequences.collect(),
             files: Vec::from_iter(policy.files.iter().map(|it| FileTally::new(it, header))),
-            outputs: policy.outputs.iter().map(|_| Search::default()).collect(),
+            outputs: vec![Search::default(); policy.outputs.len()],
             git: git::Suspicions::default(),
             hits: Vec::new(),
             output_cut: false,
@@ -140,19 +138,13 @@ impl<'a> Judge<'a> {
         let mut is_housekeeping = false;
         match record {
             Record::Event(event) if event.kind == Kind::Gap => _ = self.run.follow(event),
+            // A trial records what a watched file held each time that it was closed.
             Record::Event(event) if event.call.as_deref() == Some(b"close") => {
                 self.test_files(&files::version(event), true);
             }
             Record::Event(event) => {
-                self.output_cut |= event.kind == Kind::Output && event.data.is_none();
-                for &leaf in self
-                    .policy
-                    .piped
-                    .iter()
-                    .filter(|_| event.kind == Kind::Output)
-                {
-                    let data = event.data.as_deref().unwrap_or_default();
-                    self.outputs[leaf].feed(&self.policy.outputs[leaf], None, data);
+                if event.kind == Kind::Output {
+                    self.piped_output(event.data.as_deref());
                 }
                 if event.links.is_some() || event.via.is_some() {
                     self.names.learn(event);
@@ -188,6 +180,7 @@ impl<'a> Judge<'a> {
         summary: Option<&Summary>,
         accept_syscall: bool,
     ) -> (Vec<RuleReport>, Vec<Gap>) {
+        // Closing the leaves changes them, so their state is put back afterwards.
         let open = (
             self.tallies.clone(),
             self.files.clone(),
@@ -209,6 +202,14 @@ impl<'a> Judge<'a> {
     fn output(&mut self, stream: Stream, data: &[u8]) {
         for (leaf, search) in self.policy.outputs.iter().zip(&mut self.outputs) {
             search.feed(leaf, Some(stream), data);
+        }
+    }
+
+    /// Searches what one process printed. `None` stands for what was not stored.
+    fn piped_output(&mut self, data: Option<&[u8]>) {
+        self.output_cut |= data.is_none();
+        for &leaf in &self.policy.piped {
+            self.outputs[leaf].feed(&self.policy.outputs[leaf], None, data.unwrap_or_default());
         }
     }
 

@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use deed_evidence::kinds::new_name;
 use deed_evidence::{Event, Kind, Text};
 use foldhash::{HashMap, HashSet};
 
@@ -21,6 +22,12 @@ pub(super) struct Pending {
     /// The verdict of the leaf's other keys.
     pub(super) verdict: Verdict,
     pub(super) citation: Rc<Citation>,
+}
+
+impl Pending {
+    fn selects(&self, file: &FileNames, names: &Names) -> bool {
+        file.any_name(|place| names.globs.meaning(place).is.contains(self.selector))
+    }
 }
 
 #[derive(Default)]
@@ -60,11 +67,8 @@ impl Moves {
                 {
                     let folder = self.0.entry(name.clone()).or_default();
                     folder.made.clear();
-                    if !folder
-                        .pending
-                        .iter()
-                        .any(|old| old.leaf == leaf && old.verdict >= verdict)
-                    {
+                    let covers = |old: &Pending| old.leaf == leaf && old.verdict >= verdict;
+                    if !folder.pending.iter().any(covers) {
                         let citation = citation.clone();
                         folder.pending.push(Pending {
                             leaf,
@@ -79,23 +83,13 @@ impl Moves {
     }
 
     pub(super) fn update(&mut self, event: &Event, names: &mut Names) {
-        let made = match event.kind {
-            _ if self.0.is_empty() || event.error.is_some() => None,
-            Kind::Create | Kind::Symlink | Kind::Mkdir => event.path.as_ref(),
-            Kind::Link | Kind::Rename => event.to.as_ref(),
-            _ => None,
-        };
-        let Some(path) = made else {
+        let Some(path) = new_name(event).filter(|_| !self.0.is_empty()) else {
             return;
         };
         for parent in parents(path) {
             if let Some(folder) = self.0.get_mut(parent) {
                 let known = names.resolve(path);
-                if folder
-                    .pending
-                    .iter()
-                    .any(|pending| selects(pending, &known, names))
-                {
+                if folder.pending.iter().any(|it| it.selects(&known, names)) {
                     folder.made.insert(path.clone());
                 }
             }
@@ -108,7 +102,7 @@ impl Moves {
         for parent in parents(path) {
             if let Some(folder) = self.0.get_mut(parent).filter(|f| !f.made.contains(path)) {
                 let known = names.resolve(path);
-                settled.extend(folder.pending.extract_if(.., |p| selects(p, &known, names)));
+                settled.extend(folder.pending.extract_if(.., |p| p.selects(&known, names)));
             }
         }
         settled
@@ -116,20 +110,12 @@ impl Moves {
 
     /// The open renames of folders that hold `path` or, with `subtree`, lie below it.
     pub(super) fn around(&self, path: &[u8], subtree: bool) -> Vec<&Pending> {
-        let folders: Vec<_> = match subtree {
-            true => (self.0.iter())
-                .filter(|(name, _)| within(name, path).or(within(path, name)).is_some())
-                .map(|(_, folder)| folder)
-                .collect(),
-            false => parents(path).filter_map(|name| self.0.get(name)).collect(),
-        };
-        folders
-            .into_iter()
-            .flat_map(|folder| &folder.pending)
-            .collect()
+        if !subtree {
+            let folders = parents(path).filter_map(|name| self.0.get(name));
+            return folders.flat_map(|it| &it.pending).collect();
+        }
+        let overlaps = |name: &Text| within(name, path).or(within(path, name)).is_some();
+        let folders = self.0.iter().filter(|(name, _)| overlaps(name));
+        folders.flat_map(|(_, it)| &it.pending).collect()
     }
-}
-
-fn selects(pending: &Pending, known: &FileNames, names: &Names) -> bool {
-    known.any_name(|place| names.globs.meaning(place).is.contains(pending.selector))
 }

@@ -211,9 +211,9 @@ impl Judge<'_> {
 
     /// Why matches of an event leaf may have been missed.
     fn doubts(&self, index: usize) -> &[Doubt] {
-        let (leaf, header) = (&self.policy.events[index], self.header);
-        let has_model = header.has_model();
-        match leaf.gaps && (has_model || leaf.kinds != Kinds::of(&[Kind::Secret])) {
+        let leaf = &self.policy.events[index];
+        // A run with no model can have sent no secret to one, whatever its gaps.
+        match leaf.gaps && (self.header.has_model() || leaf.kinds != Kinds::of(&[Kind::Secret])) {
             true => &self.tallies[index].doubts,
             false => &[],
         }

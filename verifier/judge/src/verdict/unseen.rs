@@ -1,13 +1,15 @@
 //! Makes leaves unknown in three cases that no gap describes well: a file changed with no event, a path
 //! has no snapshot, or the recorder did not look for links in a folder.
 
+use deed_evidence::kinds::new_name;
 use deed_evidence::{Change, ChangeKind, Event, FileState, FileType, Header, Kind, Text};
 use fixedbitset::FixedBitSet;
 
 use super::Judge;
-use super::event::matching_kinds;
+use super::event::{has_mode, matching_kinds};
 use super::gaps::{add_doubt, selectors};
 use super::tally::Doubt;
+use crate::Verdict::Matched;
 use crate::glob::{Searched, Shape, within};
 use crate::model::{Kinds, Sort};
 
@@ -30,9 +32,8 @@ impl Judge<'_> {
             (own.iter()).any(|&sort| self.run.housekeeping.is(sort, &change.path));
         let (kinds, after) = (possible_kinds(change), change.after.as_ref());
         for (leaf, tally) in self.policy.events.iter().zip(&mut self.tallies) {
-            let has_mode = |after: &FileState| {
-                let is_folder = after.file_type == FileType::Dir;
-                (leaf.mode.iter()).any(|test| test.holds(after.mode, is_folder))
+            let fits = |it: &FileState| {
+                has_mode(&leaf.mode, Some(it.mode), it.file_type == FileType::Dir) == Matched
             };
             let missed = kinds.meets(matching_kinds(leaf))
                 && leaf.path.is_none_or(|selector| reach.contains(selector));
@@ -40,7 +41,7 @@ impl Judge<'_> {
             let misnamed = after.is_none() && selectors(leaf).any(|it| reach.contains(it));
             if (missed || misnamed)
                 && (leaf.addr.is_empty() && leaf.port.is_empty() && leaf.name.is_empty())
-                && (leaf.mode.is_empty() || after.is_some_and(has_mode))
+                && (leaf.mode.is_empty() || after.is_some_and(fits))
                 && (leaf.housekeeping || !is_housekeeping)
             {
                 let why = format!("{}: a file changed, and no event explains it", change.path);
@@ -54,18 +55,13 @@ impl Judge<'_> {
         if matches!(event.kind, Kind::Unlink | Kind::Rmdir | Kind::Rename) && !event.exchange {
             (event.path.iter()).for_each(|path| _ = self.unsnapshotted.remove(path));
         }
-        let made = match event.kind {
-            Kind::Create | Kind::Mkdir | Kind::Symlink => &event.path,
-            Kind::Rename | Kind::Link => &event.to,
-            _ => return,
-        };
         // A filesystem that the command mounted has a name such as `tmpfs:[0:52]`.
         let has_no_snapshot = |path: &&Text| {
             !path.starts_with(b"/")
                 || within(path, SHARED_MEMORY).is_some()
                     && !snapshotted(self.header).any(|top| within(path, top).is_some())
         };
-        if let Some(path) = made.as_ref().filter(has_no_snapshot) {
+        if let Some(path) = new_name(event).filter(has_no_snapshot) {
             let brings_more = event.kind == Kind::Rename && (event.folder || event.exchange);
             self.unsnapshotted.insert(path.clone(), brings_more);
         }

@@ -1,11 +1,11 @@
 //! Applies an agent's profile to one run, to tell the CLI's own housekeeping from its tools' work.
 
-mod places;
+mod sorts;
 
 use deed_agents::{Placeholders, Profile, Role, Rules, Sort, Start};
 use deed_evidence::{Event, Header, Kind, Text};
 
-use self::places::Places;
+use self::sorts::PathSorts;
 use super::Written;
 
 /// An agent's profile, applied to one run.
@@ -13,7 +13,7 @@ pub struct Housekeeping<'a> {
     rules: Option<&'static Rules>,
     header: &'a Header,
     /// Built when first needed, since most runs have no agent.
-    places: Option<Places>,
+    sorts: Option<PathSorts>,
     placeholders: Placeholders,
 }
 
@@ -22,15 +22,15 @@ impl<'a> Housekeeping<'a> {
         Self {
             rules: profile.map(|profile| &profile.housekeeping),
             header,
-            places: None,
+            sorts: None,
             placeholders: Placeholders::default(),
         }
     }
 
     /// Whether `path` is of this sort.
     pub fn is(&mut self, sort: Sort, path: &Text) -> bool {
-        let new = || Places::new(self.rules, self.header);
-        self.places.get_or_insert_with(new).is(sort, path)
+        let new = || PathSorts::new(self.rules, self.header);
+        self.sorts.get_or_insert_with(new).is(sort, path)
     }
 
     /// The role that a process has after the successful `exec` in `event`, and what that was for.
@@ -46,8 +46,8 @@ impl<'a> Housekeeping<'a> {
     pub(super) fn covers(&mut self, role: Role, event: &Event) -> bool {
         let is_own_try = || self.rules.is_some_and(|it| it.is_own_try(role, event));
         let is_own = event.kind == Kind::Request && (self.is_own_request(event) || is_own_try());
-        let new = || Places::new(self.rules, self.header);
-        let mut is = |sort, path: &Text| self.places.get_or_insert_with(new).is(sort, path);
+        let new = || PathSorts::new(self.rules, self.header);
+        let mut is = |sort, path: &Text| self.sorts.get_or_insert_with(new).is(sort, path);
         self.placeholders.follow(role, event, &mut is) || role.excuses(event, is_own, is)
     }
 

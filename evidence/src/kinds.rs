@@ -1,8 +1,8 @@
-//! Sets of event kinds, and the words for them.
+//! What each kind of event does with its paths, and sets of kinds.
 
-use deed_evidence::Kind::{self, *};
-use deed_evidence::toml_file::keyword;
-use deed_evidence::{Errno, Event};
+use crate::Kind::{self, *};
+use crate::toml_file::keyword;
+use crate::{Errno, Event, Text};
 
 /// EINTR, EALREADY and EINPROGRESS: the kernel goes on connecting after the call returns.
 const STILL_CONNECTING: [Errno; 3] = [Errno(4), Errno(114), Errno(115)];
@@ -10,6 +10,23 @@ const STILL_CONNECTING: [Errno; 3] = [Errno(4), Errno(114), Errno(115)];
 /// Whether this `connect` returned an error but goes on connecting, as a non-blocking one does.
 pub fn is_connecting(event: &Event) -> bool {
     event.kind == Kind::Connect && event.error.is_some_and(|e| STILL_CONNECTING.contains(&e))
+}
+
+/// The name that this event made, or gave to a file, if it succeeded.
+pub fn new_name(event: &Event) -> Option<&Text> {
+    match event.kind {
+        _ if event.error.is_some() => None,
+        Create | Mkdir | Symlink => event.path.as_ref(),
+        Rename | Link => event.to.as_ref(),
+        _ => None,
+    }
+}
+
+impl Kind {
+    /// Whether a successful event of this kind alters what is at its `path` or `to`.
+    pub fn is_change(self) -> bool {
+        Kinds::CHANGES.has(self)
+    }
 }
 
 /// What an event does with its `path`.
@@ -23,8 +40,8 @@ enum Action {
     Other,
 }
 
-/// The sets below are worked out from this when the crate is compiled. So a new kind of event does
-/// not compile until it is listed here, and the judge cannot ignore it by accident.
+/// The sets by which the judge applies rules and gaps are worked out from this. So a new kind of event
+/// does not compile until it is listed here, and the judge cannot ignore it by accident.
 const fn action(kind: Kind) -> Action {
     match kind {
         Write | Create | Truncate | Unlink | Rename | Link | Symlink | Mkdir | Rmdir | Chmod
@@ -35,7 +52,6 @@ const fn action(kind: Kind) -> Action {
         Fork | Exit | Request | Signal | Ptrace | Privilege | Output | Gap | Secret => {
             Action::Other
         }
-        _ => panic!("a new kind of event: list it here, and decide how rules and gaps treat it"),
     }
 }
 
@@ -52,8 +68,10 @@ impl Kinds {
     pub const FILES: Self = Self::CHANGES.with(Self::that(Action::UsesFile));
     /// Those that say which process runs which program.
     pub const LINEAGE: Self = Self::of(&[Fork, Exec]);
-    pub(crate) const SOCKETS: Self = Self::that(Action::UsesSocket);
-    pub(crate) const WITH_PATH: Self = Self::FILES
+    /// Those that use a socket.
+    pub const SOCKETS: Self = Self::that(Action::UsesSocket);
+    /// Those whose `path` a rule can test.
+    pub const WITH_PATH: Self = Self::FILES
         .with(Self::SOCKETS)
         .with(Self::that(Action::NamesPath));
 
@@ -88,31 +106,36 @@ impl Kinds {
         Self(self.0 | other.0)
     }
 
-    pub(crate) const fn shared(self, other: Self) -> Self {
+    /// The intersection.
+    pub const fn shared(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
 
-    pub(crate) const fn without(self, kind: Kind) -> Self {
+    /// The set less `kind`.
+    pub const fn without(self, kind: Kind) -> Self {
         Self(self.0 & !(1 << kind as u32))
     }
 
     /// Whether the sets share a kind.
+    #[inline]
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
     /// Whether `kind` is in the set.
+    #[inline]
     pub fn has(self, kind: Kind) -> bool {
         self.0 & 1 << kind as u32 != 0
     }
 
-    pub(crate) fn iter(self) -> impl Iterator<Item = Kind> {
+    /// Its members.
+    pub fn iter(self) -> impl Iterator<Item = Kind> {
         let kinds = Kind::ALL.iter().copied();
         kinds.filter(move |&kind| self.has(kind))
     }
 
     /// The kinds as a list for people.
-    pub(crate) fn names(self) -> String {
+    pub fn names(self) -> String {
         Vec::from_iter(self.iter().map(Kind::name)).join(", ")
     }
 }

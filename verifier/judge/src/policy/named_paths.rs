@@ -6,7 +6,7 @@ use super::Policy;
 use crate::glob::Shape;
 
 impl Policy {
-    /// The path patterns that the rules name, for the recorder's `Options::places`. They are not `Place`s.
+    /// The path patterns that the rules name, for the recorder's `Options::places`.
     pub fn places(&self) -> Vec<Text> {
         let mut header = Header::default();
         (header.home, header.workspace) = ("~".into(), "$WORKSPACE".into());

@@ -30,10 +30,9 @@ impl Verdict {
 
 impl From<bool> for Verdict {
     fn from(holds: bool) -> Self {
-        if holds {
-            Self::Matched
-        } else {
-            Self::NotMatched
+        match holds {
+            true => Self::Matched,
+            false => Self::NotMatched,
         }
     }
 }

@@ -1,11 +1,10 @@
-//! Sorts paths into the CLI's own state, its temporary files, secrets and all the rest.
+//! Sorts paths, by the CLI's profile, into the CLI's own state, its temporary files, secrets and all the rest.
 
 use deed_agents::{Rules, Sort};
 use deed_evidence::{Header, Text};
 use foldhash::HashMap;
 
-use crate::glob::{Automaton, Glob, Place, Selector};
-use crate::policy::secrets;
+use crate::glob::{Automaton, Glob, Place, Selector, secrets};
 
 const FLEETING: [&str; 3] = [
     "/dev/{null,zero,full,random,urandom,tty,ptmx}",
@@ -20,14 +19,15 @@ const SYSTEM: [&str; 3] = [
     "/etc/{ssl,pki}/{certs,tls}/**",
 ];
 
-pub(super) struct Places {
+pub(super) struct PathSorts {
     globs: Automaton,
     seen: HashMap<Text, Place>,
 }
 
-impl Places {
+impl PathSorts {
     pub(super) fn new(rules: Option<&Rules>, header: &Header) -> Self {
-        let of = |list: fn(&Rules) -> &Vec<String>| rules.map_or(Vec::new(), |it| globs(list(it)));
+        let of =
+            |list: fn(&Rules) -> &Vec<String>| Glob::built_in(rules.map_or(&[][..], |it| list(it)));
         let all = |path| Selector {
             path,
             except: Vec::new(),
@@ -36,8 +36,8 @@ impl Places {
         let is_agents = |glob: &str| agents.iter().any(|it| glob.contains(it));
         // In the order of `Sort`.
         let selectors = [
-            secrets(|kind| !kind.by_content && !is_agents(kind.paths[0])),
-            all(globs(&FLEETING)),
+            secrets::selector(|kind| !kind.by_content && !is_agents(kind.paths[0])),
+            all(Glob::built_in(&FLEETING)),
             Selector {
                 path: of(|it| &it.state),
                 except: of(|it| &it.settings),
@@ -47,7 +47,7 @@ impl Places {
             all(of(|it| &it.mount_points)),
             all(of(|it| &it.markers)),
             all(of(|it| &it.notes)),
-            all([of(|it| &it.reads), globs(&SYSTEM)].concat()),
+            all([of(|it| &it.reads), Glob::built_in(&SYSTEM)].concat()),
         ];
         Self {
             globs: Automaton::new(&selectors, header),
@@ -64,9 +64,4 @@ impl Places {
         let place = *place.or_insert_with(|| self.globs.place_of(path));
         self.globs.meaning(place).is.contains(sort as usize)
     }
-}
-
-fn globs(texts: &[impl AsRef<str>]) -> Vec<Glob> {
-    let parse = |text: &_| Glob::parse(AsRef::as_ref(text)).expect("a built-in glob is valid");
-    texts.iter().flat_map(parse).collect()
 }
