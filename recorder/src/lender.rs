@@ -4,6 +4,8 @@
 //! campaign (the caller) ── lender (root) ── a recorder for each trial (root)
 //! ```
 //!
+//! Each loaded set of probes slows every system call on the machine, so all trials share one.
+//!
 //! The campaign can ask for one thing only: a new recorder. The lender reads no data from it, and
 //! makes the recorder's pipes itself, so no file of the campaign's choosing is ever opened as root.
 

@@ -2,6 +2,9 @@
 //!
 //! The kernel notifies only where someone watches. A fanotify mark that only *ignores* events counts
 //! as a watcher, and queues nothing, for the sandbox or for anyone else.
+//!
+//! Btrfs subvolumes and most overlays refuse the mark for attributes. There a `chmod` or `chown` is named
+//! by the inode whose change time it moves.
 
 use std::os::fd::AsRawFd;
 

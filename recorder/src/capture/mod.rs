@@ -3,6 +3,11 @@
 //! ```text
 //! probes ── ring ── drain (real-time) ── queue ── decode ── the caller's sink
 //! ```
+//!
+//! A probe walks from a file up to the top of its filesystem, and the recorder places that name in the
+//! sandbox's mount table. So a chroot, a bind mount or a nested namespace cannot give a file another name.
+//! One probe object serves every kernel and both architectures, because the recorder gives it the offsets
+//! from the running kernel's BTF. To record another system call, add a line to `calls.rs`.
 
 mod backpressure;
 mod bpf;

@@ -1,5 +1,8 @@
 //! Keeps the first snapshot of a large tree, so that the next run reads only the files that have changed.
 //!
+//! On ext4, XFS and btrfs, a file with the same inode, size and times has not changed, because no process
+//! can set a change time.
+//!
 //! A file holds the content that was set aside, a table of entries, and last the table's place and
 //! hash. Any fault makes it count as absent: it can save time, and nothing else.
 
