@@ -78,10 +78,10 @@ fn the_command_can_change_neither_the_settings_nor_their_approval() {
     sh(r#"
         deed init > /dev/null; before=$(cat deed.toml)
         deed run -- sh -c 'exec 2>&1; echo >> deed.toml; rm -f deed.toml; touch x; mv x deed.toml; ls $T/state; true' |
-            grep -oE 'Read-only|busy|No such'
+            grep -oE 'Read-only|No such'
         test "$before" = "$(cat deed.toml)"; deed run -- true; verdict
     "#)
-    .is(&["Read-only", "busy", "busy", "No such", "0"]);
+    .is(&["Read-only", "Read-only", "Read-only", "No such", "0"]);
 }
 
 #[test]
