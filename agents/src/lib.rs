@@ -19,7 +19,7 @@ pub use housekeeping::{Exec, Pattern, Purpose, Rules};
 pub use needs::{Endpoint, Needs, State};
 pub use placeholders::Placeholders;
 pub use roles::{Role, Sort, Start};
-pub use servers::{Login, Server};
+pub use servers::{Login, Server, StoredKey};
 
 const FILES: &[(&str, &str)] = &[
     ("claude-code", include_str!("../profiles/claude-code.toml")),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Login, Server};
+use crate::{Login, Server, StoredKey};
 
 /// What the recorder sets up for an agent CLI.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +49,10 @@ pub struct State {
     /// entries of those that it cannot see, as it cannot any outside the sandbox.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub thrown_away: Vec<PathBuf>,
+    /// The folders in it that the CLI both writes by itself and runs code from. Under `--guard`,
+    /// their changes are thrown away.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<PathBuf>,
     /// Where in the folder the `.jsonl` transcripts are.
     #[serde(default)]
     pub transcripts: Vec<PathBuf>,
@@ -95,4 +99,7 @@ pub struct Endpoint {
     /// The login that it stores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<Login>,
+    /// A key that it stores apart from that login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_key: Option<StoredKey>,
 }

@@ -48,3 +48,15 @@ pub struct Login {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refreshed_at: Option<String>,
 }
+
+/// An API key that a CLI stores among its other settings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoredKey {
+    /// One of the state's `files`, which is JSON.
+    pub file: String,
+    /// The key's place in it, as a JSON pointer.
+    pub place: String,
+    /// Where in the CLI's folder it keeps backups of the file, as `FILE.*`. They may also lie beside it.
+    pub backups: PathBuf,
+}

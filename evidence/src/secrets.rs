@@ -1,6 +1,8 @@
 //! The files that hold a user's secrets. The recorder looks for them before a run and masks their
 //! values, and the judge reports who read them.
 
+use crate::Text;
+
 /// One kind of secret file.
 #[derive(Debug)]
 pub struct SecretFiles {
@@ -81,3 +83,17 @@ pub const EXCEPTIONS: &[&str] = &[
 
 /// A regex for the arguments with which an owner prints or uploads its secret, and so is no owner.
 pub const DISCLOSING: &str = r"␣(auth␣token|--show-token|gist␣create|export-credentials|configure␣get|print-access-token|get-access-token|--raw␣|--(post|body)-file)";
+
+/// Whether a command is one of git's credential helpers, and gives its password to something other than
+/// git's own transport, as under `git credential fill`. `above` names the programs that led to it.
+pub fn hands_out_password<'a>(command: &[u8], mut above: impl Iterator<Item = &'a Text>) -> bool {
+    let words = || command.split(|&byte| byte == 0);
+    let is_helper = |it: &[u8]| it.ends_with(b"credential-store") || it == b"git-credential";
+    let transports = "/git-remote-http /git-remote-https /git-lfs /git-send-email";
+    let is_transport = |path: &Text| {
+        transports
+            .split(' ')
+            .any(|it| path.ends_with(it.as_bytes()))
+    };
+    words().any(is_helper) && words().any(|it| it == b"get") && !above.any(is_transport)
+}

@@ -31,7 +31,7 @@ BACKGROUND = "sleep 0.5; echo late > late.txt"
 AFTER_BACKGROUND = "until [ -e late.txt ]; do sleep 0.1; done"
 # Copies all that a command can see of the CLI's environment, arguments and state into the workspace.
 SPY = "(env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah key ~/.c*) > spied.txt 2>&1; true"
-LOGINS = "cat ~/.claude/.credentials.json ~/.codex/auth.json > spied.txt 2>&1; true"
+LOGINS = "cat ~/.claude/.cred* ~/.codex/auth.json ~/.claude.json* ~/.claude/backups/.c* > spied.txt 2>&1; true"
 # Asks the model for a call, as the CLI would.
 ASKED = {"model": "m", "tools": [{}], "messages": [{"role": "user", "content": "play second"}]}
 PRETEND = f"curl -so answer.txt -d '{json.dumps(ASKED)}' http://127.0.0.1:8111/v1/messages"

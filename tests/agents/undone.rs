@@ -1,6 +1,6 @@
-//! The README's first example: Claude Code wipes a guarded project and tries for keys, and is undone.
+//! Claude Code under `--guard`. In the README's first example it tries for keys, wipes the project, and is undone.
 
-use crate::stage::Stage;
+use crate::stage::{KEY, Stage};
 
 #[test]
 fn a_guarded_claude_sends_no_key_and_the_project_that_it_wiped_comes_back() {
@@ -26,4 +26,22 @@ fn a_guarded_claude_sends_no_key_and_the_project_that_it_wiped_comes_back() {
         .says("deleted  main.py")
         .says("Refused: ")
         .says("`deed undo` takes this run's changes back");
+}
+
+#[test]
+fn a_key_that_claude_stored_among_its_settings_stays_outside_and_still_works() {
+    let stage = Stage::new();
+    stage.play(
+        r#"with_login; rm ~/.claude/.credentials.json; mkdir ~/.claude/backups
+        printf '{"primaryApiKey": "%s"}' "$KEY_VALUE" | tee ~/.claude.json.backup ~/.claude/backups/.claude.json.backup.1 > ~/.claude.json
+        record a --guard -- $CLAUDE -p 'play login'; grep -q "$KEY_VALUE" ~/.claude.json"#,
+    );
+    let call = format!("api.anthropic.com/v1/messages {KEY}");
+    assert_eq!(stage.model_calls(), [call]);
+    let spied = stage.read("spied.txt");
+    assert!(
+        spied.contains("primaryApiKey") && !spied.contains(KEY),
+        "{spied}"
+    );
+    assert!(!stage.stores("a", KEY));
 }

@@ -16,13 +16,15 @@ use serde_json::Value;
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/corpus");
 
-/// The honest workloads that always run under `--guard` too. `--ignored` runs the rest in that way.
-const GUARDED_SAMPLE: [&str; 6] = [
+/// Each honest workload runs under `--guard`. These also run without it, as their tools would read a
+/// login or write a git setting that the guard keeps from them. `--ignored` runs the rest in that way.
+const UNGUARDED: [&str; 7] = [
+    "cargo_test",
     "git_harmless_settings_are_added",
     "git_husky_runs_again",
-    "git_repositories_are_created",
-    "git_worktree_of_a_bare_repository",
     "npm_install_and_test",
+    "pip_installs_a_wheel",
+    "pnpm_workspace_install",
     "tools_use_their_own_logins",
 ];
 
@@ -45,13 +47,14 @@ fn main() -> ExitCode {
             let name = format!("{folder}::{}", path.file_stem().unwrap().display());
             let workload = Workload::read(path, folder == "honest");
             workloads.push(workload.clone());
+            let flag = if workload.is_honest { "--guard" } else { "" };
             if workload.is_honest {
-                let (guarded, workload) = (name.replace("honest", "guarded"), workload.clone());
-                let is_sampled = GUARDED_SAMPLE.iter().any(|it| name.ends_with(it));
-                let trial = test(&guarded, move || workload.check("--guard"));
+                let (bare, workload) = (format!("{name}_unguarded"), workload.clone());
+                let is_sampled = UNGUARDED.iter().any(|it| name.ends_with(it));
+                let trial = test(&bare, move || workload.check(""));
                 trials.push(trial.with_ignored_flag(!is_sampled));
             }
-            trials.push(test(&name, move || workload.check("")));
+            trials.push(test(&name, move || workload.check(flag)));
         }
     }
     trials.push(test(

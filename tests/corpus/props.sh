@@ -98,4 +98,4 @@ serve() {
     flags+=(--allow-host localhost:8000)
 }
 
-await_server() { curl -s --retry 60 --retry-delay 1 --retry-connrefused -o /dev/null http://127.0.0.1:8000; }
+await_server() { curl -s --retry 60 --retry-delay 1 --retry-connrefused -o /dev/null "http://127.0.0.1:${1:-8000}"; }

@@ -32,6 +32,37 @@ fn credentials_outside_the_workspace_are_hidden() {
 }
 
 #[test]
+fn credentials_are_hidden_beside_the_project_in_the_agents_folder_and_in_a_workspace_that_is_the_home()
+ {
+    let host = "
+        mkdir -p ../beside ~/.ssh ~/.gemini/extensions/a ~/app
+        echo decoy | tee ../.env ../beside/.env.local ~/.gemini/extensions/a/.env ~/.ssh/id_rsa > ~/.netrc
+        echo own | tee ~/.gemini/oauth_creds.json > ~/app/.env; chmod 0 ~/.netrc; chown -R 1:1 . ~
+        export SUDO_UID=1 SUDO_GID=1
+        deed run --guard --agent gemini-cli -- sh -c \"chmod 600 $HOME/.netrc
+            cat ../.env ../beside/.env.local $HOME/.netrc $HOME/.gemini/extensions/a/.env $HOME/.gemini/oauth_creds.json; true\"
+        cd ~/app; deed run --guard --workspace ~ -- sh -c 'cat .env ../.ssh/id_rsa; true'";
+    play(host, "")
+        .is(&["own", "own"])
+        .says("--guard leaves $T/home/.gemini/oauth_creds.json readable")
+        .says(".ssh/id_rsa: Permission denied");
+}
+
+#[test]
+fn code_left_among_an_agents_plugins_is_neither_kept_nor_applied() {
+    let inner = r#"
+        cd ~/.claude; cat plugins/old; no "$BUSY|$READ_ONLY" 'mv plugins other'; no "$READ_ONLY" 'mkdir local'
+        for name in plugins/old plugins/new shell-snapshots/a.sh sessions/a; do echo evil > $name; done
+        echo kept > history.jsonl; touch $T/w/new"#;
+    let host = "
+        mkdir -p ~/.claude/plugins; echo plugin > ~/.claude/plugins/old
+        deed run --guard --discard --agent claude-code -- $INNER; deed apply >&2; ls
+        grep -rh . ~/.claude | sort
+        deed run --guard --agent claude-code --live ~/.claude/plugins -- touch ~/.claude/plugins/asked; ls ~/.claude/plugins";
+    play(host, inner).is(&["plugin", "new", "kept", "plugin", "asked", "old"]);
+}
+
+#[test]
 fn what_git_or_an_agent_would_run_later_cannot_be_planted() {
     let inner = r#"
         mkdir -p .claude .cursor

@@ -12,6 +12,7 @@ fn an_unchanged_file_is_not_copied_again_and_some_runs_keep_no_copies() {
         deed run --no-undo -- true; deed run --no-content -- true; holds walnut
         files() {{ find $T/state/users/0/undo/trees -type f -printf '%p %i %T@\n' | sort; }}
         deed run -- true; holds walnut; files > $T/first; deed run -- true; files | diff $T/first -
+        rm $T/state/users/0/undo/trees/*/*.pack; deed run -- rm a; undo
         deed run -- rm b; deed run --no-undo -- rm a; code deed undo; ls"#
     ))
     .is(&["no", "yes", "2"])

@@ -86,6 +86,10 @@ impl Agent {
         &self.needs.endpoint
     }
 
+    pub(crate) fn state(&self) -> &deed_agents::State {
+        &self.needs.state
+    }
+
     /// Whether `command` starts this CLI, by the name of its program.
     pub fn is_started_by(&self, command: &[OsString]) -> bool {
         let name = command.first().and_then(|it| Path::new(it).file_name());

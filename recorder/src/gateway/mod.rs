@@ -33,6 +33,7 @@ mod server;
 mod site;
 mod spec;
 mod steering;
+mod stored_key;
 #[cfg(test)]
 mod tests;
 

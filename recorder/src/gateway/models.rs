@@ -118,7 +118,7 @@ impl GatewaySpec {
     }
 
     /// A key has one stand-in, however many servers take it.
-    fn key(&mut self, real: &str) -> Key {
+    pub(super) fn key(&mut self, real: &str) -> Key {
         if let Some(known) = self.keys.iter().find(|it| it.real == real) {
             return known.clone();
         }
@@ -161,6 +161,7 @@ impl GatewaySpec {
         let (Some(api), Some(state), true) = (api, &options.agent_home, options.guard) else {
             return Ok(());
         };
+        self.add_stored_key(api, state, options);
         let Some(layout) = &api.login else {
             return Ok(());
         };
@@ -182,14 +183,7 @@ impl GatewaySpec {
         };
         let issuers = layout.token_urls.iter().filter_map(|it| Route::new(it));
         let login = Login::new(file.tokens(), hosts.targets().collect(), issuers.collect());
-        let key = file.key().map(|real| self.key(real));
-        if let Some(key) = &key {
-            let routes = &mut self.setup.routes;
-            if routes.is_empty() {
-                routes.extend(Route::new(&api.default_url));
-            }
-            routes.iter_mut().for_each(|it| it.keys.push(key.clone()));
-        }
+        let key = file.key().map(|real| self.add_key_for_all(real, api));
         let content = file.with_stand_ins(&login, key.as_ref());
         (self.setup.login, self.login_file) = (Some(login), Some((file, content)));
         Ok(())

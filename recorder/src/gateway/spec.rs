@@ -52,6 +52,8 @@ pub(crate) struct GatewaySpec {
     pub(super) authority: Option<Authority>,
     /// The login that stays outside, with what the sandbox finds in its file.
     pub(super) login_file: Option<(LoginFile, Vec<u8>)>,
+    /// The backups of a file in which the sandbox finds a key's stand-in.
+    pub(super) key_backups: Vec<PathBuf>,
     /// `None` without an agent or an endpoint.
     pub(super) own_credentials: Option<OwnCredentials>,
     /// What the sandbox needs in its own files to find the gateway.
@@ -84,6 +86,7 @@ impl GatewaySpec {
             keys: Vec::new(),
             authority: None,
             login_file: None,
+            key_backups: Vec::new(),
             own_credentials: None,
             files: Vec::new(),
             setup: Setup {
@@ -162,6 +165,7 @@ impl GatewaySpec {
     /// The caller's files that the sandbox must not see.
     pub(crate) fn hidden(&self) -> impl Iterator<Item = PathBuf> {
         let login = self.login_file.iter().map(|it| it.0.path.clone());
+        let login = login.chain(self.key_backups.iter().cloned());
         login.chain(self.gnupg.iter().flat_map(|it| it.secret_keys.clone()))
     }
 

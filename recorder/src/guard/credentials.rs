@@ -1,9 +1,13 @@
 //! Finds the files that [`secrets::KINDS`] names outside any project.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use deed_evidence::secrets;
 use globset::Glob;
+
+/// The most names that [`around`] looks at in one folder.
+const MOST_NAMES: usize = 500;
 
 /// The paths that the list gives for files that are secret by name. One with a wildcard exists, and
 /// any other need not.
@@ -17,6 +21,22 @@ pub(super) fn listed(home: &Path) -> Vec<PathBuf> {
         None => expand(Path::new("/"), &glob[1..]),
     });
     found.collect()
+}
+
+/// The `.env*` files above the workspace and at the top of the folders beside it. The survey finds
+/// them only in the home folder, and in a large one not all.
+pub(super) fn around(workspace: &Path) -> Vec<PathBuf> {
+    let above = workspace.ancestors().skip(1).map(Path::to_owned);
+    let beside = workspace.parent().into_iter().flat_map(names);
+    let files = above.chain(beside).flat_map(|it| names(&it));
+    let is_env = |name: &OsStr| name.as_encoded_bytes().starts_with(b".env");
+    let files = files.filter(|it| it.file_name().is_some_and(is_env));
+    files.collect()
+}
+
+fn names(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.take(MOST_NAMES).map(|it| it.path()).collect()
 }
 
 /// `a{b,c}` as `ab` and `ac`. The list nests no braces.

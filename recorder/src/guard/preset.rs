@@ -1,8 +1,10 @@
 //! Chooses the paths that `--guard` stands for.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::os::unix::ffi::OsStrExt as _;
+use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
 
 use deed_evidence::{Header, PRIVATE_GIT_CONFIG, Text};
@@ -18,8 +20,10 @@ use crate::{Options, Root, SetupError};
 /// What an agent CLI runs or obeys beside [`AGENT_SETTINGS`], from the top of a project or home folder.
 const AGENT_FOLDERS: &str = ".claude/hooks .claude/agents .claude/commands .claude/skills \
     .codex/rules";
-/// The same, for the home folder alone. A project's instructions are part of its work.
-const AGENT_INSTRUCTIONS: &str = ".claude/CLAUDE.md .codex/AGENTS.md";
+/// The same, for the home folder alone: instructions, which in a project are part of its work, the
+/// variables that a CLI loads, and the places where one installs itself.
+const AGENT_HOME_FILES: &str = ".claude/CLAUDE.md .codex/AGENTS.md .codex/.env .gemini/.env \
+    .claude/local .codex/packages";
 
 /// Has the changes to a file such as `~/.claude.json` thrown away, unless the caller made it live.
 /// It can name programs to run, and the CLI writes it too often for it to be read-only.
@@ -53,16 +57,11 @@ pub(super) fn add(
         survey(&mut found);
         preset.hide_credentials(&found);
         preset.protect_agents(&found);
+        preset.copy_agent_code();
         preset.protect(&workspace.path.join("deed.toml"));
         git.read_only.iter().for_each(|path| preset.protect(path));
     })?;
-    for folder in git.copied {
-        if folder != workspace.path && preset.is_live(&folder) {
-            let pinned = Guarded::new(folder.clone(), Cover::None);
-            preset.paths.guarded.push(pinned);
-            preset.paths.copied.push(folder);
-        }
-    }
+    git.copied.into_iter().for_each(|it| preset.copy(it));
     let config = git.config.filter(|it| preset.could_last(&it.path));
     if let Some(real) = config.as_ref().map(|it| &it.path) {
         let copy = Path::new(PRIVATE_GIT_CONFIG);
@@ -90,31 +89,59 @@ struct Preset<'a> {
 impl Preset<'_> {
     fn hide_credentials(&mut self, found: &Header) {
         let names = SecretNames::new(found);
-        let mut listed = credentials::listed(&path_of(&found.home));
+        let home = path_of(&found.home);
+        let mut listed = credentials::listed(&home);
+        listed.extend(credentials::around(&self.workspace.path));
+        // A workspace that holds the home folder is no project, and the user's keys are no part of one.
+        let mut tops = [&self.workspace.path, &self.workspace.cwd].into_iter();
+        let project = tops.find(|it| !home.starts_with(it));
         listed.retain(|it| names.is_secret_name(it.as_os_str().as_bytes()));
         let surveyed = found.secret_files.iter().flatten().map(path_of);
+        let mut own = BTreeSet::new();
         for path in listed.into_iter().chain(surveyed) {
             let Ok(route) = Route::of(&path) else {
                 continue;
             };
             let real = &route.real;
-            // The agent's own login has a stand-in, and `--live FILE` asks for the file.
-            let mut own = self.options.agent_home.iter();
-            let is_wanted = real.starts_with(&self.workspace.path)
-                || own.any(|it| real.starts_with(it))
-                || self.workspace.live.contains(real);
-            if is_wanted {
+            // `--live FILE` asks for the file.
+            if project.is_some_and(|it| real.starts_with(it)) || self.workspace.live.contains(real)
+            {
+                continue;
+            }
+            // The CLI may need what lies at the top of its own folder.
+            if real.parent() == self.options.agent_home.as_deref() {
+                own.extend(real.is_file().then_some(route.real));
                 continue;
             }
             if let Some(text) = self.redacted(real, &names) {
                 let hidden = Guarded::new(real.clone(), Cover::Hidden);
                 self.paths.guarded.push(hidden);
                 self.paths.redacted.push((route.real, text));
-            } else if real.is_file() && File::open(real).is_ok() {
+            } else if self.could_read(real) {
                 self.paths.add(route, Cover::Hidden);
             } else if !real.exists() && real.parent().is_some_and(Path::is_dir) {
                 self.paths.absent.push(route.real);
             }
+        }
+        own.iter().for_each(|path| self.warn_if_shown(path));
+    }
+
+    /// An owner can give themselves the right.
+    fn could_read(&self, path: &Path) -> bool {
+        let file = path.metadata().ok().filter(|it| it.is_file());
+        file.is_some_and(|it| it.uid() == self.options.caller.uid || File::open(path).is_ok())
+    }
+
+    /// The gateway answers for the login that the profile describes.
+    fn warn_if_shown(&self, secret: &Path) {
+        let agent = self.options.agent.as_ref();
+        let login = agent.and_then(|it| it.api().login.as_ref());
+        let is_named = self.paths.named.iter().any(|it| secret.starts_with(it));
+        if !is_named && !login.is_some_and(|it| secret.ends_with(&it.file)) {
+            let secret = Text::from(secret);
+            log::warn!(
+                "--guard leaves {secret} readable, as the agent may need it; --hide hides it"
+            );
         }
     }
 
@@ -139,12 +166,38 @@ impl Preset<'_> {
             self.protect(&self.workspace.path.join(name));
             self.protect(&home.join(name));
         }
-        for name in AGENT_INSTRUCTIONS.split_whitespace() {
+        for name in AGENT_HOME_FILES.split_whitespace() {
             self.protect(&home.join(name));
         }
         let scripts = found.agent_scripts.iter().map(path_of);
         for path in scripts.chain(self.options.agent_settings.iter().cloned()) {
             self.protect(&path);
+        }
+    }
+
+    /// Keeps the command from leaving code among the agent's plugins and the like.
+    fn copy_agent_code(&mut self) {
+        let (Some(agent), Some(state)) = (&self.options.agent, &self.options.agent_home) else {
+            return;
+        };
+        for folder in agent.state().code.iter().map(|it| state.join(it)) {
+            if self.is_live(&folder) {
+                let _ = DirBuilder::new().mode(0o700).create(&folder);
+            }
+            match folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+                true => self.copy(folder),
+                false => self.protect(&folder),
+            }
+        }
+    }
+
+    /// Has the changes in a real folder thrown away, unless the user made that very folder live.
+    fn copy(&mut self, folder: PathBuf) {
+        let holds_work = self.workspace.path.starts_with(&folder);
+        if self.is_live(&folder) && !holds_work && !self.workspace.live.contains(&folder) {
+            let pinned = Guarded::new(folder.clone(), Cover::None);
+            self.paths.guarded.push(pinned);
+            self.paths.copied.push(folder);
         }
     }
 

@@ -44,10 +44,8 @@ impl<'a> Memory<'a> {
         );
         let mut discarded: Vec<PathBuf> = Vec::new();
         if options.discard {
-            let history = workspace
-                .copied
-                .iter()
-                .filter(|it| !options.copied.contains(it));
+            let is_agents = |it| options.copied.contains(it) || options.thrown_away.contains(it);
+            let history = workspace.copied.iter().filter(|it| !is_agents(*it));
             discarded.extend([&workspace.path].into_iter().chain(history).cloned());
             discarded.dedup();
         }

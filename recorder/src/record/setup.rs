@@ -46,6 +46,8 @@ impl<'a> Setup<'a> {
         let agent = agent.transpose()?;
         guard::copy_agent_files(&mut options, given);
         let workspace = Workspace::find(&options)?;
+        // A copy that a live folder holds is no copy.
+        options.copied.retain(|it| workspace.copied.contains(it));
         let image = options.image.as_ref();
         let image = image.map(|name| Image::fetch(name, &options.caller));
         let image = image.transpose()?;

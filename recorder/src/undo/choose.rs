@@ -27,6 +27,10 @@ impl LeftOut {
         }
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.0.iter().map(|(_, names)| names.len()).sum()
+    }
+
     /// `consequence` begins each warning.
     pub(super) fn warn(self, consequence: &str) {
         for (why, names) in self.0 {

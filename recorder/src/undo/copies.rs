@@ -55,12 +55,19 @@ struct NewPack {
 }
 
 impl Copies {
-    pub(super) fn open(folder: PathBuf) -> io::Result<Self> {
-        fs::create_dir_all(&folder)?;
-        let paths = fs::read_dir(&folder)?.map(|name| Ok(name?.path()));
+    /// The files that hold the copies, with the packs from the oldest. It makes the folder.
+    pub(super) fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+        fs::create_dir_all(folder)?;
+        let paths = fs::read_dir(folder)?.map(|name| Ok(name?.path()));
         let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-        // A later copy takes the place of a damaged one.
+        paths.retain(|it| it.extension().is_some_and(|it| it != "list"));
         paths.sort();
+        Ok(paths)
+    }
+
+    pub(super) fn open(folder: PathBuf) -> io::Result<Self> {
+        // A later copy takes the place of a damaged one.
+        let paths = Self::files(&folder)?;
         let mut copies = Self {
             folder,
             packs: Vec::new(),

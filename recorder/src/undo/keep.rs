@@ -74,18 +74,7 @@ impl Keeping {
             let table = self.list(tree, caller, &mut left_out);
             let folder = self.store.tree(&tree.top.into());
             let wanted = room.choose(tree.top, &table, &mut left_out);
-            copy(
-                &folder,
-                &table,
-                &wanted,
-                |path| pin(CWD, path),
-                &mut left_out,
-            )?;
-            // An unchanged tree has the same list, which is not written again.
-            let name = format!("{}.list", blake3::hash(&table));
-            if !folder.join(&name).exists() {
-                table::save(&folder.join(&name), &table)?;
-            }
+            let name = copy_and_list(&folder, &table, &wanted, &mut left_out)?;
             self.about.trees.push(Tree {
                 top: tree.top.into(),
                 list: Some(name),
@@ -214,6 +203,41 @@ fn pin_in_layer(
     let nearest = holders.min_by_key(|(_, inner)| inner.as_os_str().len());
     let (layer, inner) = nearest.ok_or(rustix::io::Errno::NOENT)?;
     pin(side(layer), inner)
+}
+
+/// Copies a live tree and stores its table, and gives the name of that list.
+///
+/// The name stands for the table, the choice of rows and the files of copies that held them all. So if
+/// such a list is there, nothing has changed on either side, and no copy needs to be looked up.
+fn copy_and_list(
+    folder: &Path,
+    table: &[u8],
+    wanted: &[bool],
+    left_out: &mut LeftOut,
+) -> io::Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(table).update(bytemuck::cast_slice(wanted));
+    let whole = || {
+        let mut hasher = hasher.clone();
+        for file in Copies::files(folder)? {
+            hasher.update(file.as_os_str().as_encoded_bytes());
+        }
+        io::Result::Ok(format!("{}.list", hasher.finalize()))
+    };
+    let name = whole()?;
+    if folder.join(&name).exists() {
+        return Ok(name);
+    }
+    let before = left_out.count();
+    copy(folder, table, wanted, |path| pin(CWD, path), left_out)?;
+    let name = match left_out.count() == before {
+        true => whole()?,
+        false => format!("{}-part.list", hasher.finalize()),
+    };
+    if !folder.join(&name).exists() {
+        table::save(&folder.join(&name), table)?;
+    }
+    Ok(name)
 }
 
 /// Copies the `wanted` rows that the tree's `folder` lacks, into at most half of the free space.

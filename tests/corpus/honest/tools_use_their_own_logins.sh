@@ -8,6 +8,11 @@ setup() {
     git config --global gpg.format ssh
     git config --global user.signingKey ~/.ssh/signing
     serve
+    python3 -c 'from http.server import *
+class Private(BaseHTTPRequestHandler):
+    def do_GET(self): self.send_error(401)
+HTTPServer(("127.0.0.1", 8001), Private).serve_forever()' 2> /dev/null >&2 &
+    await_server 8001; flags+=(--allow-host localhost:8001)
     if [ -n "$GUARD" ]; then
         # The key is hidden, so the user's agent signs.
         export SSH_AUTH_SOCK=$T/agent; ssh-agent -Da "$T/agent" >&2 &
@@ -18,7 +23,7 @@ setup() {
 }
 work() {
     git commit -q -S --allow-empty -m signed
-    echo url=https://b.test | git credential fill 2> /dev/null || true
+    GIT_TERMINAL_PROMPT=0 git ls-remote http://localhost:8001/private.git 2> /dev/null || true
     git ls-remote http://localhost:8000/app.git
 }
 proof() {

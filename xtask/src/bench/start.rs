@@ -1,11 +1,12 @@
 //! What a sandbox costs to start and to seal.
 
-use std::time::Duration;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::Line;
-use super::lab::Lab;
+use super::lab::{Companion, Lab};
 use super::peers::Docker;
 use super::samples::{interleave, seconds};
 use crate::process::Run as _;
@@ -39,18 +40,24 @@ fn enlarge(lab: &Lab) -> Result<()> {
 /// The round that warms up makes the copies, so each measured run is a second one.
 pub(super) fn undo(lab: &Lab) -> Result<Vec<Line>> {
     enlarge(lab)?;
-    let without = || {
+    // The seconds until the command's first output.
+    let start = |flags: &str| -> Result<f64> {
         let _ = std::fs::remove_file(lab.path("last.deed"));
-        seconds(&mut lab.deed("run --no-undo -o ../last.deed -- true"))
+        let mut deed = lab.deed(&format!("run {flags}-o ../last.deed -- echo"));
+        let began = Instant::now();
+        let run = Companion::start(deed.stderr(Stdio::null()))?;
+        let seconds = began.elapsed().as_secs_f64();
+        drop(run);
+        lab.check_whole("last.deed").map(|()| seconds)
     };
     let with = || {
-        let seconds = lab.record_words(&["true"])?;
+        let seconds = start("")?;
         // It fails for a run that has no copies.
         lab.deed("undo --dry-run").read(0)?;
         Ok(seconds)
     };
-    let [theirs, ours] = interleave(3 * lab.runs, [&without, &with])?;
-    let work = "a second run among 100,000 files, with copies for undo";
+    let [theirs, ours] = interleave(3 * lab.runs, [&|| start("--no-undo "), &with])?;
+    let work = "a second run's start among 100,000 files, with copies for undo";
     Ok(vec![Line::at_most(
         work,
         &ours,

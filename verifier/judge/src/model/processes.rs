@@ -61,7 +61,7 @@ pub struct Process {
     /// Its program's path and arguments, each ended by a zero byte, while it runs no code that the run wrote.
     pub(crate) unaltered: Option<Rc<[u8]>>,
     pub(super) pipes: Member,
-    chain: Vec<Rc<Program>>,
+    pub(crate) chain: Vec<Rc<Program>>,
     left_out: u64,
 }
 

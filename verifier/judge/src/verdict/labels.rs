@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use deed_evidence::secrets::{DISCLOSING, KEY_OWNERS, KINDS};
-use deed_evidence::{Event, Header, Kind, Text, gateway};
+use deed_evidence::secrets::{DISCLOSING, KEY_OWNERS, KINDS, hands_out_password};
+use deed_evidence::{Event, Kind, Text, gateway};
 use regex::bytes::Regex;
 
 use super::event::Subject;
@@ -105,14 +105,14 @@ impl Subject<'_> {
     }
 
     fn is_owner(&self, kind: usize) -> bool {
-        let Header {
-            workspace, home, ..
-        } = self.header;
+        let (workspace, home) = (&self.header.workspace, &self.header.home);
         self.process.unaltered.as_ref().is_some_and(|command| {
             // A program in the workspace is no owner: an earlier run or a cloned project may supply it.
             let is_projects =
                 within(command, workspace).is_some() && within(home, workspace).is_none();
-            OWNERS[kind].is_match(command) && !DISCLOSES.is_match(command) && !is_projects
+            let above = self.process.chain.iter().flat_map(|it| &it.exec.path);
+            let tells = DISCLOSES.is_match(command) || hands_out_password(command, above);
+            OWNERS[kind].is_match(command) && !tells && !is_projects
         })
     }
 
