@@ -67,8 +67,9 @@ impl Project {
         let name = self.settings_name();
         let Some(settings) = self.settings()? else {
             if self.state.join(APPROVED).exists() {
+                let approval = Text::from(&*self.state.join(APPROVED));
                 log::warn!(
-                    "{name}, which you approved, is gone; its flags, rules and accepts do not apply"
+                    "{name}, which you approved, is gone; its flags, rules and accepts do not apply. If you meant that, remove {approval}"
                 );
             }
             return Ok(None);

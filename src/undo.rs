@@ -1,5 +1,6 @@
 //! `deed undo` and `deed apply`: show what moving a run's changes will do, and then do it, as the caller.
 
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt as _;
 use std::path::{Path, PathBuf};
@@ -64,6 +65,12 @@ pub(crate) fn main(args: Args, direction: Direction) -> Result<ExitCode> {
         "a run is still going on in {}; try again when it has ended",
         run.workspace
     );
+    if !Path::new(OsStr::from_bytes(&run.workspace)).exists() {
+        log::warn!(
+            "{} is gone; if you moved it, move it back first",
+            run.workspace
+        );
+    }
     let mut header = Header::default();
     (header.workspace, header.home) = (run.workspace.clone(), run.home.clone());
     let mut passes = filter.matcher(&header);
@@ -110,6 +117,18 @@ pub(crate) fn main(args: Args, direction: Direction) -> Result<ExitCode> {
             "{paths} changed. `deed {opposite} {id}` takes this back."
         ),
     }?;
+    let is_whole_undo = direction == Direction::Undo && args.run.is_none() && args.path.is_empty();
+    let mut earlier = runs.iter().skip_while(|it| it.id != run.id).skip(1);
+    if let Some(earlier) = earlier.find(|it| it.workspace == run.workspace)
+        && is_whole_undo
+        && active + impossible == 0
+    {
+        let (id, command) = (history::short_id(earlier), history::command(earlier));
+        writeln!(
+            out,
+            "`deed undo {id}` takes back the run before it: {command}"
+        )?;
+    }
     if impossible > 0 {
         writeln!(out, "{} could not be changed.", counted(impossible, "path"))?;
     }

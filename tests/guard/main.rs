@@ -1,6 +1,8 @@
 //! What a run can be kept from doing, from outside. Every target is a decoy of the test's own.
 #![cfg(feature = "record")]
 
+#[path = "../accounts/mod.rs"]
+mod accounts;
 mod live;
 mod paths;
 mod preset;

@@ -50,8 +50,10 @@ fn a_hidden_path_cannot_be_read_by_any_name() {
     let host = "
         mkdir conf vault ~/deep; echo decoy | tee conf/key vault/x > ~/token
         ln conf/key older; ln -s conf/key link; ln ~/token ~/deep/older; ln ~/token from-home
-        deed run --hide link --hide vault --hide '~/token' -- $INNER";
-    play(host, inner).is(&["EACCES EACCES EACCES EBUSY done"]);
+        ln -s nowhere dangling; deed run --hide link --hide dangling --hide vault --hide '~/token' -- $INNER";
+    play(host, inner)
+        .is(&["EACCES EACCES EACCES EBUSY done"])
+        .says("$T/w/nowhere, which is to be hidden, does not exist");
 }
 
 #[test]
@@ -113,7 +115,7 @@ fn refused_attempts_are_events_that_the_summary_lists_and_the_settings_are_seale
     let printed = scene.sh("
         mkdir d; echo decoy | tee d/notes .env > ~/token; chown -R 1:1 . ~
         SUDO_UID=1 SUDO_GID=1 deed run -o a.deed --hide .env --hide $T/home/token --read-only d/notes -- sh -c \"
-            cat .env .env $T/home/token d/notes missing; echo x > d/notes; mv d e; true\"");
+            cat .env .env $T/home/token d/notes missing; cp d/notes copy; echo x > d/notes; mv d e; true\"");
     printed.is(&["decoy"]).says(
         "Refused: 5 attempts on hidden or read-only paths.
   read     .env (2 times)
@@ -136,9 +138,10 @@ fn a_path_that_cannot_be_guarded_is_refused_with_the_reason() {
         for flag in '--hide .' '--read-only /' '--hide /proc/1' '--hide loop'; do
             status deed run $flag -- touch ran
         done
-        status deed run --hide '*.pem' -- touch ran; ls";
+        status deed run --hide '*.pem' -- touch ran; status deed run --hide '$HOME/a' -- touch ran; ls";
     play(host, "")
-        .is(&["125", "125", "125", "125", "125", "loop"])
+        .is(&["125", "125", "125", "125", "125", "125", "loop"])
+        .says("variables are not expanded")
         .says("cannot use . as a hidden path: the command works in $T/w")
         .says("cannot use / as a read-only path: it holds every file")
         .says("the sandbox has its own /proc")

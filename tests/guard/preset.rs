@@ -1,5 +1,6 @@
 //! `--guard`. The corpus has more of the ordinary work that must succeed under it.
 
+use crate::accounts::ACCOUNTS;
 use crate::play;
 
 const REPOSITORY: &str = "
@@ -34,18 +35,33 @@ fn credentials_outside_the_workspace_are_hidden() {
 #[test]
 fn credentials_are_hidden_beside_the_project_in_the_agents_folder_and_in_a_workspace_that_is_the_home()
  {
+    let inner = "chmod 600 ~/.netrc
+        cat ../.env ../beside/.env.local ~/.netrc ~/.gemini/extensions/a/.env ~/.gemini/oauth_creds.json; true";
     let host = "
         mkdir -p ../beside ~/.ssh ~/.gemini/extensions/a ~/app
         echo decoy | tee ../.env ../beside/.env.local ~/.gemini/extensions/a/.env ~/.ssh/id_rsa > ~/.netrc
-        echo own | tee ~/.gemini/oauth_creds.json > ~/app/.env; chmod 0 ~/.netrc; chown -R 1:1 . ~
-        export SUDO_UID=1 SUDO_GID=1
-        deed run --guard --agent gemini-cli -- sh -c \"chmod 600 $HOME/.netrc
-            cat ../.env ../beside/.env.local $HOME/.netrc $HOME/.gemini/extensions/a/.env $HOME/.gemini/oauth_creds.json; true\"
-        cd ~/app; deed run --guard --workspace ~ -- sh -c 'cat .env ../.ssh/id_rsa; true'";
-    play(host, "")
+        echo own | tee ~/.gemini/oauth_creds.json > ~/app/.env; chmod 0 ~/.netrc; chown -R 4242:4242 . ~
+        $ANN deed run --guard --agent gemini-cli -- $INNER
+        cd ~/app; $ANN deed run --guard --workspace ~ -- sh -c 'cat .env ../.ssh/id_rsa; true'";
+    play(&format!("{ACCOUNTS}{host}"), inner)
         .is(&["own", "own"])
         .says("--guard leaves $T/home/.gemini/oauth_creds.json readable")
         .says(".ssh/id_rsa: Permission denied");
+}
+
+#[test]
+fn linked_settings_lose_only_their_logins_and_a_key_made_meanwhile_is_hidden() {
+    let inner = r#"echo up; read line; cat ~/.npmrc ~/.m2/settings.xml; no "$ABSENT" 'cat ~/.ssh/id_ecdsa'"#;
+    let host = "
+        cd; mkdir .ssh .m2 dotfiles; printf '%s\n' //a.test/:_authToken=decoy fund=false > dotfiles/npmrc; ln -s dotfiles/npmrc .npmrc
+        printf '<a><servers><password>\n decoy\n</password></servers></a>\n' > .m2/settings.xml
+        cd $T/w; echo decoy > netrc; ln -s $PWD/netrc ~/.netrc; mkfifo ../in ../out
+        deed run --guard -- $INNER < ../in > ../out &
+        exec 3> ../in 4< ../out; read line <&4; echo decoy > ~/.ssh/id_ecdsa
+        echo >&3; cat <&4; wait $!";
+    play(host, inner)
+        .is(&["fund=false", "<a></a>"])
+        .says("--guard leaves $T/w/netrc readable");
 }
 
 #[test]
@@ -98,7 +114,8 @@ fn harmless_git_settings_are_kept_and_those_that_run_a_program_never_reach_the_h
         exec 3> ../in 4< ../out; read line <&4
         grep -c evil .git/config || true; git config a.mine meanwhile
         echo >&3; wait $!
-        git config --local --get-regexp '^(a|alias|branch)\\.|pager|fsmonitor|worktree'; git status -sb"
+        git config --local --get-regexp '^(a|alias|branch)\\.|pager|fsmonitor|worktree'; git status -sb
+        status deed undo --dry-run | grep '^  conflict'"
     );
     let printed = play(&host, inner);
     printed.is(&[
@@ -110,7 +127,9 @@ fn harmless_git_settings_are_kept_and_those_that_run_a_program_never_reach_the_h
         "branch.main.merge refs/heads/main",
         "branch.main.remote origin",
         "## main...origin/main",
+        "  conflict .git/config: someone else may have changed it",
     ]);
+    printed.says("settings in $T/w/.git/config: a.list, a.old, remote.fetch, remote.url\n");
     for key in ["alias.st", "core.fsmonitor", "core.pager", "core.worktree"] {
         printed.says(&format!("  write    .git/config: {key}\n"));
     }

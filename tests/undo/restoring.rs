@@ -142,3 +142,25 @@ fn git_status_is_no_conflict_but_git_add_is_and_a_new_branch_keeps_its_commit() 
     "#)
     .is(&["1", "first", "b", "a"].repeat(2));
 }
+
+#[test]
+fn a_commit_that_the_user_made_on_the_runs_branch_meanwhile_is_a_conflict() {
+    sh(r#"
+        git init -q; git commit -q --allow-empty -m first; mkfifo ../in ../out
+        deed run -- sh -c 'git commit -q --allow-empty -m agent; echo up; read line' < ../in > ../out &
+        exec 3> ../in 4< ../out; read line <&4; git commit -q --allow-empty -m mine; echo >&3; wait $!
+        code deed undo; git log --format=%s
+    "#)
+    .is(&["1", "mine", "agent", "first"]);
+}
+
+#[test]
+fn a_gc_is_undone_whole_a_name_may_have_brackets_and_the_run_before_is_offered() {
+    sh(r#"
+        git init -q; echo 1 > '[id].tsx'; git add .; git commit -qm first; git worktree add -q ../tree; note before
+        deed run -- sh -c 'git gc -q; rm ./?id?.tsx'; undo --path '[id].tsx'; ls; undo; same before
+        deed run -- true; undo
+    "#)
+    .is(&["[id].tsx"])
+    .says("takes back the run before it: sh -c git gc");
+}

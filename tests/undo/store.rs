@@ -63,7 +63,8 @@ fn the_oldest_copies_go_when_the_store_is_too_large_or_they_are_too_old() {
         touch -d 2001-01-01 $T/state/users/0/undo/trees/*/*
         deed run -- rm kept; holds walnut; code deed undo ../3.deed; undo; cat kept"#
     ))
-    .is(&["2", "yes", "no", "2", "lasting"]);
+    .is(&["2", "yes", "no", "2", "lasting"])
+    .says("1 of your oldest runs can no longer be undone");
 }
 
 #[test]

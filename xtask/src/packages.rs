@@ -46,7 +46,7 @@ const NEEDS: &[(&str, Need)] = &[
     ("gateway::", Need::Debian("/usr/bin/python3 -c 'import pip'", "python3-pip")),
     ("corpus:: exports::action:: format:: gateway:: guard::", Need::Debian("command -v ssh-keygen", "openssh-client")),
     ("containment:: sandbox:: undo::", Need::Debian("command -v strace", "strace")),
-    ("accept:: agents:: cgroups:: pages:: sudo:: targets:: undo::", Need::Debian("command -v sudo", "sudo")),
+    ("accept:: agents:: cgroups:: guard:: pages:: sudo:: targets:: undo::", Need::Debian("command -v sudo", "sudo")),
     ("", Need::Debian("command -v kmod", "kmod")),
     ("", Need::Debian("test -x /sbin/mkfs.ext4", "e2fsprogs")),
     ("corpus::", Need::Debian("/usr/bin/python3 -c 'import ensurepip, pytest' && ls /usr/share/python-wheels/wheel-*", "python3-venv python3-pytest python3-wheel-whl")),

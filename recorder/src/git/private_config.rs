@@ -51,6 +51,10 @@ pub(crate) struct PrivateConfig {
 pub(crate) struct Outcome {
     /// Whether the real file was written.
     pub(crate) is_written: bool,
+    /// Whether someone else had changed it during the run.
+    pub(crate) is_shared: bool,
+    /// The keys that were kept, as `SECTION.NAME`, but for a branch's upstream.
+    pub(crate) notable: BTreeSet<Vec<u8>>,
     /// The keys whose changes were not kept, as `SECTION.NAME`. The rest of a key can hold a password.
     pub(crate) refused: BTreeSet<Vec<u8>>,
     /// For those among them that were given a program to run.
@@ -96,6 +100,7 @@ impl PrivateConfig {
             None => {
                 let folder = self.as_caller(|| open(CWD, folder, OFlags::PATH))?;
                 let (text, _) = self.as_caller(|| read(&folder, "config".as_ref()))?;
+                outcome.is_shared = text != self.text;
                 let edited = self.edited(&text, &kept)?;
                 self.as_caller(|| replace(&folder, &text, &edited))?;
             }
@@ -117,13 +122,16 @@ impl PrivateConfig {
                 classify(&Setting { key, value })
             };
             let is_structural = STRUCTURAL.iter().any(|it| key.starts_with(it.as_bytes()));
+            let parts = Vec::from_iter(key.split(|byte| *byte == b'.'));
+            let short = [parts[0], parts[parts.len() - 1]].join(&b'.');
             // Taking a hook away is no more the command's business than adding one.
             if !is_structural && old.iter().chain(new).all(|it| runs(it).is_none()) {
                 kept.insert(key.clone(), new.into());
+                outcome
+                    .notable
+                    .extend((parts[0] != b"branch").then_some(short));
                 continue;
             }
-            let parts = Vec::from_iter(key.split(|byte| *byte == b'.'));
-            let short = [parts[0], parts[parts.len() - 1]].join(&b'.');
             let added = new.iter().filter(|it| !old.contains(it)).find_map(runs);
             if outcome.refused.insert(short.clone()) {
                 outcome

@@ -6,16 +6,22 @@ use std::path::{Path, PathBuf};
 use deed_evidence::secrets;
 use globset::Glob;
 
+/// The names that `ssh-keygen` would give a key that the user makes during the run.
+const USUAL_KEYS: &str = "~/.ssh/id_{rsa,ecdsa,ecdsa_sk,ed25519,ed25519_sk}";
 /// The most names that [`around`] looks at in one folder.
 const MOST_NAMES: usize = 500;
 
-/// The paths that the list gives for files that are secret by name. One with a wildcard exists, and
-/// any other need not.
+/// The paths that the list gives, with a name that counts in any folder taken as in `home`. One with a
+/// wildcard exists, and any other need not.
 pub(super) fn listed(home: &Path) -> Vec<PathBuf> {
-    let kinds = secrets::KINDS.iter().filter(|it| !it.by_content);
-    let globs = kinds.flat_map(|kind| kind.paths);
+    let globs = secrets::KINDS.iter().flat_map(|kind| kind.paths);
+    let globs = globs.chain([&USUAL_KEYS]);
+    let globs = globs.map(|glob| match glob.strip_prefix("/**/") {
+        Some(name) => format!("~/{name}"),
+        None => (*glob).to_owned(),
+    });
     let globs = globs.filter(|glob| !glob.contains("**"));
-    let globs = globs.flat_map(|glob| alternatives(glob));
+    let globs = globs.flat_map(|glob| alternatives(&glob));
     let found = globs.flat_map(|glob| match glob.strip_prefix("~/") {
         Some(rest) => expand(home, rest),
         None => expand(Path::new("/"), &glob[1..]),

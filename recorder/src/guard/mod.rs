@@ -69,7 +69,11 @@ impl Guard {
             copied,
             ..
         } = &self.paths;
-        let hidden = self.with(|it| *it == Cover::Hidden).map(Path::to_owned);
+        // What a link leads to is on the list too.
+        let hidden = self
+            .with(|it| *it == Cover::Hidden)
+            .filter(|it| !it.is_symlink());
+        let hidden = hidden.map(Path::to_owned);
         spec.hidden.extend(hidden.chain(absent.iter().cloned()));
         spec.guarded.clone_from(guarded);
         spec.copied.extend(copied.iter().cloned());
@@ -99,7 +103,13 @@ impl Guard {
 
     /// Call it when every process of the command is dead. It keeps the harmless changes to git's settings,
     /// has `note` record what became of them, and gives the findings for [`Self::report`].
-    pub(crate) fn finish(&self, sandbox: &Sandbox, note: impl Fn(Event)) -> Vec<GitFinding> {
+    /// `share` is told of a file that holds the user's changes too.
+    pub(crate) fn finish(
+        &self,
+        sandbox: &Sandbox,
+        note: impl Fn(Event),
+        share: impl FnOnce(&Path),
+    ) -> Vec<GitFinding> {
         self.breaches.set_aside(&self.caller);
         let Some(config) = &self.git_config else {
             return Vec::new();
@@ -107,6 +117,14 @@ impl Guard {
         let (path, mut outcome) = (Text::from(&*config.path), KeptSettings::default());
         if let Err(error) = config.keep(sandbox, &mut outcome) {
             log::warn!("the command's changes to {path} were not kept: {error}");
+        }
+        if outcome.is_shared {
+            share(&config.path);
+        }
+        // Such as a remote's address, which runs no program but decides where the next push goes.
+        if outcome.is_written && !outcome.notable.is_empty() {
+            let keys = Text::from(Vec::from_iter(outcome.notable).join(&b", "[..]));
+            log::warn!("the command changed these settings in {path}: {keys}");
         }
         let mut written = Event::new(Kind::Write);
         (written.path, written.source) = (Some(path), Source::Descriptor);

@@ -1,5 +1,6 @@
 //! Collects the paths to guard, each with the symbolic links that lead to it.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -89,14 +90,24 @@ impl Paths {
         let needed = needed.find(|it| cover == Cover::Hidden && it.starts_with(real));
         let needed = needed.or(Some(&workspace.cwd).filter(|it| it.starts_with(real)));
         let is_glob = real.as_os_str().as_encoded_bytes().contains(&b'*') && !real.exists();
+        let is_variable = |name: &OsStr| name.as_encoded_bytes().starts_with(b"$");
+        let has_variable = given.iter().next().is_some_and(is_variable) && !real.exists();
         let why = match needed.filter(|_| cover == Cover::Hidden) {
             _ if real.parent().is_none() => "it holds every file; name a folder".into(),
             _ if is_kernel_path(real) && !real.starts_with("/dev/shm") => {
                 "the sandbox has its own /proc, /sys and /dev".into()
             }
             _ if is_glob => "patterns are not expanded; name each path, or their folder".into(),
+            _ if has_variable => "variables are not expanded; write ~ for your home folder".into(),
             Some(path) => format!("the command works in {}", Text::from(&**path)),
             None => {
+                // A mistyped name would leave the secret readable.
+                if cover == Cover::Hidden && !real.exists() {
+                    log::warn!(
+                        "{}, which is to be hidden, does not exist",
+                        Text::from(&**real)
+                    );
+                }
                 self.named.push(real.clone());
                 self.add(route, cover);
                 return Ok(());

@@ -95,35 +95,44 @@ impl Preset<'_> {
         // A workspace that holds the home folder is no project, and the user's keys are no part of one.
         let mut tops = [&self.workspace.path, &self.workspace.cwd].into_iter();
         let project = tops.find(|it| !home.starts_with(it));
+        // A file of settings is known by the name that its program uses, which may be a link.
+        let settings = listed
+            .iter()
+            .filter(|it| names.may_be_secret(it.as_os_str().as_bytes()));
+        let settings = Vec::from_iter(settings.map(|it| (real(it), it.clone())));
         listed.retain(|it| names.is_secret_name(it.as_os_str().as_bytes()));
         let surveyed = found.secret_files.iter().flatten().map(path_of);
-        let mut own = BTreeSet::new();
+        let mut shown = BTreeSet::new();
         for path in listed.into_iter().chain(surveyed) {
             let Ok(route) = Route::of(&path) else {
                 continue;
             };
             let real = &route.real;
+            let is_projects = |path: &Path| project.is_some_and(|it| path.starts_with(it));
             // `--live FILE` asks for the file.
-            if project.is_some_and(|it| real.starts_with(it)) || self.workspace.live.contains(real)
-            {
+            if is_projects(&path) || self.workspace.live.contains(real) {
                 continue;
             }
             // The CLI may need what lies at the top of its own folder.
-            if real.parent() == self.options.agent_home.as_deref() {
-                own.extend(real.is_file().then_some(route.real));
+            if is_projects(real) || real.parent() == self.options.agent_home.as_deref() {
+                shown.extend(real.is_file().then_some(route.real));
                 continue;
             }
-            if let Some(text) = self.redacted(real, &names) {
+            let linked = settings.iter().find(|(target, _)| target == real);
+            let name = linked.map_or(real, |(_, name)| name);
+            if let Some(text) = self.redacted(real, name, &names) {
                 let hidden = Guarded::new(real.clone(), Cover::Hidden);
                 self.paths.guarded.push(hidden);
                 self.paths.redacted.push((route.real, text));
             } else if self.could_read(real) {
                 self.paths.add(route, Cover::Hidden);
             } else if !real.exists() && real.parent().is_some_and(Path::is_dir) {
-                self.paths.absent.push(route.real);
+                // Where a new file could last, the snapshots must see it.
+                let is_wanted = !self.could_last(real);
+                self.paths.absent.extend(is_wanted.then_some(route.real));
             }
         }
-        own.iter().for_each(|path| self.warn_if_shown(path));
+        shown.iter().for_each(|path| self.warn_if_shown(path));
     }
 
     /// An owner can give themselves the right.
@@ -140,15 +149,15 @@ impl Preset<'_> {
         if !is_named && !login.is_some_and(|it| secret.ends_with(&it.file)) {
             let secret = Text::from(secret);
             log::warn!(
-                "--guard leaves {secret} readable, as the agent may need it; --hide hides it"
+                "--guard leaves {secret} readable, as the work may need it; --hide hides it"
             );
         }
     }
 
     /// What the command may see of a file that holds a login among other settings. A copy needs a
     /// copy-on-write place, and must not get round the user's own flags.
-    fn redacted(&self, path: &Path, names: &SecretNames) -> Option<String> {
-        let name = path.to_str()?.as_bytes();
+    fn redacted(&self, path: &Path, name: &Path, names: &SecretNames) -> Option<String> {
+        let name = name.to_str()?.as_bytes();
         let shows_host = self.options.root == Root::Host && self.options.image.is_none();
         let is_named = self.paths.named.iter().any(|top| path.starts_with(top));
         let has_settings = names.may_be_secret(name) && !names.is_secret_name(name);

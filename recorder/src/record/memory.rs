@@ -98,6 +98,13 @@ impl<'a> Memory<'a> {
         self.run.iter().for_each(OpenRun::end);
     }
 
+    /// Someone else changed `path` during the run, as well as the command.
+    pub(super) fn share(&mut self, path: &Path) {
+        if let Some(keeping) = &mut self.keeping {
+            keeping.shared.push(path.into());
+        }
+    }
+
     pub(super) fn wants_changes(&self) -> bool {
         self.keeping.is_some()
     }

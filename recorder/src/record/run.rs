@@ -83,7 +83,11 @@ impl Run<'_> {
             Some(stop_on) => stop_on.during(&|file| journal.flush(file), run),
             None => run(),
         };
-        let refused_settings = guard.finish(sandbox, |event| journal.note(event));
+        let refused_settings = guard.finish(
+            sandbox,
+            |event| journal.note(event),
+            |path| memory.share(path),
+        );
         memory.end();
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;

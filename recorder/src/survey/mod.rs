@@ -51,6 +51,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r#"(?i)^[^#;\n]*(?:token|password|secret|_auth|authident|apikey)"?[ \t]*[=:>][ \t]*["']?[^\s"'$<]"#,
         r#"|(?i:_authToken)" +"[^$]|://[^\s:/@]+:[^\s/@$]+@|<master>"#,
+        r"|<pass(?:word|phrase)>\s*(?:<!\[CDATA\[\s*)?[^\s$<]|(?s:<httpHeaders>.*?<value>\s*[^\s$<])",
     ))
 });
 
@@ -274,6 +275,17 @@ mod tests {
                 "/home/u/.m2/settings.xml",
                 "<password>${env.P}</password>",
                 false,
+            ),
+            (
+                "/home/u/.m2/settings.xml",
+                "<password>\n a\n</password>",
+                true,
+            ),
+            ("/home/u/.m2/settings.xml", "<password><![CDATA[a]]>", true),
+            (
+                "/home/u/.m2/settings.xml",
+                "<httpHeaders>\n<value>a</value>",
+                true,
             ),
             ("/w/settings.xml", "<password>abc</password>", false),
             ("/w/a/.env.local", "", true),

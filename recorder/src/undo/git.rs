@@ -1,10 +1,10 @@
-//! The two things that undo must know of git, to harm no repository and to raise no false conflict.
+//! What undo must know of git, to harm no repository and to raise no false conflict.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::changes::Author;
+use super::changes::{Author, Change, Progress};
 use super::disk::ctime;
 use super::locate::Source;
 use super::session::Session;
@@ -21,6 +21,24 @@ const REFERRERS: [&str; 7] = [
     "reftable",
     "worktrees",
 ];
+
+/// Where someone else added objects during the run, they may have committed on a branch that the
+/// command moved too. To move that back would drop their commit, so it becomes a conflict.
+pub(super) fn doubt_shared_references(changes: &mut [(PathBuf, Change)]) {
+    let added = changes
+        .iter()
+        .filter(|(_, it)| it.author == Author::Other && it.after.is_file() && !it.before.exists());
+    let stores = added.flat_map(|(path, _)| path.ancestors().filter(|it| it.ends_with("objects")));
+    let shared = HashSet::<&Path>::from_iter(stores.filter_map(Path::parent));
+    let referrers = shared.into_iter().filter(|git| git.join("HEAD").exists());
+    let referrers = Vec::from_iter(referrers.flat_map(|git| REFERRERS.map(|name| git.join(name))));
+    for (path, change) in changes {
+        let is_own = change.author == Author::Command && change.progress == Progress::After;
+        if is_own && referrers.iter().any(|it| path.starts_with(it)) {
+            change.author = Author::Unknown;
+        }
+    }
+}
 
 /// Leaves the run's objects in a repository that has been used since. A branch that the user made on
 /// the run's commit would be broken without them, and an object that nothing names does no harm.
@@ -60,7 +78,7 @@ fn will_name_newer_objects(git: &Path, steps: &Steps, session: &mut Session) -> 
             waiting.extend(names.iter().map(|name| path.join(name)));
         } else if ctime(&stat) > session.about.started
             && !steps.get(&path).is_some_and(Step::is_intended)
-            && !is_as_before(&path, session)
+            && !is_as_before(&path, ctime(&stat), session)
         {
             return true;
         }
@@ -68,17 +86,14 @@ fn will_name_newer_objects(git: &Path, steps: &Steps, session: &mut Session) -> 
     false
 }
 
-fn is_as_before(path: &Path, session: &mut Session) -> bool {
-    let change = session
-        .changes
-        .get(path)
-        .filter(|it| it.author == Author::Command);
-    change.is_some_and(|it| {
-        session
-            .disk
-            .state(path)
-            .is_ok_and(|now| now.is_like(&it.before))
-    })
+/// `written` is the file's change time.
+fn is_as_before(path: &Path, written: i64, session: &mut Session) -> bool {
+    let Some(change) = session.changes.get(path) else {
+        // `git gc` writes many files again as they were.
+        return session.ended.is_some_and(|ended| written <= ended);
+    };
+    let now = session.disk.state(path);
+    change.author == Author::Command && now.is_ok_and(|now| now.is_like(&change.before))
 }
 
 pub(super) fn may_be_index(path: &Path) -> bool {

@@ -33,6 +33,8 @@ pub(crate) struct Keeping {
     folder: RunFolder,
     limit: u64,
     about: About,
+    /// The paths that both the command and someone else changed.
+    pub(crate) shared: Vec<PathBuf>,
     _lock: Option<File>,
 }
 
@@ -60,6 +62,7 @@ impl Keeping {
                 trees: discarded.iter().map(tree).collect(),
                 skipped: skipped.iter().map(|it| it.as_path().into()).collect(),
             },
+            shared: Vec::new(),
             _lock: None,
         }
     }
@@ -112,7 +115,8 @@ impl Keeping {
             let change = self.change(&it, is_whole)?;
             (!it.path.ancestors().any(|above| skipped.contains(above))).then_some((it.path, change))
         });
-        let changes = Vec::from_iter(changes);
+        let mut changes = Vec::from_iter(changes);
+        git::doubt_shared_references(&mut changes);
         let shared = self.store.share()?;
         let (mut room, mut left_out) = (Room::after_a_run(self.limit), LeftOut::default());
         for (index, tree) in self.about.trees.iter().enumerate() {
@@ -162,6 +166,7 @@ impl Keeping {
             tree.list.is_some() == altered.is_real && altered.path.starts_with(path_of(&tree.top))
         };
         let (progress, author) = match altered.is_real {
+            true if self.shared.contains(&altered.path) => (Progress::After, Author::Unknown),
             true if altered.is_attributed => (Progress::After, Author::Command),
             true if is_whole => (Progress::After, Author::Other),
             true => (Progress::After, Author::Unknown),

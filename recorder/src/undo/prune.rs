@@ -48,12 +48,19 @@ pub(super) fn to_limits(store: &Store, limit: u64) -> io::Result<()> {
     remove_unused_files(store, &runs)?;
     if has_expired || size(store)? > limit {
         sweep(store, old)?;
+        let mut early = 0;
         while size(store)? > limit
             && let Some((folder, _)) = runs.pop()
         {
             if remove(&folder)? {
+                early += 1;
                 sweep(store, old)?;
             }
+        }
+        if early > 0 {
+            log::warn!(
+                "the store is full (DEED_UNDO_SIZE), so {early} of your oldest runs can no longer be undone or applied"
+            );
         }
     }
     Ok(())

@@ -41,6 +41,8 @@ pub(super) struct Session {
     // First, so that it is dropped while the locks are held.
     pub(super) disk: Disk,
     pub(super) about: About,
+    /// When the command's last process died, if that is known.
+    pub(super) ended: Option<i64>,
     pub(super) changes: Changes,
     /// For each of the run's trees.
     pub(super) copies: Vec<Copies>,
@@ -60,13 +62,14 @@ impl Session {
             about => Ok(about?),
         }?;
         let lock = folder.try_lock()?.ok_or(UndoError::Busy)?;
+        let ended = run.ended().map(nanoseconds);
         let mut disk = Disk::new(folder.opened());
         if !folder.changes().exists() {
             log::warn!(
                 "this run did not end in order, so all that changed while it ran counts as its work, \
                  and what it threw away is lost"
             );
-            let found = killed::changes(&store, &about, run.ended().map(nanoseconds), &mut disk)?;
+            let found = killed::changes(&store, &about, ended, &mut disk)?;
             changes::save(&folder.changes(), &found)?;
         }
         let copies = about
@@ -75,6 +78,7 @@ impl Session {
             .map(|it| Copies::open(store.tree(&it.top)));
         let mut session = Self {
             disk,
+            ended,
             changes: changes::load(&folder.changes(), about.trees.len())?,
             copies: copies.collect::<io::Result<_>>()?,
             temporary: format!(".deed-{}.tmp", run.id).into(),

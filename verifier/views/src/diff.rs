@@ -38,7 +38,12 @@ impl PathFilter {
     /// A glob is spelled as in a policy, or else as in `.gitignore`: `src/*.rs` is relative to the
     /// workspace, and `*.rs` matches at any depth of it.
     pub fn new(globs: &[String]) -> Result<Self, FilterError> {
-        let spelled = globs.iter().map(|typed| {
+        // Brackets are common in real names, such as `[id].tsx`.
+        let bracketed = globs
+            .iter()
+            .filter(|it| it.contains('[') && !it.contains('\\'));
+        let literal = Vec::from_iter(bracketed.map(|it| it.replace('[', "\\[")));
+        let spelled = globs.iter().chain(&literal).map(|typed| {
             let glob = typed.strip_suffix('/').unwrap_or(typed);
             let whole = match glob {
                 "." => "$WORKSPACE".into(),

@@ -95,7 +95,7 @@ fn attempt<'a>(event: &'a Event, header: &Header) -> Option<(&'static str, &'a T
         let mut all = header.hidden.iter().chain(&header.read_only);
         let moves_folder = matches!(event.kind, Kind::Rename | Kind::Symlink | Kind::Link);
         (is_refused || errno == ENOENT) && is_in(&header.hidden)
-            || is_refused && act != "exec" && is_in(&header.read_only)
+            || is_refused && !["exec", "read"].contains(&act) && is_in(&header.read_only)
             || is_refused && moves_folder && all.any(|it| within(it, path).is_some())
     };
     let path = event.path.iter().chain(&event.to).find(is_guarded)?;
