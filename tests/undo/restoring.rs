@@ -30,7 +30,7 @@ fn random_changes_are_undone_and_applied_exactly() {
 #[test]
 fn a_wiped_project_comes_back_with_its_history_and_the_agents_state() {
     as_ann(r#"
-        $ANN sh -ec 'git init -q; mkdir -p src empty ~/.claude; echo a > src/a; git add .; git commit -qm first
+        $ANN sh -ec 'git init -q; mkdir -p src empty ~/.claude/ide ~/.claude/sessions; echo a > src/a; git add .; git commit -qm first
             echo KEY=decoy-1234567 > .env; chmod 600 .env; ln -s src/a link; head -c 3M /dev/urandom > blob; ln blob twin
             truncate -s 1100M sparse; echo end >> sparse; touch -d 2001-01-01 blob; echo {} > ~/.claude.json; echo x > ~/.claude/s
             python3 -c "

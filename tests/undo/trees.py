@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import random
-import shutil
 import stat
 import sys
 
@@ -34,7 +33,10 @@ def everything() -> list[bytes]:
 
 def remove(path: bytes) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
-        shutil.rmtree(path)
+        # In order, so that a failure leaves the same part on every filesystem.
+        for name in sorted(os.listdir(path)):
+            remove(os.path.join(path, name))
+        os.rmdir(path)
     elif os.path.lexists(path):
         os.unlink(path)
 
