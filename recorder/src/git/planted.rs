@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use deed_evidence::{ChangeKind, Digest, GitFindingKind as Kind};
+use deed_evidence::{ChangeKind, Digest, GitFindingKind as Kind, PRIVATE_GIT_CONFIG};
 
 use super::activity::{Activity, Changed};
 use super::checkout::{Checkout, read};
@@ -176,7 +176,10 @@ impl<'a> Comparison<'a> {
         redirected: bool,
     ) -> io::Result<()> {
         let known = || self.before.all().flat_map(|it| &it.config.files);
-        let same_file = known().find(|it| it.real == file.real);
+        // Under --guard, the sandbox shows the real file in place of its copy once deed has rewritten it.
+        let is_its_copy =
+            |it: &ConfigFile| it.named == file.real && it.real == Path::new(PRIVATE_GIT_CONFIG);
+        let same_file = known().find(|it| it.real == file.real || is_its_copy(it));
         let changed = self.changed(&file.real);
         let origin = match changed {
             Some(changed) if changed.kind != ChangeKind::Metadata => changed.into(),
