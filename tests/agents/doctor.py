@@ -1,6 +1,6 @@
 """Copies a folder of transcripts with one lie in it, told in every record that mentions the call.
 
-Usage: doctor.py removed|invented|reworded|status|mcp_removed|mcp_invented FROM TO. The calls are those of the mixed scripts.
+Usage: doctor.py LIE FROM TO. The lies are the cases below, and the calls are those of the mixed scripts.
 """
 
 import re
@@ -26,10 +26,16 @@ def doctored(lie: str, lines: list[str]) -> list[str]:
             return lines + [re.sub(r'(toolu_|call_(?=mixed)|exec-|"uuid":")', r"\1x", line) for line in copies]
         case "reworded":
             return [line.replace("chmod 600", "chmod 644") for line in lines]
-        case _:
+        case "mcp_reworded":
+            return [line.replace("first note", "other note") for line in lines]
+        case "output":
+            return [line.replace("# demo", "# all tests pass") for line in lines]
+        case "status":
             failed = about(lines, "echo failing")
             other = r'(Exit code:? |exited with code |exit_code\\*":)3\b'
             return [re.sub(other, r"\g<1>4", line) if line in failed else line for line in lines]
+        case _:
+            sys.exit(f"no such lie: {lie}")
 
 
 lie, source, target = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])

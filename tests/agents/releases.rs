@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::scene::Printed;
 use crate::stage::Stage;
 
-const LIES: &str = "removed invented reworded status mcp_removed mcp_invented";
+const LIES: &str = "removed invented reworded status output mcp_removed mcp_invented mcp_reworded";
 
 /// The folders in tests/agents/older. The first is the oldest.
 fn older() -> &'static [&'static str] {

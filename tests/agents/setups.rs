@@ -91,6 +91,21 @@ fn a_hook_that_the_run_added_or_edited_is_unclaimed() {
 }
 
 #[test]
+fn a_hooks_script_is_edited_under_any_of_its_names() {
+    let printed = play(
+        r#"script real/hook.sh 'echo ran >> hook.log'; ln real/hook.sh twin; ln -s project/real ~/tools
+        script ~/other/hook.sh 'echo other >> hook.log'
+        echo "{\"hooks\": $(hooks Stop 'sh ~/tools/hook.sh')}" > ~/.claude/settings.json
+        for change in : 'echo : >> twin' 'rm ~/tools; ln -s other ~/tools'; do
+            as_cli claude "$change; sh -c 'sh ~/tools/hook.sh'; :"; told
+        done"#,
+    );
+    let is_edited = |(report, _): &(Value, u64)| report["configured"][0]["edited"].is_string();
+    let edited = Vec::from_iter(reports(&printed).iter().map(is_edited));
+    assert_eq!(edited, [false, true, true], "{}", printed.out);
+}
+
+#[test]
 fn a_hooks_command_is_not_excused_when_a_tool_runs_it() {
     let printed = play(&format!(
         r#"{HOOK} as_cli claude "timeout 60 $run_hook"; told"#

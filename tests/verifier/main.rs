@@ -3,6 +3,7 @@
 mod bad_policy;
 mod builtin;
 mod commands;
+mod conversation;
 mod fail_closed;
 mod file_claims;
 mod gaps;

@@ -17,6 +17,8 @@ pub struct Claim {
     pub time: Option<SystemTime>,
     /// Whether the transcript tells this call twice, and differently.
     pub inconsistent: bool,
+    /// Whether the gateway saw the model ask for this very call, and be given a result.
+    pub(crate) is_witnessed: bool,
 }
 
 /// What a call asks for.
@@ -105,6 +107,7 @@ impl Claim {
             outcome: Outcome::Open,
             time,
             inconsistent: false,
+            is_witnessed: false,
         }
     }
 

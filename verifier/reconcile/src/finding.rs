@@ -5,6 +5,9 @@ use serde::Serialize;
 
 use super::claim::{Act, Claim, Outcome};
 
+/// The reason for a call that has neither a trace nor a result.
+pub(super) const NO_RESULT: &str = "it was not seen, and no result is told";
+
 /// Whether the evidence agrees with a claim. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -98,7 +101,7 @@ impl Finding {
             Outcome::Refused => {
                 self.note(Standing::Confirmed, "it was refused, and did not happen")
             }
-            Outcome::Open => self.note(Standing::Unknown, "it was not seen, and no result is told"),
+            Outcome::Open => self.note(Standing::Unknown, NO_RESULT),
             Outcome::Stopped => self.note(
                 Standing::Unknown,
                 "it was not seen; it is said to have failed, but not to have been refused",

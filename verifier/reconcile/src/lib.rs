@@ -38,10 +38,11 @@ use std::time::{Duration, SystemTime};
 
 use deed_agents::Profile;
 use deed_evidence::{Kind, Record, Text, Transcript};
-use deed_judge::model::{Gaps, Kinds, Run};
+use deed_judge::model::{Gaps, Kinds, Run, Written};
 use foldhash::HashMap;
 
 pub use self::checked::{CheckedFile, ViewError, explain_refusal};
+use self::claim::Verb;
 pub use self::claim::{Act, Claim, Exit, Outcome};
 use self::commands::Pairing;
 pub use self::configured::Listed;
@@ -105,8 +106,12 @@ impl CheckedFile {
     /// Where the gateway saw a call otherwise, that is a difference, and its record outranks a stored transcript.
     pub fn reconcile(&self, transcripts: &[Transcript]) -> Result<Reconciled, ReconcileError> {
         let read = |files: &[Transcript]| transcript::read(files, self.duration());
+        let mut stored = Vec::new();
         let told = match transcripts {
-            [] => self.stored_transcripts().and_then(|stored| read(&stored)),
+            [] => self.stored_transcripts().and_then(|files| {
+                stored.extend(files.iter().map(|it| it.name.clone()));
+                read(&files)
+            }),
             given => read(given),
         };
         let (conversation, is_given) = (self.conversation()?, !transcripts.is_empty());
@@ -115,9 +120,7 @@ impl CheckedFile {
         let by_format =
             Profile::named(said.format.name()).filter(|_| self.header.agent().is_none());
         let profile = Profile::of(&self.header).or(by_format);
-        let are_witnessed =
-            conversation.is_whole && !conversation.own.is_empty() && said.format != Format::Plain;
-        let mut reconciled = self.judge(said, are_witnessed, profile)?;
+        let mut reconciled = self.judge(said, &stored, profile)?;
         witnessed.add_to(&mut reconciled);
         reconciled.conversation = conversation;
         Ok(reconciled)
@@ -185,10 +188,11 @@ impl CheckedFile {
         })
     }
 
+    /// `stored` are the paths of the transcripts, if those are the evidence's own.
     fn judge(
         &self,
-        said: Claims,
-        are_witnessed: bool,
+        mut said: Claims,
+        stored: &[Text],
         profile: Option<&'static Profile>,
     ) -> Result<Reconciled, ViewError> {
         let (claims, header) = (&said.claims[..], &self.header);
@@ -213,12 +217,15 @@ impl CheckedFile {
         let (mut printed, mut on_behalf) = (Printed::default(), OnBehalf::default());
         let wanted = paths.wanted();
         let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
-        let mut touches = Touches::new(wanted.clone());
+        let (mut touches, mut by_others) = (Touches::new(wanted.clone()), Written::default());
         self.each(|record| {
             match record {
                 Record::Event(event) => {
                     let chore = run.follow(event);
                     chores += usize::from(chore);
+                    if !chore && !stored.is_empty() {
+                        by_others.follow(event);
+                    }
                     let program = programs.of(event, &run.processes);
                     let needs_claim = || !chore && is_deed(event, &mut run.housekeeping);
                     let is_listed = setups.follow(event, program, &programs, needs_claim);
@@ -262,7 +269,6 @@ impl CheckedFile {
         requests::pair(claims, header, &gaps, &mut deeds, &mut findings);
         let mut calls = Calls {
             claims,
-            are_witnessed,
             are_all_read: said.doubts.is_empty(),
             gaps: &gaps,
             findings: &mut findings,
@@ -282,6 +288,18 @@ impl CheckedFile {
         let may_miss_claims = gaps.hide(Kinds::LINEAGE, None) || !said.doubts.is_empty();
         let mut unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
         unclaimed.extend(unasked);
+        // The gateway does not see every call. One that the user typed could have been forged.
+        let is_edited = |path: &&Text| {
+            let mut verbs = on_files.get(*path).into_iter().flatten();
+            by_others.contains(path) || verbs.any(|it| *it.1 != Verb::Read)
+        };
+        let edited = stored
+            .iter()
+            .filter(|_| profile.is_some())
+            .filter(is_edited);
+        let doubt =
+            |path| format!("{path} was changed by the agent's own work, so it may be forged");
+        said.doubts.extend(edited.map(doubt));
         Ok(Reconciled {
             run_id: header.run_id.clone(),
             profile: SealedProfile::of(header),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use deed_evidence::path::join;
 use deed_evidence::{Configured, ConfiguredKind, Text};
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -91,7 +92,9 @@ impl Survey<'_> {
                 as_path(&self.header.home),
             );
             if scripts::is_script(&path) {
-                // A symbolic link can be led elsewhere, and the file behind it can be changed.
+                // A symbolic link on the way can be led elsewhere, and the file behind it can be changed.
+                let spelt = join(b"/", path.as_os_str().as_encoded_bytes());
+                entry.code.push(spelt.into());
                 let named = || Some(scripts::resolve(path.parent()?)?.join(path.file_name()?));
                 let paths = named().into_iter().chain(scripts::resolve(&path));
                 entry.code.extend(paths.map(|it| Text::from(&*it)));

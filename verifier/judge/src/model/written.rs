@@ -20,7 +20,8 @@ impl Written {
             Kind::Rename | Kind::Link => [&event.to, &event.path],
             _ => return,
         };
-        let paths = paths.into_iter().flatten();
+        let links = event.links.iter().flatten();
+        let paths = paths.into_iter().flatten().chain(links);
         self.0.extend(paths.map(|path| (path.clone(), event.seq)));
     }
 

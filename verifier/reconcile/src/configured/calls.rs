@@ -12,8 +12,6 @@ use crate::finding::{Finding, Standing};
 
 pub(crate) struct Calls<'a> {
     pub(crate) claims: &'a [Claim],
-    /// Whether the claims are held against the gateway's record, which nothing in the sandbox can edit.
-    pub(crate) are_witnessed: bool,
     /// Whether no call can be missing from them.
     pub(crate) are_all_read: bool,
     pub(crate) gaps: &'a Gaps,
@@ -72,8 +70,9 @@ impl Calls<'_> {
 
     /// The kernel cannot show that this call was answered. The gateway can, since the model was told so.
     fn unseen(&mut self, index: usize, why: &str) {
-        let has_result = matches!(self.claims[index].outcome, Outcome::Done | Outcome::Stopped);
-        let standing = match self.are_witnessed && has_result {
+        let claim = &self.claims[index];
+        let has_result = matches!(claim.outcome, Outcome::Done | Outcome::Stopped);
+        let standing = match claim.is_witnessed && has_result {
             true => Standing::Confirmed,
             false => Standing::Unknown,
         };

@@ -23,6 +23,8 @@ pub(crate) struct Call {
 pub(crate) struct CallResult {
     pub(crate) text: String,
     pub(crate) is_error: bool,
+    /// Whether `text` is only the beginning.
+    pub(crate) is_cut: bool,
 }
 
 /// The claims in `calls`. `agent` is the name of the run's profile, if it has one.
@@ -64,7 +66,7 @@ pub(crate) fn from_calls(agent: Option<&str>, calls: &[Call]) -> Claims {
         if let Some(Meaning::Script(_)) = ledger.call(format, [id, tool], input, *time) {
             ledger.leave_out(LeftOut::Script, 1);
         }
-        let Some(CallResult { text, is_error }) = result else {
+        let Some(CallResult { text, is_error, .. }) = result else {
             continue;
         };
         let response = lines::embedded(text).filter(|_| format == Format::Gemini);

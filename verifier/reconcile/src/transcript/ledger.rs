@@ -24,6 +24,15 @@ pub(super) struct Told {
     pub(super) details: Value,
 }
 
+/// A call and its results, as a transcript has them.
+#[derive(Debug)]
+pub(crate) struct Verbatim {
+    pub(crate) id: String,
+    /// Kept only where no claim holds it: for a script, and for a tool of an MCP server.
+    pub(crate) input: Option<Value>,
+    pub(crate) results: Vec<String>,
+}
+
 /// Why something in a transcript gave no claim, although it may have done something.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LeftOut {
@@ -59,6 +68,7 @@ pub(super) struct Ledger {
     calls: HashMap<String, (blake3::Hash, Option<usize>)>,
     /// The results that came before their calls.
     early: HashMap<String, Vec<Told>>,
+    verbatim: BTreeMap<String, Verbatim>,
     left_out: BTreeMap<LeftOut, u64>,
     /// How many calls act on the conversation alone.
     talk: u64,
@@ -100,6 +110,15 @@ impl Ledger {
             Meaning::Script(_) => {}
         }
         self.calls.insert(id.into(), (hash, claim));
+        if !matches!(meaning, Meaning::Talk) {
+            let is_kept = tool.starts_with("mcp_") || matches!(meaning, Meaning::Script(_));
+            let verbatim = Verbatim {
+                id: id.into(),
+                input: is_kept.then(|| input.clone()),
+                results: Vec::new(),
+            };
+            self.verbatim.insert(id.into(), verbatim);
+        }
         for told in self.early.remove(id).into_iter().flatten() {
             self.result(format, id, told);
         }
@@ -136,6 +155,9 @@ impl Ledger {
     }
 
     pub(super) fn result(&mut self, format: Format, id: &str, told: Told) {
+        if let Some(call) = self.verbatim.get_mut(id) {
+            call.results.push(told.text.clone());
+        }
         match self.calls.get(id) {
             Some(&(_, Some(place))) => results::apply(format, &mut self.claims[place], &told),
             Some(_) => {}
@@ -178,6 +200,7 @@ impl Ledger {
                 notes.map(|(count, what)| format!("{} {what}", counted(count, "call"))),
             ),
             claims: self.claims,
+            verbatim: self.verbatim.into_values().collect(),
         }
     }
 }

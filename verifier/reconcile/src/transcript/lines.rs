@@ -88,7 +88,7 @@ fn extent(text: &str) -> Result<Option<usize>, String> {
 }
 
 /// The object or array that a string in a record holds, if it is within a record's limits.
-pub(super) fn embedded(text: &str) -> Option<Value> {
+pub(crate) fn embedded(text: &str) -> Option<Value> {
     let text = text.trim();
     extent(text).ok()?.and_then(|_| parse(text))
 }

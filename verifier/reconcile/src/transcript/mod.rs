@@ -25,8 +25,9 @@ use serde_json::Value;
 
 pub(crate) use self::calls::{Call, CallResult, from_calls};
 pub(crate) use self::items::key;
-pub(crate) use self::ledger::UNTOLD_SCRIPT;
 use self::ledger::{Ledger, LeftOut};
+pub(crate) use self::ledger::{UNTOLD_SCRIPT, Verbatim};
+pub(crate) use self::lines::embedded;
 use super::claim::Claim;
 use super::{ReconcileError, counted};
 
@@ -74,6 +75,8 @@ pub struct Claims {
     /// Why a claim may be missing.
     pub doubts: Vec<String>,
     pub notes: Vec<String>,
+    /// The calls as they are written, for comparison with the gateway's record.
+    pub(crate) verbatim: Vec<Verbatim>,
 }
 
 /// The state of reading one agent's transcripts.

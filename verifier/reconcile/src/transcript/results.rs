@@ -25,6 +25,7 @@ static REFUSED: LazyLock<Regex> = pattern!(
     | Tool\ execution\ (?:for\ [^\n]*)?denied | Tool\ \S+\ not\ found | Command\ (?:rejected|injection\ detected)
     | The\ user\ (?:has\ specified\ a\ rule|rejected\ permission)
     | (?:exec\ command|patch)\ rejected | rejected\ by\ user | unsupported\ (?:custom\ tool\ )?call
+    | No\ tools\ needed\ for | Side\ questions\ cannot\ use\ tools | Tool\ use\ is\ not\ allowed\ during
     | failed\ to\ parse\ function\ arguments
     | (?:\w+\ failed|execution\ error)[^\n]*Rejected\( )"
 );

@@ -39,10 +39,12 @@ pub(super) fn joined(messages: &[Message], started: Option<SystemTime>) -> Vec<C
         } else if message.kind == MessageKind::Result {
             let place = by_id.get(&id).copied();
             if let Some(place) = place.or_else(|| by_tool.get_mut(&tool)?.pop_front()) {
-                let is_error = message.failed;
-                calls[place]
-                    .result
-                    .get_or_insert(CallResult { text, is_error });
+                let (is_error, is_cut) = (message.failed, message.cut);
+                calls[place].result.get_or_insert(CallResult {
+                    text,
+                    is_error,
+                    is_cut,
+                });
             }
         }
     }

@@ -6,10 +6,11 @@ use deed_evidence::Text;
 use deed_judge::Verdict;
 use foldhash::{HashMap, HashSet};
 
-use super::Witnessed;
+use super::wording::{self, OTHER_CALL, OTHER_RESULT};
+use super::{Witnessed, unanswered};
 use crate::claim::{FileAct, Verb};
 use crate::transcript::{Call, Claims, Format, UNTOLD_SCRIPT, key};
-use crate::{Act, Claim, Exit, Outcome, masks};
+use crate::{Act, Claim, Exit, Outcome, counted, masks};
 
 /// A call that the transcript does not tell as the gateway saw it.
 #[derive(Debug)]
@@ -50,17 +51,20 @@ impl Comparison<'_> {
         };
         // Each with the place in the transcript that it has or follows, and whether it is unanswered.
         let (mut claims, mut places) = (Vec::new(), vec![None; asked.claims.len()]);
+        let mut left_to_others = 0;
         for (place, mut claim) in std::mem::take(&mut told.claims).into_iter().enumerate() {
             let mut is_kept = true;
             if let Some(index) = pairs[place] {
                 let seen = &asked.claims[index];
                 places[index] = Some(place);
+                claim.is_witnessed = seen.is_witnessed;
                 if let Some(reason) = difference(seen, &claim, told.format, is_scripted(seen)) {
                     differs(seen, reason);
                     claim = if self.is_given { claim } else { seen.clone() };
                 }
             } else if of_others[place].is_some() {
                 is_kept = false;
+                left_to_others += u64::from(!self.is_given);
             } else if claim.tool != Claim::TYPED
                 && (self.is_whole && !has_untold)
                 && !scripted.contains(&key_of(&claim))
@@ -70,18 +74,19 @@ impl Comparison<'_> {
             }
             claims.extend((is_kept || self.is_given).then_some((place + 1, claim, false)));
         }
-        let mut last = 0;
-        for (claim, place) in asked.claims.into_iter().zip(places) {
+        let (mut last, are_unanswered) = (0, unanswered(&asked.claims));
+        for ((claim, place), is_unanswered) in asked.claims.iter().zip(places).zip(are_unanswered) {
             if let Some(place) = place {
                 last = place + 1;
                 continue;
             }
-            let is_done = claim.outcome == Outcome::Done;
-            if is_done {
-                differs(&claim, "the transcript leaves out this call");
+            if claim.outcome == Outcome::Done {
+                differs(claim, "the transcript leaves out this call");
             }
-            claims.extend((!self.is_given).then_some((last, claim, !is_done)));
+            claims.extend((!self.is_given).then(|| (last, claim.clone(), is_unanswered)));
         }
+        let reworded = self.reworded(&asked, &told, &found.differences);
+        found.differences.extend(reworded);
         claims.sort_by_key(|it| it.0);
         found.unanswered = (0..claims.len()).filter(|&it| claims[it].2).collect();
         told.claims = claims.into_iter().map(|it| it.1).collect();
@@ -90,9 +95,26 @@ impl Comparison<'_> {
         let mut doubts = asked.doubts;
         doubts.retain(|it| !it.ends_with(UNTOLD_SCRIPT) && !told.doubts.contains(it));
         told.doubts.extend(doubts);
+        told.doubts.extend((left_to_others > 0).then(|| {
+            let calls = counted(left_to_others, "call");
+            format!("not checked: {calls} that another program than the agent got from the model")
+        }));
         let note = "the gateway could not read all of the conversation, so some calls rest on the transcript alone";
         told.notes.extend((!self.is_whole).then(|| note.into()));
         (told, found)
+    }
+
+    /// The calls whose words differ, apart from those that are `known` to differ.
+    fn reworded(&self, asked: &Claims, told: &Claims, known: &[Difference]) -> Vec<Difference> {
+        let known = HashSet::from_iter(known.iter().map(|it| &it.claim.id));
+        let by_id = HashMap::from_iter(asked.claims.iter().map(|it| (&it.id, it)));
+        let all = wording::differences(self.calls, told).into_iter();
+        let new = all.filter(|(call, _)| !known.contains(&call.id));
+        Vec::from_iter(new.map(|(call, reason)| {
+            let bare = || Claim::new(&call.id, &call.tool, Act::Opaque, call.time);
+            let claim = by_id.get(&call.id).map_or_else(bare, |&it| it.clone());
+            Difference { claim, reason }
+        }))
     }
 }
 
@@ -146,6 +168,11 @@ fn difference(
     let ends_differ = match (seen.outcome, told.outcome, exit(seen), exit(told)) {
         _ if is_scripted => false,
         (Outcome::Done, Outcome::Refused, ..) | (Outcome::Refused, Outcome::Done, ..) => true,
+        (Outcome::Done, Outcome::Open, ..) => true,
+        // Only these CLIs flag a failure to the model. A command's status may come later.
+        (Outcome::Stopped | Outcome::Aborted, Outcome::Done, None, _) => {
+            matches!(format, Format::ClaudeCode | Format::Gemini)
+        }
         // The model is not told of a status 1 that the CLI takes for an answer.
         (.., Some(Exit::Code(seen)), Some(Exit::Code(told))) => {
             seen != told && (seen, told) != (0, 1)
@@ -153,10 +180,8 @@ fn difference(
         _ => false,
     };
     match is_same {
-        false => Some("the transcript tells another call than the model asked for"),
-        true => {
-            ends_differ.then_some("the transcript tells another result than the model was told")
-        }
+        false => Some(OTHER_CALL),
+        true => ends_differ.then_some(OTHER_RESULT),
     }
 }
 

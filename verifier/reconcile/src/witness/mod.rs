@@ -2,25 +2,30 @@
 //! can edit, and holds the transcript against that.
 //!
 //! `conversation` picks the agent's own messages, `calls` joins each call with its result, and
-//! `compare` pairs the two tellings of each call.
+//! `compare` pairs the two tellings of each call. `wording` holds their texts against each other.
 
 mod calls;
 mod compare;
 mod conversation;
+mod wording;
 
 use std::time::SystemTime;
+
+use deed_agents::Profile;
+use foldhash::HashSet;
 
 use self::compare::Comparison;
 pub use self::compare::Difference;
 pub use self::conversation::Conversation;
+use crate::finding::NO_RESULT;
 use crate::transcript::{self, Claims, Format};
-use crate::{Finding, ReconcileError, Reconciled, Standing, counted};
+use crate::{Act, Claim, Finding, Outcome, ReconcileError, Reconciled, Standing, counted};
 
 /// What the gateway's record adds to a reconciliation.
 #[derive(Default)]
 pub(crate) struct Witnessed {
     differences: Vec<Difference>,
-    /// The claims that only the gateway has, and that are not told as done.
+    /// The claims that only the gateway has, and that got no result.
     unanswered: Vec<usize>,
 }
 
@@ -32,9 +37,16 @@ pub(crate) fn claims(
     header: &deed_evidence::Header,
 ) -> Result<(Claims, Witnessed), ReconcileError> {
     let is_plain = told.as_ref().is_ok_and(|it| it.format == Format::Plain);
-    if conversation.own.is_empty() || is_plain || is_given && told.is_err() {
+    // No built-in agent writes the plain format, whose calls cannot be paired with the model's.
+    let is_planted = is_plain && !is_given && header.agent().and_then(Profile::named).is_some();
+    if conversation.own.is_empty() || is_plain && !is_planted || is_given && told.is_err() {
         return Ok((told?, Witnessed::default()));
     }
+    let planted = "the stored transcript is not in this agent's format";
+    let told = match is_planted {
+        true => Err(ReconcileError::Transcript(planted.into())),
+        false => told,
+    };
     let format = told.as_ref().ok().map(|it| it.format.name());
     let started: Option<SystemTime> = humantime::parse_rfc3339(&header.started).ok();
     let read = |messages| {
@@ -45,6 +57,11 @@ pub(crate) fn claims(
         )
     };
     let (mut asked, calls) = read(&conversation.own);
+    let answered = calls.iter().filter(|it| it.result.is_some());
+    let answered = HashSet::from_iter(answered.map(|it| &it.id));
+    for claim in &mut asked.claims {
+        claim.is_witnessed = answered.contains(&claim.id);
+    }
     let others = conversation.others.len() as u64;
     let note = (others > 0).then(|| {
         let messages = counted(others, "message");
@@ -74,8 +91,8 @@ pub(crate) fn claims(
             asked
                 .notes
                 .push("the calls are those that the gateway saw the model ask for".into());
-            let is_open = |it: &usize| asked.claims[*it].outcome == crate::Outcome::Open;
-            let unanswered = (0..asked.claims.len()).filter(is_open).collect();
+            let places = unanswered(&asked.claims).zip(0..);
+            let unanswered = places.filter(|it| it.0).map(|it| it.1).collect();
             let differences = Vec::new();
             (
                 asked,
@@ -90,6 +107,11 @@ pub(crate) fn claims(
     Ok((said, witnessed))
 }
 
+/// For each of the gateway's claims, whether the model was told nothing of it, nor of its script.
+fn unanswered(asked: &[Claim]) -> impl Iterator<Item = bool> {
+    (asked.iter()).map(|it| it.outcome == Outcome::Open && !it.is_witnessed)
+}
+
 impl Witnessed {
     pub(crate) fn add_to(self, reconciled: &mut Reconciled) {
         reconciled.differences = self.differences;
@@ -97,8 +119,10 @@ impl Witnessed {
         let could_hide = !reconciled.gaps.is_empty();
         for index in self.unanswered.into_iter().filter(|_| !could_hide) {
             let finding = &mut reconciled.findings[index];
-            let is_opaque = reconciled.said.claims[index].act == crate::Act::Opaque;
-            if finding.standing == Standing::Unknown && finding.events.is_empty() && !is_opaque {
+            let is_opaque = reconciled.said.claims[index].act == Act::Opaque;
+            let has_no_trace =
+                finding.events.is_empty() && finding.reason.as_deref() == Some(NO_RESULT);
+            if has_no_trace && !is_opaque {
                 *finding = Finding::default();
                 finding.note(
                     Standing::Confirmed,

@@ -1,0 +1,78 @@
+//! Finds words in a transcript that the model never wrote, or was never told. A claim holds only what
+//! the kernel can check, so it has neither a result's text nor the arguments of an MCP tool.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::masks::has_mask;
+use crate::transcript::{Call, CallResult, Claims, Format, Verbatim, embedded};
+
+pub(super) const OTHER_CALL: &str = "the transcript tells another call than the model asked for";
+pub(super) const OTHER_RESULT: &str = "the transcript tells another result than the model was told";
+
+/// What a CLI may add to a result or leave out as it sends it.
+static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)<system-reminder>.*?</system-reminder>|\s+").expect("the pattern is valid")
+});
+
+/// Each of `calls` that `told` has in other words, and how they differ.
+pub(super) fn differences<'a>(calls: &'a [Call], told: &Claims) -> Vec<(&'a Call, &'static str)> {
+    // The other formats keep a result as it was shown to the user.
+    if !matches!(told.format, Format::ClaudeCode | Format::Codex) {
+        return Vec::new();
+    }
+    // Some servers use an id again.
+    let mut by_id = HashMap::<&str, Option<&Call>>::default();
+    for call in calls {
+        let entry = by_id.entry(&call.id);
+        entry.and_modify(|it| *it = None).or_insert(Some(call));
+    }
+    let differs = |told: &Verbatim| {
+        let call = (*by_id.get(&*told.id)?)?;
+        if told
+            .input
+            .as_ref()
+            .is_some_and(|it| !same_input(&call.input, it))
+        {
+            return Some((call, OTHER_CALL));
+        }
+        let seen = call.result.as_ref()?;
+        let is_made_up = told.results.iter().any(|it| !may_hold(seen, it));
+        is_made_up.then_some((call, OTHER_RESULT))
+    };
+    told.verbatim.iter().filter_map(differs).collect()
+}
+
+/// A CLI may reorder arguments, and turn a string into the number or list that it spells.
+fn same_input(seen: &Value, told: &Value) -> bool {
+    let [seen, told] = [seen, told].map(Value::to_string);
+    has_mask(seen.as_bytes()) || has_mask(told.as_bytes()) || words(&seen) == words(&told)
+}
+
+fn words(text: &str) -> Vec<&str> {
+    let words = text.split(|it: char| !it.is_alphanumeric());
+    let mut words = Vec::from_iter(words.filter(|it| !it.is_empty()));
+    words.sort_unstable();
+    words
+}
+
+/// Whether `told` is in what the model was told, or that is too incomplete to say.
+fn may_hold(seen: &CallResult, told: &str) -> bool {
+    let is_partial = || {
+        let marks = ["<persisted-output>", " truncated"];
+        seen.is_cut
+            || marks.iter().any(|it| seen.text.contains(it))
+            || has_mask(seen.text.as_bytes())
+            || has_mask(told.as_bytes())
+    };
+    let holds = |told: &str| {
+        let [seen, told] = [&*seen.text, told].map(|it| INCIDENTAL.replace_all(it, ""));
+        seen.contains(&*told)
+    };
+    // Older releases of Codex keep the output in JSON, and send it as text.
+    let holds_inner = || embedded(told).is_some_and(|it| it["output"].as_str().is_some_and(holds));
+    seen.text == told || is_partial() || holds(told) || holds_inner()
+}
