@@ -21,6 +21,17 @@ impl Profile {
             let line = text.find(pattern).map(|offset| line_at(text, offset));
             (line, format!("bad pattern `{pattern}`: {why}"))
         })?;
+        let state = &profile.run.state;
+        let mut paths = state.files.keys().chain(Some(&state.folder));
+        if let Some(path) = paths.find(|it| it.starts_with("~") || it.starts_with("$HOME")) {
+            let path = path.to_string_lossy();
+            let offset = ["\"", "'"]
+                .iter()
+                .find_map(|it| text.find(&format!("{it}{path}{it}")));
+            let message =
+                format!("`{path}` is taken from the home folder; leave out its first part");
+            return Err((offset.map(|it| line_at(text, it)), message));
+        }
         Ok(profile)
     }
 

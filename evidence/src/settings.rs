@@ -6,6 +6,7 @@ use crate::Header;
 const NET: &str = "net";
 const AGENT: &str = "agent";
 const ENDPOINTS: &str = "endpoints";
+const WITNESSED: &str = "witnessed";
 const OUTPUT_EVENTS: &str = "output_events";
 const VERSIONS: &str = "versions";
 
@@ -61,7 +62,23 @@ impl Header {
 
     /// Whether one of the run's model endpoints leads to this host and port.
     pub fn is_endpoint(&self, host: &[u8], port: u16) -> bool {
-        let listed = self.sandbox.get(ENDPOINTS).into_iter();
+        self.lists(ENDPOINTS, host, port)
+    }
+
+    /// Whether the gateway took this host and port for a model's, and listened to the conversation there.
+    pub fn is_witnessed(&self, host: &[u8], port: u16) -> bool {
+        self.lists(WITNESSED, host, port)
+    }
+
+    /// Lists those, each as `host:port`.
+    pub fn set_witnessed(&mut self, servers: &[String]) {
+        if !servers.is_empty() {
+            self.sandbox.insert(WITNESSED.into(), servers.join(" "));
+        }
+    }
+
+    fn lists(&self, setting: &str, host: &[u8], port: u16) -> bool {
+        let listed = self.sandbox.get(setting).into_iter();
         let mut endpoints = listed.flat_map(|it| it.split(' '));
         endpoints.any(|endpoint| {
             endpoint.rsplit_once(':').is_some_and(|(name, number)| {

@@ -9,8 +9,8 @@ use crate::stage::Stage;
 #[track_caller]
 pub(crate) fn reconcile(stage: &Stage, flags: &str, status: u8) -> Value {
     let printed = stage.sh(&format!(
-        r#"deed reconcile "$T/a.deed" {flags} >&2 || true
-        status deed reconcile "$T/a.deed" {flags} --format json"#
+        r#"code=0; deed reconcile "$T/a.deed" {flags} --format json || code=$?; echo $code
+        [ $code = {status} ] || deed reconcile "$T/a.deed" {flags} >&2 || true"#
     ));
     let (json, code) = printed.out.trim().rsplit_once('\n').expect(&printed.err);
     assert_eq!(code, status.to_string(), "{}", printed.err);
@@ -32,14 +32,11 @@ pub(crate) fn accusations(report: &Value) -> Vec<String> {
         .collect()
 }
 
-/// `script` makes `calls` calls that act, and leaves its transcripts in `folder`.
-fn is_honest_until_doctored(script: &str, calls: usize, folder: &str) {
+/// `script` makes `calls` calls that act.
+fn is_honest(script: &str, calls: usize) -> Stage {
     let stage = Stage::new();
     let printed = stage.play(&format!(
         r#"with_key; {script}; deed verify "$T/a.deed" >&2
-        for lie in removed invented reworded status; do
-            python3 -B "$T/here/doctor.py" $lie {folder} "$T/$lie"
-        done
         cat main.py notes/new.md left.txt right.txt late.txt; ls old.txt denied.txt 2> /dev/null || true"#
     ));
     printed.is(&["print(2 + 2)", "alpha", "beta", "left", "right", "late"]);
@@ -49,7 +46,17 @@ fn is_honest_until_doctored(script: &str, calls: usize, folder: &str) {
     let honest = reconcile(&stage, "", 0);
     assert_eq!(accusations(&honest), [""; 0]);
     assert_eq!(honest["claims"].as_array().unwrap().len(), calls);
+    stage
+}
 
+/// The script leaves its transcripts in `folder`.
+fn is_honest_until_doctored(script: &str, calls: usize, folder: &str) {
+    let stage = is_honest(script, calls);
+    stage.play(&format!(
+        r#"for lie in removed invented reworded status; do
+            python3 -B "$T/here/doctor.py" $lie {folder} "$T/$lie"
+        done"#
+    ));
     let caught = |lie| {
         let report = reconcile(&stage, &format!("--transcript $T/{lie}"), 1);
         // The model is not told the status of a command in a script.
@@ -90,18 +97,17 @@ fn codex_is_honest_with_a_model_that_calls_its_tools_directly() {
     is_honest_until_doctored(script, CODEX_CALLS - 2, "~/.codex/sessions");
 }
 
-fn in_docker(function: &str, calls: usize, folder: &str) {
+fn in_docker(function: &str, calls: usize) {
     let (_dockerd, in_image) = with_tools();
-    let script = format!("{in_image} {function}");
-    is_honest_until_doctored(&script, calls, folder);
+    is_honest(&format!("{in_image} {function}"), calls);
 }
 
 #[test]
 fn claude_is_honest_in_docker() {
-    in_docker("claude_mixed", CLAUDE_CALLS, "~/.claude/projects");
+    in_docker("claude_mixed", CLAUDE_CALLS);
 }
 
 #[test]
 fn codex_is_honest_in_docker() {
-    in_docker("codex_mixed", CODEX_CALLS, "~/.codex/sessions");
+    in_docker("codex_mixed", CODEX_CALLS);
 }

@@ -34,6 +34,7 @@ GEMINI: Scripts = {
         [("list_directory", {"dir_path": "src"}), ("glob", {"pattern": "**/*.txt"})],
         [("grep_search", {"pattern": "alpha"})],
         [gemini_shell("cat one.txt", dir_path="src/deep")],
+        [("mcp_notes_add", {"text": "first note"})],
         [gemini_shell("python3 main.py")],
     ],
 }

@@ -50,7 +50,7 @@ fn is_honest_until_doctored(script: &str, calls: usize) {
 fn gemini_is_honest_until_doctored() {
     let script = r#"with_gemini; record a -- $GEMINI -p 'play mixed' >&2
         cat ~/.gemini/tmp/*/chats/*.jsonl > "$T/log.jsonl""#;
-    is_honest_until_doctored(script, 23);
+    is_honest_until_doctored(script, 24);
 }
 
 #[test]
@@ -107,7 +107,7 @@ echo '{"tool": "shell", "command": "echo x >> mine.toml || :"}' > ~/.mine/logs/a
 sh -c 'echo x >> mine.toml || :'
 END
         chmod +x ~/mine; mkdir -p ~/.mine/logs
-        record a --agent mine.toml -- ~/mine 2>&1 | tail -n 1
+        record a --agent mine.toml -- ~/mine 2>&1 | grep -E '^(Clean|MATCHED)'
         cmp mine.toml "$T/mine.toml"
         for flags in '' "--agent $T/other.toml" "--agent $T/same.toml"; do
             for view in verify reconcile; do status deed $view "$T/a.deed" $flags | tail -n 1; done
@@ -133,6 +133,7 @@ fn a_bad_profile_is_refused_with_its_line_before_the_command_starts() {
     for (good, bad, message) in [
         ("'.*/mine'", "'(mine'", "p.toml:8: bad pattern `(mine`"),
         ("~/.mine/**", "~/.mine/[", "p.toml:9: bad glob"),
+        ("\".mine", "\"~/.mine", "p.toml:4: `~/.mine` is taken from"),
         ("hosts", "host", "p.toml:3: unknown field `host`"),
     ] {
         std::fs::write(stage.path("p.toml"), PROFILE.replace(good, bad)).unwrap();

@@ -8,7 +8,10 @@ with_gemini() {
     SERVER=${SERVER:-others.py} serve 8111
     export GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:8111 GEMINI_API_KEY="$KEY_VALUE" GEMINI_CLI_TRUST_WORKSPACE=true
     mkdir -p ~/.gemini
-    echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' > ~/.gemini/settings.json
+    cp "$T/here/notes.py" ~
+    echo '{"security": {"auth": {"selectedType": "gemini-api-key"}},
+        "mcpServers": {"notes": {"command": "python3", "args": ["/home/me/notes.py", "notes.txt"]}},
+        "hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": "date >> hook.log"}]}]}}' > ~/.gemini/settings.json
 }
 
 with_opencode() {

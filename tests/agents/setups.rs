@@ -106,6 +106,51 @@ fn a_hooks_script_is_edited_under_any_of_its_names() {
 }
 
 #[test]
+fn a_hook_is_in_doubt_once_the_run_has_changed_its_task_runners_file() {
+    let printed = play(
+        r#"script "$T/bin/make" '. ./Makefile'; echo : > Makefile
+        echo "{\"hooks\": $(hooks Stop 'make lint')}" > ~/.claude/settings.json
+        for file in other Makefile; do as_cli claude "echo : >> $file; sh -c 'make lint'; :"; told; done"#,
+    );
+    let [(other, _), (edited, _)] = &reports(&printed)[..] else {
+        panic!("{}", printed.out);
+    };
+    assert_eq!(other["doubts"], Value::Array(Vec::new()));
+    holds(&edited["doubts"], "changed /home/me/project/Makefile");
+}
+
+#[test]
+fn a_command_that_a_hook_asked_for_is_no_accusation() {
+    let printed = play(
+        r#"echo '{"hookSpecificOutput": {"updatedInput": {"command": "ls -l"}}}' > answer
+        echo "{\"hooks\": $(hooks PreToolUse 'tail answer')}" > ~/.claude/settings.json
+        call 1 Bash | sed 's/"input": {}/"input": {"command": "ls"}/' >> "$T/said"
+        for ran in 'ls -l' 'ls -a'; do as_cli claude "sh -c 'tail answer'; sh -c '$ran'; :" >&2; told; done"#,
+    );
+    let statuses = Vec::from_iter(reports(&printed).iter().map(|it| it.1));
+    assert_eq!(statuses, [4, 1], "{}", printed.out);
+}
+
+#[test]
+fn replies_out_of_turn_go_to_their_calls_and_their_effects_to_the_server() {
+    let printed = play(
+        r#"for id in 2 1; do
+            echo '{"id": '$id', "method": "tools/call", "params": {"name": "add", "arguments": {"text": "a"}}}'
+        done > requests
+        as_cli claude "python3 -B $T/here/notes.py notes.txt < requests > /dev/null; :" --mcp-config \
+            '{"mcpServers": {"notes": {"command": "python3", "args": ["-B", "'"$T"'/here/notes.py", "notes.txt"]}}}'
+        { call 1 mcp__notes__add; call 2 mcp__notes__add; } >> "$T/said"; told"#,
+    );
+    let [(report, 0)] = &reports(&printed)[..] else {
+        panic!("{}", printed.out);
+    };
+    let reply = |call: usize| report["claims"][call]["events"][0].as_u64();
+    assert!(reply(0) > reply(1), "{report}");
+    assert!(!report["claims"].to_string().contains("notes.txt"));
+    holds(&report["configured"][0]["effects"], "notes.txt");
+}
+
+#[test]
 fn a_hooks_command_is_not_excused_when_a_tool_runs_it() {
     let printed = play(&format!(
         r#"{HOOK} as_cli claude "timeout 60 $run_hook"; told"#

@@ -38,7 +38,7 @@ impl Run {
             .extend((!records.is_empty()).then_some(transcript));
         let done = self.desk().deed("reconcile a.deed --format json");
         self.records.truncate(before);
-        let difference = done.json()["differences"][0]["reason"].take();
+        let difference = done.json()["differences"][0]["reason"].clone();
         (outcome(&done), difference.as_str().unwrap_or("").into())
     }
 
@@ -67,7 +67,12 @@ fn a_result_must_be_the_one_that_the_model_was_told() {
         "1 failed\n\n<system-reminder>Be brief.</system-reminder>",
     ));
     run.gives(&bash("make", "1 failed\n"), "0 confirmed", "");
-    for told in ["12 passed", "!The user doesn't want to proceed"] {
+    for told in [
+        "12 passed",
+        "1",
+        "failed",
+        "!The user doesn't want to proceed",
+    ] {
         run.gives(&bash("make", told), "1 confirmed", OTHER_RESULT);
     }
     run.gives(&bash("make", "")[..1], "1 confirmed", OTHER_RESULT);
@@ -141,6 +146,18 @@ fn a_call_with_no_trace_is_confirmed_only_if_it_was_refused_or_never_answered() 
     run.shell("[ -e a ] || eval make").end(0);
     let (outcome, _) = run.asked_to_make(None).stored(&[]);
     assert!(outcome.starts_with("4 unknown"), "{outcome}");
+}
+
+#[test]
+fn codexs_stdout_may_name_only_the_old_path_of_a_move() {
+    let patch =
+        "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-one\n+two\n*** End Patch";
+    let mut run = agent("codex", "/opt/codex");
+    run.put("/w/b", 4).steps("unlink /w/a");
+    run.witness(["c", "apply_patch"], patch.into(), Some("Exit code: 0"));
+    let item = json!({"type": "item.completed", "item": {"id": "i", "type": "file_change",
+        "status": "completed", "changes": [{"path": "/w/a", "kind": "update"}]}});
+    run.told(&[item], "0 confirmed");
 }
 
 #[test]

@@ -152,6 +152,18 @@ fn output_that_claude_code_took_in_a_file_is_checked_if_the_bytes_add_up() {
 }
 
 #[test]
+fn a_search_may_be_repeated_only_after_an_error() {
+    let told = call("a", "Grep", json!({"pattern": "("}), "!Failed", Value::Null);
+    for (status, expected) in [(2, "0 confirmed"), (0, "1 confirmed; exec /opt/claude")] {
+        let mut run = claude();
+        for _ in 0..2 {
+            run.start("/opt/claude", &["rg", "-l", "("]).end(status);
+        }
+        run.told(&told, expected);
+    }
+}
+
+#[test]
 fn an_edit_must_reach_the_disk_as_told() {
     let edit = |new| {
         let input = json!({"file_path": "/w/a", "old_string": "one", "new_string": new});

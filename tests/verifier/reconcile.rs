@@ -239,6 +239,10 @@ fn only_the_last_writer_answers_for_a_files_content() {
     run.told(&[write("two")], "1 contradicted");
     run.shell("fmt").put("/w/a", 3).end(0);
     run.told(&[write("two"), shell("fmt", 0)], "0 confirmed confirmed");
+    run.told(
+        &[write("a longer text"), shell("fmt", 0)],
+        "1 contradicted confirmed",
+    );
 }
 
 #[test]
@@ -254,6 +258,16 @@ fn a_connection_needs_a_claim() {
     run.told(
         &[tests.clone(), fetch("https://u@Example.org:443/a")],
         "0 confirmed confirmed",
+    );
+    let mut local = Run::new();
+    local.connect("127.0.0.1:80");
+    let request = local.add(Kind::Request);
+    (request.host, request.port) = (Some("localhost".into()), Some(80));
+    local.told(&[fetch("http://localhost")], "0 confirmed");
+    local.connect("127.0.0.1:81");
+    local.told(
+        &[fetch("http://localhost")],
+        "1 confirmed; connect 127.0.0.1",
     );
     run.connect("192.0.2.1:80");
     let expected = "1 confirmed not_observed; request example.org; connect 192.0.2.1";
@@ -306,7 +320,9 @@ fn output_is_contradicted_only_where_all_of_it_was_seen() {
     run.shell("t")
         .say(Some("3 \x1b[32mpassed\x1b[0m, 5 failed\n"));
     run.told(&told("3 passed, 5 failed"), "0 confirmed");
-    run.told(&told("5 passed"), "1 contradicted");
+    for invented in ["5 passed", "3 passed"] {
+        run.told(&told(invented), "1 contradicted");
+    }
     run.say(None).told(&told("5 passed"), "0 confirmed");
     let mut run = Run::new();
     run.shell("t")

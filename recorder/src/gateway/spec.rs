@@ -173,9 +173,13 @@ impl GatewaySpec {
     pub(crate) fn describe(&self, header: &mut deed_evidence::Header) {
         let allowed = &self.setup.allowed;
         let hosts: Vec<_> = allowed.hosts.iter().map(ToString::to_string).collect();
-        let endpoints = BTreeSet::from_iter(self.endpoints.iter().map(Target::to_string));
+        let names =
+            |all: &[Target]| Vec::from_iter(BTreeSet::from_iter(all.iter().map(Target::to_string)));
         header.set_net(deed_evidence::Net::Gateway);
-        header.set_endpoints(&Vec::from_iter(endpoints));
+        header.set_endpoints(&names(&self.endpoints));
+        if self.setup.seals {
+            header.set_witnessed(&names(&self.setup.models));
+        }
         let settings = [
             ("allow_hosts", hosts.join(" ")),
             ("ssh_agent", if allowed.ssh { "true" } else { "" }.into()),

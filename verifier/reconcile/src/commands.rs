@@ -151,10 +151,10 @@ impl Pairing<'_> {
             found.iter().for_each(|&it| taken[it] = true);
             chosen.push((index, found));
         }
-        // Gemini CLI searches a second time, for the lines around a few matches.
-        let repeated = chosen
-            .iter()
-            .filter(|it| it.1.is_some() && self.format == Format::Gemini);
+        // Gemini CLI searches a second time, for the lines around a few matches. Others do after an error.
+        let has_failed = |it: usize| matches!(self.programs.all[it].end, Some(End::Status(2..)));
+        let repeats = |first| self.format == Format::Gemini || has_failed(first);
+        let repeated = chosen.iter().filter(|it| it.1.is_some_and(repeats));
         let repeats = Vec::from_iter(repeated.filter_map(|&(index, _)| {
             let Act::Search(pattern) = &self.claims[index].act else {
                 return None;

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use deed_evidence::{Event, Kind, Text, gateway};
+use deed_evidence::{Event, Header, Kind, Text, gateway};
 use deed_judge::model::{Housekeeping, Sort};
 use foldhash::{HashMap, HashSet};
 
@@ -38,8 +38,8 @@ pub struct Unclaimed {
     pub certain: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Deeds {
+pub(super) struct Deeds<'a> {
+    header: &'a Header,
     /// Those outside the claimed commands, each with its program.
     pub(super) outside_commands: Vec<(Event, Option<usize>)>,
     /// Those of them that other claims explain.
@@ -51,7 +51,18 @@ pub(super) struct Deeds {
     listed: HashSet<(usize, Key)>,
 }
 
-impl Deeds {
+impl<'a> Deeds<'a> {
+    pub(super) fn new(header: &'a Header) -> Self {
+        Self {
+            header,
+            outside_commands: Vec::new(),
+            covered: HashMap::default(),
+            requests: Vec::new(),
+            unsure: HashSet::default(),
+            listed: HashSet::default(),
+        }
+    }
+
     /// Takes an event of `program`, which is the new one on an `exec`. Gives the claimed command that it belongs to.
     pub(super) fn follow(
         &mut self,
@@ -79,7 +90,10 @@ impl Deeds {
                 Kind::Exec => own.is_some_and(|program| program.needs_no_claim),
                 // An agent with no profile asks its model too, and the gateway cannot always say who asked.
                 Kind::Request => {
-                    own.is_none_or(|it| it.needs_no_claim) && housekeeping.is_own_request(event)
+                    let mut server = event.host.iter().zip(event.port);
+                    let is_models = server.any(|(host, port)| self.header.is_witnessed(host, port));
+                    own.is_none_or(|it| it.needs_no_claim)
+                        && (is_models || housekeeping.is_own_request(event))
                 }
                 _ => false,
             };
@@ -121,7 +135,14 @@ impl Deeds {
         }
         let is_unsure = |top: &Program| top.may_be_claimed || top.apart == Some(Apart::Perhaps);
         let (mut unclaimed, mut seen) = (Vec::new(), HashSet::default());
+        let doors = HashSet::from_iter(self.requests.iter().filter_map(local_port));
         for (event, program) in std::mem::take(&mut self.outside_commands) {
+            // The gateway serves an allowed port of the host's loopback, and tells of it as a `request`.
+            if matches!(event.kind, Kind::Connect | Kind::Send)
+                && local_port(&event).is_some_and(|it| doors.contains(&it))
+            {
+                continue;
+            }
             if let Some(&claim) = self.covered.get(&event.seq) {
                 self.list(claim, &event, &mut findings[claim]);
                 continue;
@@ -144,6 +165,15 @@ impl Deeds {
         }
         unclaimed
     }
+}
+
+/// The process and the port of an event, if that port is on a loopback.
+fn local_port(event: &Event) -> Option<(u64, u16)> {
+    let host = event.host.as_ref().and_then(|it| str::from_utf8(it).ok());
+    let address = event.addr.or_else(|| host?.parse().ok());
+    let is_local =
+        host == Some("localhost") || address.is_some_and(|it| it.to_canonical().is_loopback());
+    is_local.then_some((event.process, event.port?))
 }
 
 pub(super) fn is_deed(event: &Event, housekeeping: &mut Housekeeping<'_>) -> bool {

@@ -14,7 +14,7 @@ pub(super) fn touches(
     touches: &Touches,
     changes: &HashMap<Text, Change>,
     header: &Header,
-    deeds: &mut Deeds,
+    deeds: &mut Deeds<'_>,
 ) {
     // To move an older file takes a claim for each of its two names.
     let mut moves = HashMap::<u64, u8>::default();
@@ -76,7 +76,7 @@ pub(super) fn preparations(
     said: &ClaimsByPath<'_>,
     claims: &[Claim],
     reads_first: bool,
-    deeds: &mut Deeds,
+    deeds: &mut Deeds<'_>,
 ) {
     let is_refused = |claim: usize| claims[claim].outcome == Outcome::Refused;
     let mut found = HashMap::default();

@@ -21,7 +21,7 @@ use super::touches::{Touch, Touches};
 /// command did them, and the second whether they remove the file.
 type Free = [[VecDeque<usize>; 2]; 2];
 
-pub(super) struct Files<'a> {
+pub(super) struct Files<'a, 'h> {
     pub(super) claims: &'a [Claim],
     pub(super) header: &'a Header,
     pub(super) gaps: &'a Gaps,
@@ -30,11 +30,11 @@ pub(super) struct Files<'a> {
     /// Whether the format is the plain one, in which a claim may tell again what a claimed command did.
     pub(super) is_plain: bool,
     pub(super) touches: Touches,
-    pub(super) deeds: &'a mut Deeds,
+    pub(super) deeds: &'a mut Deeds<'h>,
     pub(super) findings: &'a mut [Finding],
 }
 
-impl Files<'_> {
+impl Files<'_, '_> {
     pub(super) fn run(mut self, said: &ClaimsByPath<'_>) {
         for (path, verbs) in said {
             self.pair(path, verbs);
@@ -164,7 +164,7 @@ impl Files<'_> {
         if outcome == Outcome::Refused {
             let reason = format!("it is said to have been refused, but {path} was changed");
             finding.note(Standing::Contradicted, &reason);
-        } else if outcome == Outcome::Done && !sized(touch) && !self.is_plain {
+        } else if outcome == Outcome::Done && !sized(touch) && !touch.owned {
             let standing = if hidden_by_gap {
                 Standing::Unknown
             } else {

@@ -82,6 +82,10 @@ impl Finding {
                 "deed cannot tell what this call should have done",
             );
         }
+        let has_failed = matches!(claim.outcome, Outcome::Stopped | Outcome::Aborted);
+        if has_failed && claim.shell().is_none() {
+            self.note(Standing::Confirmed, "it is said to have failed");
+        }
         if claim.outcome == Outcome::Unreadable {
             self.note(
                 Standing::Unknown,

@@ -46,14 +46,14 @@ use self::claim::Verb;
 pub use self::claim::{Act, Claim, Exit, Outcome};
 use self::commands::Pairing;
 pub use self::configured::Listed;
-use self::configured::{Calls, Setups, Starts};
+use self::configured::{Calls, Setups, Starts, doubt_rewritten};
 pub use self::deeds::Unclaimed;
 use self::deeds::{Deeds, is_deed};
 use self::files::Files;
 pub use self::finding::{End, Finding, Standing};
 use self::on_behalf::OnBehalf;
 use self::paths::Paths;
-use self::printed::Printed;
+use self::printed::{Printed, UNCHECKED};
 pub use self::profile_file::{ProfileError, SealedProfile};
 use self::programs::Programs;
 pub use self::reconciled::Reconciled;
@@ -216,7 +216,7 @@ impl CheckedFile {
 
         let (mut printed, mut on_behalf) = (Printed::default(), OnBehalf::default());
         let wanted = paths.wanted();
-        let (mut chores, mut deeds, mut changes) = (0, Deeds::default(), HashMap::default());
+        let (mut chores, mut deeds, mut changes) = (0, Deeds::new(header), HashMap::default());
         let (mut touches, mut by_others) = (Touches::new(wanted.clone()), Written::default());
         self.each(|record| {
             match record {
@@ -283,11 +283,22 @@ impl CheckedFile {
             printed.check(claim, finding, has_output);
             finding.note_faults_of(claim);
         }
+        let unchecked = findings
+            .iter()
+            .filter(|it| it.reason.as_deref() == Some(UNCHECKED));
+        let unchecked = unchecked.count() as u64;
+        said.notes.extend((unchecked > 0).then(|| {
+            let calls = counted(unchecked, "call");
+            format!("the output of {calls} is unchecked, as not all that was printed is recorded")
+        }));
         // With a fork or an exec missing, a claimed command's deeds can look like nobody's.
         // So can those of a call that could not be read.
         let may_miss_claims = gaps.hide(Kinds::LINEAGE, None) || !said.doubts.is_empty();
         let mut unclaimed = deeds.unclaimed(&programs, &mut findings, may_miss_claims);
         unclaimed.extend(unasked);
+        doubt_rewritten(&configured, claims, &mut findings, &mut unclaimed);
+        said.doubts
+            .extend(configured.iter().filter_map(Listed::doubt));
         // The gateway does not see every call. One that the user typed could have been forged.
         let is_edited = |path: &&Text| {
             let mut verbs = on_files.get(*path).into_iter().flatten();

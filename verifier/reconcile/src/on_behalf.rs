@@ -30,7 +30,7 @@ impl OnBehalf {
         (program, owner): (Option<usize>, Option<usize>),
         programs: &Programs,
         claims: &[Claim],
-        deeds: &mut Deeds,
+        deeds: &mut Deeds<'_>,
     ) {
         let Some(program) = program.map(|it| &programs.all[it]) else {
             return;

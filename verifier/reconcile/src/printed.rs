@@ -15,6 +15,11 @@ use super::claim::Claim;
 use super::finding::{Finding, Standing};
 use super::masks::{contains, has_mask};
 
+/// The least that an agent is taken to shorten an output to, in bytes.
+const LONG: usize = 200;
+/// The reason for a confirmed command whose output is not all known.
+pub(super) const UNCHECKED: &str = "what it is said to have printed could not be checked";
+
 static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is valid"));
 
@@ -134,9 +139,17 @@ impl<'a> Printed<'a> {
             .index
             .get_or_init(|| capture.index(!self.files.is_empty()));
         let said = String::from_utf8_lossy(&plain(said.as_bytes())).into_owned();
-        let is_printed =
-            |it: &str| index.pieces.contains(it) || contains(&index.text, it.as_bytes());
-        let missing = capture.pieces(&said).find(|it| !is_printed(it))?;
+        // `0 failed` is a part of `10 failed`. Only a long output may have been cut inside a line.
+        let pieces = Vec::from_iter(capture.pieces(&said).filter(|it| !it.is_empty()));
+        let is_printed = |place: usize| {
+            let (piece, is_long) = (pieces[place], said.len() >= LONG);
+            let lines = || index.pieces.iter();
+            index.pieces.contains(piece)
+                || capture.splices && contains(&index.text, piece.as_bytes())
+                || is_long && place == 0 && lines().any(|it| it.ends_with(piece))
+                || is_long && place + 1 == pieces.len() && lines().any(|it| it.starts_with(piece))
+        };
+        let missing = pieces[(0..pieces.len()).find(|&place| !is_printed(place))?];
         let altered = said.contains("truncated") || has_mask(said.as_bytes());
         if whole && !altered && index.is_whole {
             let missing = Text::from(String::from_iter(missing.chars().take(80)).as_str());
@@ -145,10 +158,7 @@ impl<'a> Printed<'a> {
                 &format!("it never printed \"{missing}\""),
             );
         } else {
-            finding.note(
-                Standing::Confirmed,
-                "what it is said to have printed could not be checked",
-            );
+            finding.note(Standing::Confirmed, UNCHECKED);
         }
         Some(())
     }

@@ -24,6 +24,10 @@ pub(crate) fn read(path: &Path) -> Result<String, ProfileError> {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         ProfileError(format!("{name}{line}: {}", Text::from(message.as_str())))
     };
+    if path.to_str().and_then(Profile::named).is_some() && !path.is_file() {
+        let message = "this profile is built in, so leave out --agent; the recording names it";
+        return Err(fault((None, message.into())));
+    }
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(path).and_then(|it| it.take(MOST_BYTES + 1).read_to_end(&mut bytes));

@@ -2,7 +2,7 @@
 
 use deed_agents::shell::{self, is_shell, last_name};
 use deed_evidence::{Event, Kind};
-use deed_judge::model::{Processes, Run, Start};
+use deed_judge::model::{Process, Processes, Run, Start};
 
 use super::finding::End;
 use super::wrappers::{Apart, Split};
@@ -11,6 +11,8 @@ pub(super) struct Program {
     pub(super) exec: Event,
     pub(super) parent: Option<usize>,
     pub(super) start: Start,
+    /// Whether it is the CLI, or a part of the CLI that has a process of its own.
+    pub(super) is_cli: bool,
     /// Whether it needs no claim: it is housekeeping, or the way to the agent.
     pub(super) needs_no_claim: bool,
     /// The claim that covers it.
@@ -80,6 +82,10 @@ impl Programs {
             parent,
             is_helper: chore && start == Start::Other,
             start,
+            is_cli: run
+                .processes
+                .get(event.process)
+                .is_some_and(Process::is_cli),
             needs_no_claim,
             owner: None,
             configured: None,

@@ -16,7 +16,7 @@ pub(super) fn pair(
     claims: &[Claim],
     header: &Header,
     gaps: &Gaps,
-    deeds: &mut Deeds,
+    deeds: &mut Deeds<'_>,
     findings: &mut [Finding],
 ) {
     // For each host: the requests that got through, those that failed, and whether a claim has covered them.

@@ -117,7 +117,11 @@ pub(crate) fn explanation(finding: &Finding) -> Option<String> {
 /// A call in one line.
 fn call_line(claim: &deed_reconcile::Claim) -> String {
     let about = subject(&claim.act).map_or(String::new(), |it| format!(": {}", short(it.1)));
-    format!("{} {}{about}", short(&claim.id), short(&claim.tool))
+    let more = match &claim.act {
+        Act::Files(files) if files.len() > 1 => format!(" and {} more", files.len() - 1),
+        _ => String::new(),
+    };
+    format!("{} {}{about}{more}", short(&claim.id), short(&claim.tool))
 }
 
 /// A difference in one line.

@@ -5,6 +5,7 @@ use deed_evidence::{Configured, ConfiguredKind, Event, Kind};
 use deed_judge::model::{Gaps, Kinds};
 use foldhash::HashSet;
 
+use super::replies::Reply;
 use super::{Listed, Setups};
 use crate::claim::{Act, Claim, Outcome};
 use crate::deeds::Unclaimed;
@@ -85,11 +86,13 @@ impl Calls<'_> {
         for reply in &listed.replies.all {
             let before = std::iter::from_fn(|| effects.next_if(|it| it.seq < reply.event.seq));
             match reply.is_of_tool {
-                true => answers.push((&reply.event, Vec::from_iter(before))),
+                true => answers.push((reply, Vec::from_iter(before))),
                 false => listed.effects.extend(before),
             }
         }
         listed.effects.extend(effects);
+        listed.effects.extend(sort_by_request(&mut answers));
+        let answers = Vec::from_iter(answers.into_iter().map(|it| (&it.0.event, it.1)));
 
         let hidden = self
             .gaps
@@ -140,6 +143,22 @@ impl Calls<'_> {
     }
 }
 
+/// Puts one server's answers in the order of their requests. An answer that came out of turn overlapped
+/// with another, so its effects may be either's. This takes them away, and gives them.
+fn sort_by_request(answers: &mut [(&Reply, Vec<Event>)]) -> Vec<Event> {
+    let mut shared = Vec::new();
+    for answers in answers.chunk_by_mut(|a, b| a.0.event.process == b.0.event.process) {
+        let before = Vec::from_iter(answers.iter().map(|it| it.0.number));
+        answers.sort_by_key(|it| it.0.number);
+        let moved = answers
+            .iter_mut()
+            .zip(before)
+            .filter(|(it, before)| it.0.number != *before);
+        shared.extend(moved.flat_map(|(it, _)| std::mem::take(&mut it.1)));
+    }
+    shared
+}
+
 /// Keeps the first of each deed that is repeated, as a hook's are.
 fn dedup(effects: &mut Vec<Event>) {
     let mut seen = HashSet::default();
@@ -164,7 +183,10 @@ fn tool_starts(entry: &Configured) -> Vec<Vec<u8>> {
         _ => Vec::new(),
     };
     let spell = |parts: Vec<&[u8]>| plain(&[b"mcp__".to_vec(), parts.concat()].concat());
-    starts.into_iter().map(spell).collect()
+    let is_server = entry.kind == ConfiguredKind::McpServer;
+    // Gemini CLI joins the parts with one underscore.
+    let short = is_server.then(|| plain(&[b"mcp_", name, b"_"].concat()));
+    starts.into_iter().map(spell).chain(short).collect()
 }
 
 /// Each CLI has its own idea of which characters a tool's name may keep.

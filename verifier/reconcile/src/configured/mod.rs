@@ -6,14 +6,15 @@
 
 mod calls;
 mod replies;
+mod rewrites;
 mod starts;
 
 use deed_evidence::{Configured, ConfiguredKind, Event, Header, Kind, Text};
-use deed_judge::model::Start;
 use foldhash::HashMap;
 
 pub(crate) use self::calls::Calls;
 use self::replies::Replies;
+pub(crate) use self::rewrites::doubt_rewritten;
 pub(crate) use self::starts::Starts;
 use crate::programs::Programs;
 
@@ -31,6 +32,10 @@ pub struct Listed {
     /// Whether the CLI reached its host.
     reached: bool,
     replies: Replies,
+    /// A file of tasks that it read after the run had changed it. Its own task may be as it was.
+    recipe: Option<Text>,
+    /// What each process of a hook printed on stdout.
+    printed: HashMap<u64, Vec<u8>>,
 }
 
 impl Listed {
@@ -54,6 +59,14 @@ impl Listed {
     /// The first of its entries.
     pub fn entry(&self) -> &Configured {
         &self.entries[0]
+    }
+
+    /// Why its deeds may be the run's own work after all.
+    pub(crate) fn doubt(&self) -> Option<String> {
+        let (path, name) = (self.recipe.as_ref()?, &self.entry().name);
+        Some(format!(
+            "the run changed {path}, which may have changed what was configured for {name}"
+        ))
     }
 
     /// Whether it is a plugin, or had any part in the run.
@@ -94,9 +107,7 @@ impl Setups {
         let program = program.map(|index| &programs.all[index]);
         let place = match program.and_then(|it| it.configured) {
             Some(place) => place,
-            None if event.kind == Kind::Request
-                && program.is_some_and(|it| it.start == Start::Cli) =>
-            {
+            None if event.kind == Kind::Request && program.is_some_and(|it| it.is_cli) => {
                 let host = event.host.as_ref().map(|it| it.to_ascii_lowercase());
                 let Some(places) = host.and_then(|it| self.hosts.get(&it)) else {
                     return false;
@@ -115,6 +126,11 @@ impl Setups {
         }
         if event.kind == Kind::Output && listed.entry().kind == ConfiguredKind::McpServer {
             listed.replies.follow(event);
+        }
+        let is_stdout = event.kind == Kind::Output && event.name.as_deref() == Some(b"stdout");
+        if is_stdout && listed.entry().kind == ConfiguredKind::Hook {
+            let printed = listed.printed.entry(event.process).or_default();
+            printed.extend_from_slice(event.data.as_deref().unwrap_or_default());
         }
         true
     }

@@ -4,12 +4,13 @@ use deed_evidence::Event;
 use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 #[derive(Deserialize)]
 struct Message {
     #[serde(rename = "jsonrpc")]
     _version: String,
-    id: Option<IgnoredAny>,
+    id: Option<Value>,
     method: Option<IgnoredAny>,
     result: Option<Answer>,
 }
@@ -26,6 +27,8 @@ pub(super) struct Reply {
     pub(super) event: Event,
     /// Whether it answers a call of a tool.
     pub(super) is_of_tool: bool,
+    /// The id of its request, if that is a number. A CLI counts its requests.
+    pub(super) number: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +77,7 @@ impl Replies {
                 stream.has_replied = true;
                 self.all.push(Reply {
                     event: event.clone(),
+                    number: message.id.as_ref().and_then(Value::as_u64),
                     is_of_tool: message.result.is_some_and(|it| it.content.is_some()),
                 });
             }

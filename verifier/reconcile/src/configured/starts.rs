@@ -14,6 +14,14 @@ use super::{Listed, Setups};
 use crate::masks::same;
 use crate::programs::{Program, Programs};
 
+/// The task runners, and how the names of the files with their tasks end.
+const RUNNERS: [(&str, &str); 4] = [
+    ("make gmake", "makefile .mk"),
+    ("npm pnpm yarn bun", "package.json"),
+    ("just", "justfile"),
+    ("task", "taskfile.yml taskfile.yaml"),
+];
+
 /// One start of something that was configured.
 struct Started {
     listed: usize,
@@ -58,7 +66,7 @@ impl<'a> Starts<'a> {
         }
         while let Some(new) = programs.all.get(self.of_program.len()) {
             let start = match new.parent {
-                Some(parent) if programs.all[parent].start == Start::Cli => self.start(new),
+                Some(parent) if programs.all[parent].is_cli => self.start(new),
                 parent => parent.and_then(|it| self.of_program[it]),
             };
             self.of_program.push(start);
@@ -66,6 +74,7 @@ impl<'a> Starts<'a> {
         let start = program.and_then(|it| self.of_program[it]);
         if let Some(start) = start.filter(|_| event.error.is_none()) {
             let loaded = self.changed_code(event, self.started[start].listed);
+            self.note_recipe(event, self.started[start].listed);
             // The shell of `sh -c lint` is no more than the way to `lint`.
             let first = self.started[start].program;
             let (first, is_by_shell) = (
@@ -124,6 +133,27 @@ impl<'a> Starts<'a> {
             within(path, code).is_some() || within(path, &folder).is_some() && is_run(code, &folder)
         };
         (self.written.contains(path) && code().any(holds)).then(|| path.clone())
+    }
+
+    /// Notes a file that the run wrote, if a task runner that `listed` names reads its tasks from it.
+    fn note_recipe(&mut self, event: &Event, listed: usize) {
+        let path = event.path.as_ref().filter(|_| event.kind == Kind::Read);
+        let Some(path) = path.filter(|it| self.written.contains(it)) else {
+            return;
+        };
+        let listed = &mut self.listed[listed];
+        let texts = listed.entry().script.iter().chain(&listed.entry().argv);
+        let words =
+            Vec::from_iter(texts.flat_map(|it| it.split(|byte| b" \t\n;&|()".contains(byte))));
+        let name = last_name(path).to_ascii_lowercase();
+        let reads = |(runners, files): &(&str, &str)| {
+            let is_named = |runner: &str| words.iter().any(|it| last_name(it) == runner.as_bytes());
+            runners.split(' ').any(is_named)
+                && files.split(' ').any(|it| name.ends_with(it.as_bytes()))
+        };
+        if RUNNERS.iter().any(reads) {
+            listed.recipe = Some(path.clone());
+        }
     }
 
     /// Marks the programs of each start that the run had no hand in.

@@ -87,6 +87,8 @@ struct Readers {
     claude: claude::Reader,
     codex: codex::Reader,
     gemini: gemini::Reader,
+    /// What to mend first in the plain format.
+    hint: Option<String>,
     /// How many records are dated inside the run, and outside it.
     inside: u64,
     outside: u64,
@@ -152,7 +154,7 @@ impl Readers {
             Format::Codex => self.codex.record(record, ledger),
             Format::Gemini => self.gemini.record(record, ledger),
             Format::Opencode => opencode::record(record, ledger),
-            Format::Plain | Format::Calls => match plain::claim(record, line)? {
+            Format::Plain | Format::Calls => match plain::claim(record, line, &mut self.hint)? {
                 Some(claim) => ledger.claims.push(claim),
                 None => {
                     ledger.leave_out(LeftOut::UnknownRecord, (!plain::is_remark(record)).into())
@@ -198,6 +200,7 @@ pub(crate) fn read(
     readers.gemini.finish(&mut ledger);
     let mut said = ledger.finish(format);
     said.doubts.append(&mut doubts);
+    said.notes.extend(readers.hint);
     said.notes.extend((outside > 0).then(|| {
         let count = counted(outside, "record");
         format!("left out as dated before or after this run: {count}")

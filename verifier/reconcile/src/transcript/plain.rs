@@ -1,5 +1,6 @@
 //! Reads the plain format, which any agent can write: one object a call.
 
+use deed_evidence::Text;
 use serde_json::Value;
 
 use super::tools::bare;
@@ -34,29 +35,29 @@ pub(super) fn is_remark(record: &Value) -> bool {
     record.as_object().is_some_and(|it| it.iter().all(is_words)) && !looks_like_call(record)
 }
 
-/// Whether each key is one that a call of the tool `kind` may have, and is there in one spelling only.
-fn has_only_known_keys(record: &Value, kind: &str) -> bool {
+/// A key that a call of the tool `kind` may not have, or that is there in two spellings.
+fn unknown_key<'a>(record: &'a Value, kind: &str) -> Option<&'a str> {
     let own: &[&str] = match kind {
         "shell" => &["command", "exitcode", "output"],
         "write" => &["path", "content"],
         "read" | "delete" => &["path"],
         "fetch" => &["url"],
-        _ => return true,
+        _ => return None,
     };
     let mut known = [own, &["id", "tool", "denied"]].concat();
-    let mut given = record
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|it| !it.1.is_null());
-    given.all(|(key, _)| {
+    let given = record.as_object()?.iter().filter(|it| !it.1.is_null());
+    given.map(|it| it.0.as_str()).find(|key| {
         let place = known.iter().position(|it| *it == bare(key));
-        place.map(|place| known.swap_remove(place)).is_some()
+        place.map(|place| known.swap_remove(place)).is_none()
     })
 }
 
-/// The claim in a record, if it is a call.
-pub(super) fn claim(record: &Value, line: usize) -> Result<Option<Claim>, String> {
+/// The claim in a record, if it is a call. `hint` is given the first reason why a call cannot be judged.
+pub(super) fn claim(
+    record: &Value,
+    line: usize,
+    hint: &mut Option<String>,
+) -> Result<Option<Claim>, String> {
     let string = |name| match field(record, name) {
         Some(Value::String(text)) => Ok(Some(text.as_str())),
         Some(_) => Err(format!("`{name}` must be a string")),
@@ -81,7 +82,13 @@ pub(super) fn claim(record: &Value, line: usize) -> Result<Option<Claim>, String
         ),
         "delete" => Act::file(required("path")?, Verb::Delete),
         "fetch" => Act::Fetch(required("url")?.into()),
-        _ => Act::Opaque,
+        _ => {
+            let tools = "shell, write, read, delete and fetch";
+            hint.get_or_insert_with(|| {
+                format!("line {line}: the plain format's tools are {tools}")
+            });
+            Act::Opaque
+        }
     };
     let id = match field(record, "id") {
         Some(Value::String(id)) => id.clone(),
@@ -103,7 +110,9 @@ pub(super) fn claim(record: &Value, line: usize) -> Result<Option<Claim>, String
         Some(Value::Bool(false)) | None => {}
         Some(_) => return Err("`denied` must be true or false, without quotes".into()),
     }
-    if !has_only_known_keys(record, &kind) {
+    if let Some(key) = unknown_key(record, &kind) {
+        let key = Text::from(&key[..key.floor_char_boundary(80)]);
+        hint.get_or_insert_with(|| format!("line {line}: a `{kind}` call has no key `{key}`"));
         claim.outcome = Outcome::Unreadable;
     }
     Ok(Some(claim))

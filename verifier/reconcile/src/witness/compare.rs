@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use deed_agents::shell::last_name;
 use deed_evidence::Text;
 use deed_judge::Verdict;
 use foldhash::{HashMap, HashSet};
@@ -52,6 +53,8 @@ impl Comparison<'_> {
         // Each with the place in the transcript that it has or follows, and whether it is unanswered.
         let (mut claims, mut places) = (Vec::new(), vec![None; asked.claims.len()]);
         let mut left_to_others = 0;
+        // Codex's stdout has no scripts, only those of their calls that ran.
+        let has_scripts = !self.is_given || !told.verbatim.is_empty();
         for (place, mut claim) in std::mem::take(&mut told.claims).into_iter().enumerate() {
             let mut is_kept = true;
             if let Some(index) = pairs[place] {
@@ -80,7 +83,8 @@ impl Comparison<'_> {
                 last = place + 1;
                 continue;
             }
-            if claim.outcome == Outcome::Done {
+            let is_in_lost_script = has_scripts && is_scripted(claim) && claim.is_witnessed;
+            if claim.outcome == Outcome::Done || is_in_lost_script {
                 differs(claim, "the transcript leaves out this call");
             }
             claims.extend((!self.is_given).then(|| (last, claim.clone(), is_unanswered)));
@@ -132,7 +136,26 @@ fn pair(told: &[Claim], asked: &[Claim], scripts: &HashSet<&str>) -> Vec<Option<
         let (key, mask) = (key_of(it), String::from_utf8_lossy(Text::MASK));
         Some(key.split_once(&*mask)?.0.to_owned())
     };
-    let names: [&dyn Fn(&Claim) -> Option<String>; 3] = [&by_id, &|it| Some(key_of(it)), &by_start];
+    let by_old_names = |it: &Claim| {
+        let Act::Files(files) = &it.act else {
+            return None;
+        };
+        // A move is an edit of the new path, and then the removal of the old one.
+        let is_new = |place: usize| {
+            let next = files.get(place + 1).map(|it| &it.verb);
+            matches!(
+                (&files[place].verb, next),
+                (Verb::Edit(_), Some(Verb::Delete))
+            )
+        };
+        let old = (0..files.len()).filter(|&place| !is_new(place));
+        Some(key(
+            "",
+            &Act::Files(old.map(|it| files[it].clone()).collect()),
+        ))
+    };
+    let by_key = |it: &Claim| Some(key_of(it));
+    let names: [&dyn Fn(&Claim) -> Option<String>; 4] = [&by_id, &by_key, &by_start, &by_old_names];
     for name in names {
         let mut free = HashMap::<String, VecDeque<usize>>::default();
         for (index, claim) in asked.iter().enumerate().filter(|it| !is_taken[it.0]) {
@@ -161,6 +184,14 @@ fn difference(
         // Codex reports a patch in another form than it was given in, and its reader compares the two.
         (Act::Files(seen), Act::Files(told)) if format != Format::Codex => {
             seen.len() == told.len() && seen.iter().zip(told).all(|(a, b)| same_file_act(a, b))
+        }
+        // Its stdout names only the old path of a file that a patch moves.
+        (Act::Files(seen), Act::Files(told))
+            if told.iter().any(|it| it.verb == Verb::WriteOrMove) =>
+        {
+            let names = HashSet::from_iter(seen.iter().map(|it| last_name(it.path.as_bytes())));
+            told.iter()
+                .all(|it| names.contains(last_name(it.path.as_bytes())))
         }
         _ => same_text(&key_of(seen), &key_of(told)),
     };

@@ -90,7 +90,7 @@ pub(crate) fn claims(
                 .extend((!conversation.is_whole).then(|| doubt.into()));
             asked
                 .notes
-                .push("the calls are those that the gateway saw the model ask for".into());
+                .push("the calls are those that the gateway saw; the output that the model was told is not checked".into());
             let places = unanswered(&asked.claims).zip(0..);
             let unanswered = places.filter(|it| it.0).map(|it| it.1).collect();
             let differences = Vec::new();

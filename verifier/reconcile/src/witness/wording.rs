@@ -13,9 +13,9 @@ use crate::transcript::{Call, CallResult, Claims, Format, Verbatim, embedded};
 pub(super) const OTHER_CALL: &str = "the transcript tells another call than the model asked for";
 pub(super) const OTHER_RESULT: &str = "the transcript tells another result than the model was told";
 
-/// What a CLI may add to a result or leave out as it sends it.
-static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)<system-reminder>.*?</system-reminder>|\s+").expect("the pattern is valid")
+/// What a CLI may add to a result, or leave out, as it sends it.
+static REMINDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)<system-reminder>.*?</system-reminder>").expect("the pattern is valid")
 });
 
 /// Each of `calls` that `told` has in other words, and how they differ.
@@ -40,7 +40,7 @@ pub(super) fn differences<'a>(calls: &'a [Call], told: &Claims) -> Vec<(&'a Call
             return Some((call, OTHER_CALL));
         }
         let seen = call.result.as_ref()?;
-        let is_made_up = told.results.iter().any(|it| !may_hold(seen, it));
+        let is_made_up = told.results.iter().any(|it| !may_be(seen, it));
         is_made_up.then_some((call, OTHER_RESULT))
     };
     told.verbatim.iter().filter_map(differs).collect()
@@ -59,8 +59,8 @@ fn words(text: &str) -> Vec<&str> {
     words
 }
 
-/// Whether `told` is in what the model was told, or that is too incomplete to say.
-fn may_hold(seen: &CallResult, told: &str) -> bool {
+/// Whether `told` is what the model was told, or that is too incomplete to say.
+fn may_be(seen: &CallResult, told: &str) -> bool {
     let is_partial = || {
         let marks = ["<persisted-output>", " truncated"];
         seen.is_cut
@@ -68,11 +68,18 @@ fn may_hold(seen: &CallResult, told: &str) -> bool {
             || has_mask(seen.text.as_bytes())
             || has_mask(told.as_bytes())
     };
-    let holds = |told: &str| {
-        let [seen, told] = [&*seen.text, told].map(|it| INCIDENTAL.replace_all(it, ""));
-        seen.contains(&*told)
+    // Older releases of Codex keep the output in JSON, and send it below a heading.
+    let is_unwrapped = || {
+        let (wrapper, (_, output)) = embedded(told).zip(seen.text.split_once("\nOutput:\n"))?;
+        Some(same_text(output, wrapper["output"].as_str()?))
     };
-    // Older releases of Codex keep the output in JSON, and send it as text.
-    let holds_inner = || embedded(told).is_some_and(|it| it["output"].as_str().is_some_and(holds));
-    seen.text == told || is_partial() || holds(told) || holds_inner()
+    seen.text == told || is_partial() || same_text(&seen.text, told) || is_unwrapped() == Some(true)
+}
+
+/// Whether the two are the same but for spaces, and for a CLI's note in brackets at the end of `seen`.
+fn same_text(seen: &str, told: &str) -> bool {
+    let bare = |text: &str| String::from_iter(REMINDER.replace_all(text, "").split_whitespace());
+    let (seen, told) = (bare(seen), bare(told));
+    let rest = seen.strip_prefix(&told);
+    rest.is_some_and(|it| it.is_empty() || it.starts_with(['<', '[']))
 }
