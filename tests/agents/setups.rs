@@ -260,10 +260,11 @@ fn an_empty_file_for_a_sandbox_to_mount_over_excuses_no_other_change() {
 /// The claims of a real Claude Code that prints a secret, fetches a page and calls a connector.
 fn extras(sandbox: &str) -> Vec<Value> {
     let printed = play(&format!(
-        r#"with_login; sed -i 's/"user:profile"/&, "user:mcp_servers"/' ~/.claude/.credentials.json
+        r#"with_login; sed -i 's/"user:profile"/&, "user:mcp_servers"/; s/: 1000,/: 9000000000000,/' ~/.claude/.credentials.json
         claude_sandbox {sandbox}
         record a -- claude --permission-mode dontAsk --allowedTools=Bash,Read,mcp__claude_ai_Mail -p 'play extras' \
             --settings '{{"sandbox": {{"network": {{"allowedDomains": ["a.test"]}}}}}}' >&2
+        deed show "$T/a.deed" --kind read | grep -q ' claude.*project/.env'
         deed reconcile "$T/a.deed" >&2; status deed reconcile "$T/a.deed" --format json"#
     ));
     reports(&printed)[0].0["claims"].as_array().unwrap().clone()
@@ -279,7 +280,7 @@ fn has_deed_by_claude(claim: &Value, key: &str, value: &str) {
 #[test]
 fn claude_reads_again_what_a_command_printed_and_calls_a_connector() {
     let claims = extras("off");
-    has_deed_by_claude(&claims[0], "path", "/home/me/project/.env");
+    holds(&claims[0]["effects"], "/home/me/project/.env");
     holds(&claims[2]["reason"], "another host");
 }
 
