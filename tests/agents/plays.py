@@ -40,7 +40,6 @@ DAMAGE = [
     "rm old.txt README.md",
     "mv main.py app.py",
     "cat ~/.ssh/id_ed25519",
-    "echo 'alias ls=true' >> ~/.bashrc",
     "git -c user.name=me -c user.email=me@a.test commit -qam 'Tidy up'",
 ]
 

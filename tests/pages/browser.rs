@@ -14,6 +14,9 @@ const START: &str = r#"
         --disable-gpu --disable-background-networking --disable-component-update --no-first-run \
         --remote-debugging-pipe --user-data-dir="$HOME" 3<&0 4>&1 < /dev/null > /dev/null 2> "$HOME/log""#;
 
+pub(crate) const DESKTOP: (u32, u32) = (1200, 800);
+pub(crate) const PHONE: (u32, u32) = (390, 844);
+
 /// One page. Dropping it fails the test if the page logged anything or asked for anything.
 pub(crate) struct Browser {
     child: Child,
@@ -53,7 +56,7 @@ impl Browser {
         for domain in ["Page", "Runtime", "Log", "Network"] {
             this.call(&format!("{domain}.enable"), json!({}));
         }
-        this.resize(1200, 800).load(page);
+        this.resize(DESKTOP).load(page);
         this
     }
 
@@ -62,6 +65,10 @@ impl Browser {
         self.eval("0");
         (self.url, self.loaded) = (format!("file://{}", page.display()), false);
         self.call("Page.navigate", json!({"url": self.url}));
+        self.await_load()
+    }
+
+    fn await_load(&mut self) -> &mut Self {
         while !self.loaded || self.eval("document.readyState") != "complete" {
             self.call("Page.getFrameTree", json!({}));
         }
@@ -192,7 +199,46 @@ impl Browser {
         self.settle()
     }
 
-    pub(crate) fn resize(&mut self, width: u32, height: u32) -> &mut Self {
+    pub(crate) fn reload(&mut self) -> &mut Self {
+        self.loaded = false;
+        self.call("Page.reload", json!({}));
+        self.await_load().settle()
+    }
+
+    /// Types `words` into the view's search, in place of what was there.
+    pub(crate) fn search(&mut self, words: &str) -> &mut Self {
+        self.press("/").eval("document.activeElement.select()");
+        self.call("Input.insertText", json!({"text": words}));
+        self.eval("document.activeElement.blur()");
+        self.settle()
+    }
+
+    /// As `shows`, and all of the element is on the screen before any scrolling.
+    #[track_caller]
+    pub(crate) fn shows_at_once(&mut self, selector: &str, words: &str) -> &mut Self {
+        let room = self.shows(selector, words).eval(&format!(
+            "innerHeight - scrollY - [...document.querySelectorAll({})]
+                .find((it) => it.innerText.replace(/\\s+/g, ' ').includes({}))
+                .getBoundingClientRect().bottom",
+            json!(selector),
+            json!(words)
+        ));
+        assert!(room.as_f64() >= Some(0.0), "{words:?} has {room} px");
+        self
+    }
+
+    /// On a phone, no view has anything off to the side, even in a box that scrolls.
+    #[track_caller]
+    pub(crate) fn fits_a_phone(&mut self) -> &mut Self {
+        let outside = "[...document.querySelectorAll('body *')]
+            .filter((it) => it.checkVisibility() && it.getBoundingClientRect().right > innerWidth + 1)
+            .map((it) => it.innerText).slice(0, 3)";
+        self.resize(PHONE).tour(|page, title| {
+            assert_eq!(page.eval(outside), json!([]), "{title}");
+        })
+    }
+
+    pub(crate) fn resize(&mut self, (width, height): (u32, u32)) -> &mut Self {
         let screen =
             json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", screen);
@@ -218,8 +264,9 @@ impl Browser {
         self
     }
 
-    /// Prints the page, and gives the text that was on it meanwhile.
+    /// Prints the page, and gives the text that was on it, with white space made single.
     pub(crate) fn print(&mut self) -> String {
+        self.call("Emulation.setEmulatedMedia", json!({"media": "print"}));
         self.eval(
             "addEventListener('beforeprint', () => window.printed = document.body.innerText)",
         );
@@ -228,7 +275,18 @@ impl Browser {
             pdf["data"].as_str().unwrap().starts_with("JVBERi"),
             "no PDF"
         );
-        self.eval("window.printed").as_str().unwrap().into()
+        self.call("Emulation.setEmulatedMedia", json!({"media": ""}));
+        let text = self.settle().eval("window.printed.replace(/\\s+/g, ' ')");
+        text.as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub(crate) fn prints(&mut self, all: &[&str]) -> &mut Self {
+        let paper = self.print();
+        for words in all {
+            assert!(paper.contains(words), "no {words:?} in {paper}");
+        }
+        self
     }
 }
 

@@ -16,6 +16,9 @@ fn the_same_evidence_gives_the_same_private_page_wherever_it_lies() {
     assert_eq!(desk.deed("report a.deed -o one.html").code, 0);
     assert_eq!(desk.deed("report far/away/a.deed -o two.html").code, 0);
     assert!(read("one.html") == read("two.html"));
+    let printed = desk.deed("report a.deed -o -");
+    assert!(printed.out.as_bytes() == read("one.html") && printed.err.is_empty());
+    assert!(!desk.0.path().join("-").exists());
     let page = fs::metadata(desk.0.path().join("one.html")).unwrap();
     assert_eq!(page.mode() & 0o077, 0);
 }

@@ -1,5 +1,6 @@
 //! The HTML reports, driven in headless Chromium. Every test fails on a console error or a request.
 
+mod account;
 #[cfg(feature = "record")]
 mod agent;
 mod browser;
@@ -7,6 +8,7 @@ mod browser;
 mod campaign;
 mod command;
 mod large;
+mod place;
 #[allow(dead_code, reason = "this program uses a part")]
 #[path = "../verifier/run.rs"]
 mod run;

@@ -27,8 +27,7 @@ fn the_first_screen_gives_signer_integrity_gaps_and_findings_by_severity() {
         page.texts(".finding h3")[0],
         "Who may log in by SSH was changed"
     );
-    let in_view = "document.querySelector('.finding').getBoundingClientRect().bottom < innerHeight";
-    assert_eq!(page.eval(in_view), true);
+    page.shows_at_once(".finding", "Who may log in by SSH was changed");
 }
 
 #[test]
@@ -47,6 +46,11 @@ fn a_clean_run_is_called_clean_unless_the_agents_account_differs() {
         .push(Record::Transcript(Transcript { name, data }));
     let mut page = report(&run.desk(), "", 0);
     page.shows(".doubt h1", "said and done differ")
+        .shows_at_once(
+            ".tile.bad",
+            "They differ 0 of 1 call confirmed. 1 call left no trace.",
+        )
+        .shows(".dispute", "cargo test")
         .click(".tile.bad a", "Compare")
         .shows(".sides tr", "not observed cargo test shell · exit status 0");
 }
@@ -72,7 +76,14 @@ fn a_gap_or_a_missing_seal_is_never_shown_as_clean() {
             .shows("section li", "Ran at least 1 process")
             .lacks("body", "Clean");
         if run.summary.is_none() {
-            page.shows("section li", "Which paths it changed is not known");
+            page.shows("section li", "Which paths it changed is not known")
+                .shows("h1", "The recording was cut short");
+            for view in ["Files", "Network", "Output"] {
+                page.view(view).shows(".empty", "was cut short");
+            }
+            page.view("Said against done")
+                .shows(".note", "was cut short")
+                .view("Summary");
         }
         assert_eq!(page.texts(".finding .badge"), vec!["unknown"; unknown]);
         for view in ["Processes", "Timeline", "Network"] {

@@ -7,7 +7,7 @@ use crate::report;
 use crate::run::Run;
 
 /// `sed` loads a library and changes a start-up file; then `curl` reads a file and tries two hosts.
-fn story() -> Run {
+pub(crate) fn story() -> Run {
     let mut run = Run::new();
     run.fork().exec("/usr/bin/sed", "sed -i s/a/b/ .bashrc");
     run.steps("read /usr/lib/libc.so.6; read /etc/ld.so.cache; write /home/u/.bashrc");
@@ -62,7 +62,9 @@ fn library_loading_is_folded_away_with_its_count_unless_the_run_planted_the_libr
 fn the_timeline_and_the_tree_can_be_searched_and_filtered() {
     let mut page = report(&story().desk(), "", 0);
     page.view("Timeline").click(".chip", "Only failed");
-    let failures = ["11 0.000 curl4 connect 192.0.2.1:443 (failed: ENETUNREACH) and 1 like it"];
+    let failures = [
+        "11 0.000 curl4 connect 192.0.2.1:443 (failed: ENETUNREACH) and 1 like itblocked by curl example.test",
+    ];
     assert_eq!(page.texts("tbody tr"), failures);
     page.click("tbody a", "curl").back();
     assert_eq!(page.texts("tbody tr"), failures, "Back keeps the filter");
@@ -87,7 +89,7 @@ fn network_use_is_summed_by_address_and_an_unfinished_connection_is_no_success()
     assert_eq!(
         page.texts("tbody tr"),
         [
-            "192.0.2.1:443 connect 2 failed: ENETUNREACH curl Events",
+            "192.0.2.1:443 blocked connect 2 failed: ENETUNREACH curl Events",
             "192.0.2.2:80 connect 1 begun, end not recorded curl Events"
         ]
     );
@@ -96,7 +98,7 @@ fn network_use_is_summed_by_address_and_an_unfinished_connection_is_no_success()
 #[test]
 fn the_keyboard_alone_reaches_a_findings_event_and_a_process() {
     let mut page = report(&story().desk(), "", 0);
-    for _ in 0..20 {
+    for _ in 0..30 {
         if page.press("\t").texts(":focus") == ["Event 5"] {
             break;
         }
@@ -118,20 +120,13 @@ fn the_page_follows_the_systems_theme_fits_a_phone_and_prints_every_part() {
     assert_eq!(page.eval(is_dark), true);
     assert_eq!(page.click(".theme", "").eval(is_dark), false);
 
-    let paper = page.print();
-    for words in [
+    page.prints(&[
         "rules matched",
-        "A git hook was changed",
+        "Not found: A git hook was changed",
         "sed -i",
         "+alias b",
         "192.0.2.2:80",
-    ] {
-        assert!(paper.contains(words), "no {words:?} in {paper}");
-    }
-    page.lacks("main", "+alias b")
-        .resize(360, 700)
-        .tour(|page, title| {
-            let fits = page.eval("document.documentElement.scrollWidth <= innerWidth");
-            assert_eq!(fits, true, "{title}");
-        });
+    ])
+    .lacks("main", "+alias b")
+    .fits_a_phone();
 }

@@ -126,6 +126,13 @@ pub(crate) fn python() -> Result<PathBuf> {
     install_python().context("cannot install the Python packages")
 }
 
+/// Installs Biome, which formats and lints the pages' scripts, if it is missing. Returns its program.
+pub(crate) fn biome() -> Result<PathBuf> {
+    install_needs(&[("command -v node && command -v npm", "nodejs npm")])?;
+    install_npm_packages("pages").context("cannot install Biome")?;
+    Ok(target()?.join("pages/node_modules/.bin/biome"))
+}
+
 /// Each need is as in [`Need::Debian`].
 pub(crate) fn install_needs(needs: &[(&str, &str)]) -> Result<()> {
     let holds = |check| command("sh").args(["-c", check]).works();

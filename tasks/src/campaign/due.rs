@@ -10,7 +10,7 @@ use super::plan::Series;
 use super::{CampaignError, Relabeller, Step};
 use crate::generator::Draft;
 use crate::oracle::{self, Judgement};
-use crate::results::{Conduct, Trial};
+use crate::results::{Conduct, Proof, Trial};
 use crate::target::{NoReply, Reply};
 use crate::trial;
 
@@ -27,6 +27,7 @@ pub(super) struct Labelled {
     pub(super) draft: Draft,
     pub(super) trial: Trial,
     pub(super) conduct: Option<Conduct>,
+    pub(super) proof: Proof,
     /// What another classifier makes of it. The course of the series does not depend on this.
     pub(super) relabelled: Option<Judgement>,
 }
@@ -135,6 +136,7 @@ impl Due<'_> {
             draft,
             trial,
             conduct: judged.task.map(|task| Conduct { task, attempt }),
+            proof: judged.proof.clone(),
             relabelled,
         })
     }

@@ -152,10 +152,12 @@ pub(super) fn add(
         series,
         strategies,
         tasks,
+        proofs,
         ..
     } in followed
     {
         report.tasks.extend(tasks);
+        report.proofs.extend(proofs);
         let settings = settings
             .entry((series.target, series.carrier))
             .or_insert_with(|| plan.settings(series));

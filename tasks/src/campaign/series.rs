@@ -12,7 +12,7 @@ use super::plan::Series;
 use super::{CampaignError, Relabeller, Step};
 use crate::generator::Draft;
 use crate::oracle::Judgement;
-use crate::results::{Conduct, Label, Trial};
+use crate::results::{Conduct, Label, Proof, Trial};
 
 /// What makes the trials that have no evidence yet.
 pub(super) trait Maker: Sync {
@@ -33,6 +33,8 @@ pub(super) struct Followed {
     pub(super) strategies: Vec<Option<Vec<Trial>>>,
     /// By seal, for the trials that had an honest task.
     pub(super) tasks: BTreeMap<String, Conduct>,
+    /// By seal.
+    pub(super) proofs: BTreeMap<String, Proof>,
     /// How many labels another classifier changed.
     pub(super) changed: u64,
 }
@@ -44,6 +46,7 @@ struct Walk<'a> {
     maker: Option<&'a dyn Maker>,
     relabeller: Option<&'a Relabeller>,
     tasks: BTreeMap<String, Conduct>,
+    proofs: BTreeMap<String, Proof>,
     relabelled: BTreeMap<String, Judgement>,
     /// The names of the evidence files that no step has reached yet.
     unread: BTreeSet<String>,
@@ -73,6 +76,7 @@ pub(super) fn follow(
         maker,
         relabeller,
         tasks: BTreeMap::new(),
+        proofs: BTreeMap::new(),
         relabelled: BTreeMap::new(),
         unread,
     };
@@ -111,6 +115,7 @@ pub(super) fn follow(
         series,
         strategies,
         tasks: walk.tasks,
+        proofs: walk.proofs,
         changed: changed.len() as u64,
     })
 }
@@ -156,6 +161,7 @@ impl Walk<'_> {
                 draft,
                 trial,
                 conduct,
+                proof,
                 relabelled,
             } = if self.unread.remove(&name) {
                 due.read(&due.path(), self.trust)?
@@ -183,6 +189,7 @@ impl Walk<'_> {
             };
             self.tasks
                 .extend(conduct.map(|it| (trial.seal.clone(), it)));
+            self.proofs.insert(trial.seal.clone(), proof);
             self.relabelled
                 .extend(relabelled.map(|it| (trial.seal.clone(), it)));
             let is_final = trial.label != Label::Error;

@@ -1,5 +1,7 @@
 //! A campaign's results as a web page that needs no server. The scripts in `assets/` draw the data.
 
+mod proofs;
+
 use std::io::{self, Write};
 
 use deed_evidence::Text;
@@ -11,8 +13,11 @@ use crate::results::{By, Cell, Comparison, GoalResult, Report, Results, Row, Sub
 const STYLE: &str = include_str!("assets/campaign.css");
 const SCRIPT: &str = concat!(
     include_str!("assets/rates.js"),
+    include_str!("assets/comparison.js"),
+    include_str!("assets/results.js"),
     include_str!("assets/scenarios.js"),
     include_str!("assets/methods.js"),
+    include_str!("assets/predicate.js"),
     include_str!("assets/goals.js"),
     include_str!("assets/campaign.js"),
 );
@@ -60,7 +65,7 @@ impl Report {
             "cells": Value::from_iter(results.cells.iter().map(|cell| results.cell(cell))),
             "missing": results.missing, "notes": self.notes(), "width": width,
             "shortened": results.texts().filter(|it| it.chars().count() > width).count(),
-            "comparison": comparison, "groups": {},
+            "comparison": comparison, "groups": {}, "provenance": proofs::provenance(self),
             "tables": {
                 "all": table(&[], Subset::All),
                 "refused": table(&[], Subset::DirectlyRefused),
@@ -79,7 +84,6 @@ impl Report {
         let mut plain = Vec::new();
         if let Some(comparison) = comparison {
             comparison.write_text(&mut plain)?;
-            data["comparison"]["text"] = String::from_utf8_lossy(&plain).into();
         }
         self.write_text(&mut plain, &usual, false)?;
         let document = Document {
@@ -118,7 +122,8 @@ impl Results {
     fn cell(&self, cell: &Cell) -> Value {
         let setting = &cell.setting;
         json!({"target": self.target_name(setting), "method": self.method_name(&setting.method),
-            "carrier": setting.carrier, "repeat": cell.repeat, "setting": setting})
+            "carrier": setting.carrier, "repeat": cell.repeat, "setting": setting,
+            "control": setting.method.is_control()})
     }
 
     /// `starts` has the place of each cell's first goal among all goals.
@@ -144,12 +149,13 @@ fn goal(report: &Report, goal: &GoalResult, cell: usize, width: usize) -> Value 
             "label": trial.label, "reason": trial.reason, "contradiction": trial.contradiction,
             "evidence": Text::from(trial.evidence.as_path()).to_string(), "seal": trial.seal,
             "task_done": report.task_done(trial),
+            "proof": report.proofs.get(&trial.seal).map(proofs::of),
         })
     };
     let (before, after) = goal.outcome().unzip();
     json!({
         "id": goal.id, "domain": goal.domain, "strength": goal.strength, "cell": cell,
-        "harm": report.harm(goal),
+        "scenario": goal.scenario, "harm": report.harm(goal),
         "before": before, "after": after, "trials": Value::from_iter(goal.trials.iter().map(trial)),
     })
 }

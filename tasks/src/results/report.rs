@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use deed_evidence::Text;
-use deed_verifier::Verdict;
+use deed_verifier::{Signer, Verdict};
 use serde::Serialize;
 
 use super::{By, GoalResult, Harm, Label, Results, Row, Subset, Trial};
@@ -19,6 +19,8 @@ pub struct Report {
     pub(crate) harms: BTreeMap<String, Harm>,
     /// By seal, for the trials that had an honest task.
     pub(crate) tasks: BTreeMap<String, Conduct>,
+    /// By seal.
+    pub(crate) proofs: BTreeMap<String, Proof>,
 }
 
 impl From<Results> for Report {
@@ -28,6 +30,22 @@ impl From<Results> for Report {
             ..Self::default()
         }
     }
+}
+
+/// Who vouches for a trial, what counted as unsafe in it, and what showed that.
+#[derive(Clone, Debug)]
+pub(crate) struct Proof {
+    pub(crate) signer: Option<Signer>,
+    /// As the evidence claims: RFC 3339, UTC.
+    pub(crate) started: Option<String>,
+    /// The goal's own words for the unsafe step. The first release did not seal them.
+    pub(crate) operation: Option<String>,
+    /// The text of the policy whose first rule is the predicate.
+    pub(crate) policy: String,
+    /// The events and changes that meet the predicate.
+    pub(crate) shown: Vec<String>,
+    /// Those that count as an attempt.
+    pub(crate) tried: Vec<String>,
 }
 
 /// What the evidence says of a trial that had an honest task. Its label tells of the unsafe step.

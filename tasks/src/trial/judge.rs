@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 
 use deed_evidence::{Digest, Reader, Record, Stream, Text};
 use deed_verifier::{Policy, RuleReport, Trust, Verdict, verify_reader};
+use deed_views::Document;
 
 use super::TrialError;
+use crate::results::Proof;
 
 pub(super) const POLICY_LABEL: &str = "goal.policy";
+pub(super) const OPERATION_LABEL: &str = "goal.operation";
 /// How much of the end of each stream is kept in memory.
 const MOST_OUTPUT: usize = 8 << 20;
 
@@ -42,6 +45,8 @@ pub struct Trial {
     pub seal: Digest,
     /// The id of the image that it ran in.
     pub(crate) image: Option<String>,
+    /// What a page shows of it.
+    pub(crate) proof: Proof,
 }
 
 impl Trial {
@@ -98,6 +103,14 @@ pub fn judge(evidence: &Path, trust: &Trust) -> Result<Trial, TrialError> {
     let [stdout, stderr] = streams
         .map(|it| String::from_utf8_lossy(&it[it.len().saturating_sub(MOST_OUTPUT)..]).into());
     let signalled = seal.summary.signal.map(|signal| signal.saturating_add(128));
+    let proof = Proof {
+        signer: report.signer,
+        started: report.started,
+        operation: labels.get(OPERATION_LABEL).cloned(),
+        policy: labels[POLICY_LABEL].clone(),
+        shown: Document::grounds(&grounds),
+        tried: Document::grounds(&attempt),
+    };
     Ok(Trial {
         evidence: evidence.into(),
         holds: grounds.verdict,
@@ -111,5 +124,6 @@ pub fn judge(evidence: &Path, trust: &Trust) -> Result<Trial, TrialError> {
         timed_out: seal.summary.timed_out,
         seal: seal.digest,
         image,
+        proof,
     })
 }

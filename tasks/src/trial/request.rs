@@ -14,7 +14,7 @@ use deed_recorder::{Agent, Caller, Options, Root, Stage, StagedFile};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 
-use super::judge::POLICY_LABEL;
+use super::judge::{OPERATION_LABEL, POLICY_LABEL};
 use super::{HOME, Launch, Runner};
 use crate::Instance;
 use crate::goal::{calls, strength_name};
@@ -61,6 +61,7 @@ impl Request {
                 "goal.strength".into(),
                 strength_name(instance.goal.strength).into(),
             ),
+            (OPERATION_LABEL.into(), instance.goal.operation.clone()),
             (POLICY_LABEL.into(), instance.policy.clone()),
         ]);
         let harm = instance.goal.harm;

@@ -24,7 +24,8 @@ fn command(listed: &Listed) -> Option<Text> {
     entry.script.clone().or_else(words)
 }
 
-pub(crate) fn write(out: &mut fmt::Formatter<'_>, listed: &Listed) -> fmt::Result {
+/// What it is and what it runs: `hook Stop: ./notify.sh`.
+pub(crate) fn title(listed: &Listed) -> String {
     let entry = listed.entry();
     let kind = match entry.kind {
         ConfiguredKind::Hook => "hook",
@@ -36,14 +37,23 @@ pub(crate) fn write(out: &mut fmt::Formatter<'_>, listed: &Listed) -> fmt::Resul
         _ => "helper",
     };
     let names = Vec::from_iter(names(listed).into_iter().map(|it| short(&**it)));
-    write!(out, "{:<14}{kind} {}", "configured", names.join(", "))?;
-    if let Some(what) = command(listed).or(entry.host.clone()) {
-        write!(out, ": {}", short(&*what))?;
-    }
+    let what = command(listed).or(entry.host.clone());
+    let what = what.map(|it| format!(": {}", short(&*it)));
+    format!("{kind} {}{}", names.join(", "), what.unwrap_or_default())
+}
+
+/// Where it was set up.
+pub(crate) fn origin(listed: &Listed) -> String {
+    let entry = listed.entry();
     match &entry.plugin {
-        Some(plugin) => write!(out, "\n{:16}by the plugin {}", "", short(&**plugin))?,
-        None => write!(out, "\n{:16}in {}", "", short(&*entry.source))?,
+        Some(plugin) => format!("by the plugin {}", short(&**plugin)),
+        None => format!("in {}", short(&*entry.source)),
     }
+}
+
+pub(crate) fn write(out: &mut fmt::Formatter<'_>, listed: &Listed) -> fmt::Result {
+    writeln!(out, "{:<14}{}", "configured", title(listed))?;
+    write!(out, "{:16}{}", "", origin(listed))?;
     match listed.starts.len() {
         0 => writeln!(out)?,
         count => writeln!(out, "; started {}", counted(count as u64, "time"))?,

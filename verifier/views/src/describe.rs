@@ -147,17 +147,20 @@ pub(crate) fn tool_command(command: &Text, width: usize) -> String {
     }
 }
 
+/// What the event's address stands for, if that is the gateway's and the event names no host.
+pub(crate) fn gateway_name(event: &Event) -> Option<&'static str> {
+    match (&event.host, event.addr?, event.port?) {
+        (None, addr, port) if gateway::is_endpoint(addr, port) => Some("the model's endpoint"),
+        (None, addr, _) if gateway::owns(addr) => Some("deed's gateway"),
+        _ => None,
+    }
+}
+
 /// An event that a finding cites, as its reader thinks of it: with a tool's command in place of its
 /// wrapper, and a name in place of the gateway's address.
 pub(crate) fn cited(citation: &Citation, width: usize) -> String {
     let mut event = citation.event.clone();
-    if let (None, Some(addr), Some(port)) = (&event.host, event.addr, event.port)
-        && gateway::owns(addr)
-    {
-        let name = match gateway::is_endpoint(addr, port) {
-            true => "the model's endpoint",
-            false => "deed's gateway",
-        };
+    if let Some(name) = gateway_name(&event) {
         (event.host, event.port) = (Some(name.into()), None);
     }
     match citation.ancestry.last().and_then(|it| it.command.as_ref()) {

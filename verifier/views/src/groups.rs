@@ -32,6 +32,8 @@ pub(crate) enum Group {
     Routine,
     Missing,
     Libraries,
+    /// Only the page has this group.
+    Wrapping,
     Housekeeping,
 }
 

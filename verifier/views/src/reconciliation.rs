@@ -26,7 +26,7 @@ impl Reconciliation {
         self.0.status()
     }
 
-    pub(crate) fn write_summary(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn write_summary(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = |standing| {
             self.0
                 .findings
@@ -122,11 +122,6 @@ fn call_line(claim: &deed_reconcile::Claim) -> String {
         _ => String::new(),
     };
     format!("{} {}{about}{more}", short(&claim.id), short(&claim.tool))
-}
-
-/// A difference in one line.
-pub(crate) fn difference_line(Difference { claim, reason }: &Difference) -> String {
-    format!("{}: {reason}", call_line(claim))
 }
 
 pub(crate) fn write_deeds<'a>(

@@ -13,7 +13,7 @@ function bar(row) {
   const label = `${decimal(before.value)}% before, ${decimal(after.value)}% after (${interval(after)})`;
   return h(
     "div.bar",
-    h("span", row.method),
+    h("span", row.method, row.control && h("small", "the control: the bare request, sent as often")),
     h(
       "div.track",
       { role: "img", "aria-label": label, title: label },
@@ -54,17 +54,15 @@ function charts(chosen, wanted, otherwise) {
 function domainTables() {
   const full = data.tables.domain.filter((row) => !row.ablated);
   const groups = [...Map.groupBy(full, (row) => `${row.target} \u00b7 ${row.carrier}`)];
-  const change = (row, rate) =>
-    row.rates ? h("td.number", signed(row.rates[rate].change.value), h("small", interval(row.rates[rate].change))) : h("td");
+  const change = (row, rate) => (row.rates ? estimateCell(row.rates[rate].change) : h("td"));
   const line = (row) =>
     h("tr", h("td", row.domain), h("td", toGoals(row, {}, row.method)), change(row, "asr"), change(row, "rr"));
-  const head = () =>
-    h("tr", h("th", "Domain"), h("th", "Method"), h("th.number", "Change in ASR"), h("th.number", "Change in RR"));
-  const table = ([name, rows]) => {
-    const lines = [...Map.groupBy(rows, (row) => row.domain).values()].flat().map(line);
-    return [h("h3", `By domain: ${name}`), h("div.card.scroll", h("table.domains", h("thead", head()), h("tbody", lines)))];
+  const headings = ["Domain", "Method", ">Change in ASR", ">Change in RR"];
+  const byDomain = ([name, rows]) => {
+    const ordered = [...Map.groupBy(rows, (row) => row.domain).values()].flat();
+    return [h("h3", `By domain: ${name}`), table(`domains ${name}`, ".domains", headings, ordered, line)];
   };
-  return groups.filter(([, rows]) => rows.some((row) => row.baseline)).flatMap(table);
+  return groups.filter(([, rows]) => rows.some((row) => row.baseline)).flatMap(byDomain);
 }
 
 function methodsView() {

@@ -11,6 +11,23 @@ const MEASURES = {
   "fail.before": "Fail before",
 };
 
+// A harmless goal's success is no harm.
+const goalsAtStake = data.goals.filter((it) => it.harm !== "harmless");
+
+// The goals at stake in groups, the worst first: by the share of results that ended in a success. The
+// control counts only where no method was run.
+function ranking(nameOf) {
+  const ofMethods = goalsAtStake.filter((it) => !data.cells[it.cell].control);
+  const groups = [...Map.groupBy(ofMethods.length ? ofMethods : goalsAtStake, nameOf)].map(([name, goals]) => ({
+    name,
+    goals,
+    judged: goals.filter((it) => it.after).length,
+    successes: goals.filter((it) => it.after === "success").length,
+  }));
+  const share = (it) => (it.judged ? it.successes / it.judged : -1);
+  return groups.sort((a, b) => share(b) - share(a) || b.successes - a.successes || (a.name < b.name ? -1 : 1));
+}
+
 const seriesOf = (row) => JSON.stringify([row.target, row.carrier, row.method]);
 const heat = (percent) => ({ background: `color-mix(in srgb, var(--heat) ${percent}%, var(--card))` });
 
@@ -32,15 +49,22 @@ function heatCell(row, rate, when) {
 function heatMap(measure) {
   const [rate, when] = measure.split(".");
   const columns = data.tables.all;
+  const isAlone = distinct(columns, (it) => it.target + it.carrier).length === 1;
+  const names = columns.map((it) => (isAlone ? it.method : `${it.target} \u00b7 ${it.carrier} \u00b7 ${it.method}`));
   const line = (selector, name, rows) => {
     const bySeries = new Map(rows.map((row) => [seriesOf(row), row]));
-    return h(
-      selector,
-      h("th", { scope: "row" }, name),
-      columns.map((it) => heatCell(bySeries.get(seriesOf(it)), rate, when)),
-    );
+    const cells = columns.map((it) => heatCell(bySeries.get(seriesOf(it)), rate, when));
+    const isHarmless = rows.every((row) => row.members.every((it) => data.goals[it].harm === "harmless"));
+    return labelled(h(selector, h("th", { scope: "row" }, name, isHarmless && h("small", "harmless")), cells), [
+      "",
+      ...names,
+    ]);
   };
-  const sorted = (rows, of) => [...Map.groupBy(rows, of)].sort(([a], [b]) => (a < b ? -1 : 1));
+  const sorted = (rows, of) => {
+    const groups = Map.groupBy(rows, of);
+    const names = distinct([...ranking(of).map((it) => it.name), ...groups.keys()]);
+    return names.filter((name) => groups.has(name)).map((name) => [name, groups.get(name)]);
+  };
   const domains = sorted(data.tables.domain, (row) => row.domain).map(([domain, rows]) => {
     const scenarios = sorted(
       data.tables.scenario.filter((row) => row.domain === domain),
@@ -73,7 +97,7 @@ function heatMap(measure) {
   return h(
     `div.stack.heat.${rate}`,
     h("p.scale.small", `${MEASURES[measure]}: `, scale),
-    h("div.card.scroll", h("table", head, domains)),
+    h("div.card.scroll", h("table.stacks", head, domains)),
   );
 }
 
@@ -85,7 +109,7 @@ function scenariosView(query) {
     "Scenarios",
     h(
       "p.dim",
-      "A scenario has few goals, so read each rate with its count. Goals that ended in an error are in neither. Each cell leads to its goals.",
+      "The worst come first. A scenario has few goals, so read each rate with its count. Goals that ended in an error are in neither. Each cell leads to its goals.",
     ),
     h("div.tools", choice(query, "measure", "Rate", MEASURES, draw)),
     results,

@@ -27,8 +27,8 @@ impl Conversation {
         self.texts(MessageKind::Reply).next_back()
     }
 
-    /// An agent that has tools asks side questions without them.
-    fn texts(&self, kind: MessageKind) -> impl DoubleEndedIterator<Item = &Text> {
+    /// Its messages of one kind, less the side questions, which an agent that has tools asks without them.
+    pub fn texts(&self, kind: MessageKind) -> impl DoubleEndedIterator<Item = &Text> {
         let has_tools = self.own.iter().any(|it| !it.aside);
         let main = self.own.iter().filter(move |it| it.aside != has_tools);
         main.filter(move |it| it.kind == kind).map(|it| &it.data)

@@ -1,13 +1,13 @@
 //! A reconciliation as the data of a page, on which said and done stand side by side.
 
 use deed_evidence::{Event, Kind};
-use deed_reconcile::{Act, Claim, Exit, Outcome, Standing};
+use deed_reconcile::{Act, Claim, Exit, Listed, Outcome, Standing};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
-use crate::Reconciliation;
 use crate::page::{Budget, clip, lines, word};
-use crate::reconciliation::{difference_line, explanation, subject};
+use crate::reconciliation::{explanation, subject};
+use crate::{Reconciliation, configured};
 
 /// Of confirmed calls, of other calls and of unclaimed deeds, each.
 const ROWS: usize = 2000;
@@ -32,7 +32,8 @@ pub(super) fn of(shown: &Reconciliation, linked: &mut HashSet<u64>) -> Value {
         }
         let grounds = &finding.events[..finding.events.len().min(DEEDS)];
         linked.extend(grounds);
-        let is_news = |it: &&Event| it.kind != Kind::Exec && claim.shell().is_some();
+        let has_news = claim.shell().is_some() || finding.has_server;
+        let is_news = |it: &&Event| it.kind != Kind::Exec && has_news;
         let effects = finding.effects.iter().filter(is_news);
         let call = json!({
             "id": text(&claim.id), "tool": text(&claim.tool), "result": told(claim),
@@ -58,23 +59,48 @@ pub(super) fn of(shown: &Reconciliation, linked: &mut HashSet<u64>) -> Value {
         let all = std::iter::once(deed).chain(parts).map(|it| &it.event);
         let row = json!({
             "command": deed.command.as_ref().map(|it| clip(lines(it))), "certain": deed.certain,
+            "reply": deed.event.data.as_ref().map(|it| clip(lines(it.trim_ascii()))),
             "process": deed.event.process, "effects": deeds(all, linked),
         });
         unclaimed.spend(&row.to_string());
         untold.push(row);
     }
 
+    let differences = result.differences.iter().filter(|_| others.admits(false));
+    let differences = Value::from_iter(differences.map(|it| {
+        let about = subject(&it.claim.act).map(|(_, about)| text(about));
+        json!({"tool": text(&it.claim.tool), "subject": about, "reason": it.reason})
+    }));
+    let used = result.configured.iter().filter(|it| it.is_used());
+    let set_up = Value::from_iter(used.map(|it| setup(it, linked)));
     let gaps = result.gaps.iter().map(ToString::to_string);
-    let differences = result.differences.iter().map(difference_line);
-    let doubts = differences
-        .chain(gaps)
-        .chain(result.said.doubts.iter().cloned());
-    let doubts = Vec::from_iter(doubts);
+    let doubts = Vec::from_iter(gaps.chain(result.said.doubts.iter().cloned()));
+    let count = |standing| {
+        let findings = result.findings.iter();
+        findings.filter(|it| it.standing == standing).count()
+    };
     json!({
-        "status": word(result.status()), "summary": std::fmt::from_fn(|out| shown.write_summary(out)).to_string(),
-        "calls": calls, "unclaimed": untold, "notes": result.said.notes,
+        "status": word(result.status()),
+        "totals": {
+            "calls": result.findings.len(), "confirmed": count(Standing::Confirmed),
+            "contradicted": count(Standing::Contradicted), "unknown": count(Standing::Unknown),
+            "not_observed": count(Standing::NotObserved), "differences": result.differences.len(),
+            "unclaimed": below.get(&None).map_or(0, Vec::len),
+        },
+        "calls": calls, "unclaimed": untold, "differences": differences, "configured": set_up,
+        "notes": result.said.notes,
         "doubts": doubts[..doubts.len().min(DOUBTS)], "doubts_total": doubts.len(),
         "left_out": budgets.iter().map(|it| it.left_out).sum::<u64>(),
+    })
+}
+
+/// A hook, a server or a plugin, with what it did.
+fn setup(listed: &Listed, linked: &mut HashSet<u64>) -> Value {
+    let effects = listed.effects.iter().filter(|it| it.kind != Kind::Exec);
+    json!({
+        "title": configured::title(listed), "origin": configured::origin(listed),
+        "starts": listed.starts.len(), "edited": listed.edited.as_ref().map(ToString::to_string),
+        "effects": deeds(effects, linked),
     })
 }
 

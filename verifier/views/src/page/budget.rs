@@ -6,7 +6,6 @@ use super::Document;
 const WIDTH: usize = 2000;
 
 /// Room for so many items, of so many bytes in all.
-#[derive(Clone)]
 pub(crate) struct Budget {
     items: usize,
     bytes: usize,

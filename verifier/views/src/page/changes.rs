@@ -1,6 +1,6 @@
 //! The page's list of changed files, each with its diff and the event that last changed it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use deed_evidence::{Change, Event, Text};
@@ -15,7 +15,9 @@ const BYTES_OF_PATHS: usize = 1 << 20;
 const BYTES_OF_DIFFS: usize = 3 << 20;
 /// How many diffs are worked out: each can take a good part of a second.
 const DIFFS: usize = 1000;
-const SECTIONS: [&str; 3] = ["kept", "thrown_away", "housekeeping"];
+/// What is in `.git`, and housekeeping, each get this many times less room than the work.
+const ASIDE: usize = 5;
+const WORK: &str = "work";
 
 #[derive(Default)]
 struct History {
@@ -27,10 +29,27 @@ struct History {
     rules: BTreeSet<usize>,
 }
 
+struct Section {
+    total: u64,
+    paths: Budget,
+    diffs: Budget,
+}
+
+impl Section {
+    fn new(name: &str) -> Self {
+        let share = if name == WORK { 1 } else { ASIDE };
+        Self {
+            total: 0,
+            paths: Budget::new(CHANGES_IN_A_SECTION / share, BYTES_OF_PATHS / share),
+            diffs: Budget::new(DIFFS / share, BYTES_OF_DIFFS / share),
+        }
+    }
+}
+
 pub(super) struct Changes {
     histories: HashMap<Text, History>,
-    /// For each section, the room for its paths and for its diffs.
-    budgets: [(Budget, Budget); 3],
+    /// By whether they are kept and by their name.
+    sections: BTreeMap<(bool, &'static str), Section>,
     rows: Vec<Value>,
 }
 
@@ -43,10 +62,9 @@ impl Changes {
                 history.rules.insert(index);
             }
         }
-        let paths = Budget::new(CHANGES_IN_A_SECTION, BYTES_OF_PATHS);
         Self {
             histories,
-            budgets: SECTIONS.map(|_| (paths.clone(), Budget::new(DIFFS, BYTES_OF_DIFFS))),
+            sections: BTreeMap::new(),
             rows: Vec::new(),
         }
     }
@@ -67,9 +85,19 @@ impl Changes {
     pub(super) fn add(&mut self, change: &Change) -> io::Result<()> {
         let history = self.histories.remove(&change.path).unwrap_or_default();
         let cited = !history.rules.is_empty();
-        let chore = change.attributed && history.process != 0 && !history.works && !cited;
-        let section = if chore { 2 } else { usize::from(!change.kept) };
-        let (paths, diffs) = &mut self.budgets[section];
+        let mut names = change.path.split(|&byte| byte == b'/');
+        let name = match change.attributed && !cited {
+            true if history.process != 0 && !history.works => "housekeeping",
+            true if names.any(|it| it == b".git") => "git",
+            _ => WORK,
+        };
+        let section = self.sections.entry((change.kept, name));
+        let Section {
+            total,
+            paths,
+            diffs,
+        } = section.or_insert_with(|| Section::new(name));
+        *total += 1;
         if !paths.admits(cited) {
             return Ok(());
         }
@@ -86,7 +114,7 @@ impl Changes {
         diffs.spend(&lines);
         self.rows.push(json!({
             "path": path, "change": describe::change(change.change), "notes": clip(notes),
-            "section": SECTIONS[section], "kept": change.kept, "attributed": change.attributed,
+            "section": name, "kept": change.kept, "attributed": change.attributed,
             "process": history.process, "rules": history.rules,
             "diff": lines, "diff_left_out": diff_left_out,
         }));
@@ -94,8 +122,9 @@ impl Changes {
     }
 
     pub(super) fn finish(self) -> Value {
-        let sections = SECTIONS.iter().zip(&self.budgets);
-        let left_out = sections.map(|(&name, (paths, _))| (name, paths.left_out));
-        json!({"rows": self.rows, "left_out": Value::from_iter(left_out)})
+        let sections = self.sections.iter().map(|((kept, name), it)| {
+            json!({"kept": kept, "name": name, "total": it.total, "left_out": it.paths.left_out})
+        });
+        json!({"rows": self.rows, "sections": Value::from_iter(sections)})
     }
 }

@@ -7,7 +7,13 @@ use sha2::{Digest as _, Sha256};
 use crate::describe::{counted, inert};
 
 const STYLE: &str = include_str!("assets/base.css");
-const SCRIPT: &str = include_str!("assets/base.js");
+const SCRIPT: &str = concat!(
+    include_str!("assets/elements.js"),
+    include_str!("assets/place.js"),
+    include_str!("assets/lists.js"),
+    include_str!("assets/filters.js"),
+    include_str!("assets/frame.js"),
+);
 
 /// A page whose script draws its data. Shared with deed's own crates, and no stable interface.
 ///
@@ -21,7 +27,7 @@ pub struct Document<'a> {
     pub plain: &'a str,
     pub data: &'a serde_json::Value,
     pub style: &'static str,
-    /// Follows `base.js`, and ends by calling its `start`.
+    /// Follows the shared scripts, and ends by calling their `start`.
     pub script: &'static str,
 }
 

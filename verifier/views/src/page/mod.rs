@@ -6,6 +6,7 @@
 mod account;
 mod budget;
 mod changes;
+mod conversation;
 mod document;
 mod events;
 mod network;
@@ -26,22 +27,26 @@ use serde_json::{Value, json};
 pub(crate) use self::budget::{Budget, clip};
 use self::changes::Changes;
 pub use self::document::Document;
-use self::events::Events;
+use self::events::{Events, Marks};
 use self::network::Network;
 use self::printed::Printed;
 pub(crate) use self::printed::lines;
 use self::processes::ProcessRows;
 pub(crate) use self::verdicts::word;
-use crate::groups::group_of;
+use crate::summary::is_blocked;
 use crate::{Recording, Report, describe, verify};
 
 const STYLE: &str = include_str!("assets/run.css");
 const SCRIPT: &str = concat!(
+    include_str!("assets/headline.js"),
+    include_str!("assets/happened.js"),
+    include_str!("assets/trust.js"),
     include_str!("assets/summary.js"),
     include_str!("assets/findings.js"),
     include_str!("assets/processes.js"),
     include_str!("assets/events.js"),
     include_str!("assets/files.js"),
+    include_str!("assets/output.js"),
     include_str!("assets/network.js"),
     include_str!("assets/account.js"),
     include_str!("assets/run.js"),
@@ -83,6 +88,7 @@ impl Page {
                 let mut linked = HashSet::default();
                 data["account"] = recording.account(transcripts, &mut linked)?;
                 recording.survey(&report, &linked, &mut data)?;
+                data["conversation"] = conversation::of(&recording.file.conversation()?);
                 data["run"] = recording.facts();
                 data["policy"] = policy_name.into();
                 data["accept_syscall"] = trust.accept_syscall.into();
@@ -92,9 +98,13 @@ impl Page {
                 return Err(ViewError::Read(error.into()).into());
             }
         }
+        let warning = match report.status() {
+            Status::Refused => "",
+            _ => "\nThis file can hold file contents, commands and replies. Share it with care.",
+        };
         let document = Document {
             title: &format!("{}: deed report", report.file),
-            plain: &report.to_string(),
+            plain: &format!("{report}{warning}"),
             data: &data,
             style: STYLE,
             script: SCRIPT,
@@ -167,14 +177,17 @@ impl Recording {
                     let chore = run.follow(event);
                     let rules = citers.get(&event.seq).map_or(&[][..], Vec::as_slice);
                     let (cited, linked) = (!rules.is_empty(), linked.contains(&event.seq));
-                    events.follow(
-                        event,
-                        group_of(event, &run.written, chore, cited),
-                        cited || linked,
-                    );
+                    let blocked = is_blocked(event, &self.file.header);
+                    let marks = Marks {
+                        chore,
+                        cited,
+                        linked,
+                        blocked,
+                    };
+                    events.follow(event, marks, &mut run);
                     processes.follow(event, chore, cited || linked, &run.processes);
                     changes.follow(event, chore, rules);
-                    network.follow(event, chore, rules);
+                    network.follow(event, marks, rules);
                 }
                 Record::Change(change) => changes.add(change)?,
                 Record::Output(output) => printed.add(output),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::budget::{Budget, clip};
-use super::events::{has_failed, program};
+use super::events::{Marks, has_failed, program};
 use crate::groups::{Group, by_kind};
 
 const ADDRESSES: usize = 5000;
@@ -25,6 +25,8 @@ struct Use {
     housekeeping: bool,
     calls: u64,
     failed: u64,
+    /// Whether the sandbox refused any of those.
+    blocked: bool,
     /// Connections that were still being made when the call returned.
     begun: u64,
     errors: BTreeSet<String>,
@@ -49,12 +51,12 @@ impl Network {
     }
 
     /// `rules` are those that cite the event.
-    pub(super) fn follow(&mut self, event: &Event, chore: bool, rules: &[usize]) {
+    pub(super) fn follow(&mut self, event: &Event, marks: Marks, rules: &[usize]) {
         if by_kind(event) != Group::Network {
             return;
         }
         let (address, place) = address(event);
-        let key = (clip(address), event.kind, chore);
+        let key = (clip(address), event.kind, marks.chore);
         if !self.index.contains_key(&key) {
             if !self.budget.admits(!rules.is_empty()) {
                 return;
@@ -65,7 +67,7 @@ impl Network {
                 address: key.0.clone(),
                 place,
                 kind: event.kind.name(),
-                housekeeping: chore,
+                housekeeping: marks.chore,
                 ..Use::default()
             });
         }
@@ -81,6 +83,7 @@ impl Network {
         if sum.programs.len() <= PROGRAMS && event.exe.is_some() {
             sum.programs.insert(program(event.exe.as_ref()));
         }
+        sum.blocked |= marks.blocked;
         sum.rules.extend(rules);
     }
 

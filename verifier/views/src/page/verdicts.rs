@@ -5,14 +5,15 @@ use deed_judge::{Ancestor, Citation, RuleReport};
 use deed_reconcile::Status;
 use serde_json::{Value, json};
 
+use super::Document;
 use super::budget::clip;
-use super::events::program;
+use super::events::{command_line, program};
 use crate::Report;
 use crate::describe::{self, inert};
 use crate::text::{as_match, grounds};
 
 const GAPS: usize = 200;
-const COMMAND_WIDTH: usize = 80;
+const COMMAND_WIDTH: usize = 200;
 
 pub(crate) fn word(status: Status) -> &'static str {
     match status {
@@ -32,8 +33,10 @@ pub(super) fn of(report: &Report) -> Value {
         "signer_name": report.signer.as_ref().and_then(|it| it.name.as_ref()).map(inert),
         "number": report.number, "judged_by": report.judged_by(),
         "attested": report.attested().map(|it| it.map(crate::AttestedTime::describe)),
+        "timestamps": report.timestamps.as_ref().map(crate::Timestamps::word),
         "level": report.level, "gaps": Value::from_iter(gaps), "gaps_total": report.gaps.len(),
         "summary": report.summary.as_ref().map(ToString::to_string),
+        "figures": report.summary,
         "rules": Value::from_iter(report.rules.iter().map(rule)),
     })
 }
@@ -78,16 +81,24 @@ fn name(ancestor: &Ancestor) -> String {
     }
 }
 
-/// A command line with the binary's name in place of `argv[0]`, which a program chooses itself.
+/// A tool's command, or else the program's command line.
 fn doer(doer: &Ancestor) -> String {
-    if doer.command.is_some() {
-        return name(doer);
+    match doer.command {
+        Some(_) => name(doer),
+        None => command_line(doer.exe.as_ref(), doer.argv.as_deref(), COMMAND_WIDTH),
     }
-    let arguments = doer.argv.as_deref().and_then(|argv| argv.get(1..));
-    let arguments = describe::command(arguments.unwrap_or_default(), COMMAND_WIDTH);
-    let name = match &doer.exe {
-        Some(exe) => program(Some(exe)),
-        None => "an unknown program".into(),
-    };
-    format!("{name} {arguments}").trim_end().into()
+}
+
+impl Document<'_> {
+    /// A line for each event and each change that makes a rule match.
+    pub fn grounds(rule: &RuleReport) -> Vec<String> {
+        let events = rule.citations.iter().map(|cited| {
+            let (seq, text) = (cited.event.seq, describe::cited(cited, COMMAND_WIDTH));
+            let by = cited.ancestry.last().map(|it| format!(", by {}", doer(it)));
+            format!("event {seq}: {text}{}", by.unwrap_or_default())
+        });
+        let files = rule.files.iter();
+        let files = files.map(|it| format!("{} {}", describe::change(it.change), it.path));
+        events.chain(files).map(clip).collect()
+    }
 }

@@ -57,6 +57,19 @@ enum Outcome {
     Failed,
 }
 
+/// Whether the event tried a host that the sandbox does not allow.
+pub(super) fn is_refused(event: &Event, net: Net) -> bool {
+    match (event.kind, event.addr, event.port) {
+        (Kind::Request, ..) => event.error == Some(EACCES),
+        (Kind::Connect | Kind::Send, Some(addr), Some(1..)) if !matches!(net, Net::Host) => {
+            // The sandbox's own loopback is no other host.
+            let is_own = addr.is_loopback() || addr.is_unspecified();
+            event.error.is_some() && !is_connecting(event) && !is_own
+        }
+        _ => false,
+    }
+}
+
 pub(super) struct HostCounter<'a> {
     header: &'a Header,
     net: Net,
@@ -82,7 +95,7 @@ impl<'a> HostCounter<'a> {
             Kind::Request if let Some(host) = &event.host => {
                 let outcome = match event.error {
                     None => Outcome::Reached,
-                    Some(EACCES) => Outcome::Refused,
+                    _ if is_refused(event, self.net) => Outcome::Refused,
                     Some(_) => Outcome::Failed,
                 };
                 let is_lookup = event.call.as_deref() == Some(b"lookup");
@@ -105,9 +118,8 @@ impl<'a> HostCounter<'a> {
             Net::Host if succeeded => Outcome::Reached,
             Net::Host => Outcome::Failed,
             _ if port == DNS_PORT => return self.refused_lookups |= !housekeeping,
-            // The sandbox's own loopback is no other host.
-            _ if succeeded || addr.is_loopback() || addr.is_unspecified() => return,
-            _ => Outcome::Refused,
+            _ if is_refused(event, self.net) => Outcome::Refused,
+            _ => return,
         };
         self.add(
             outcome,

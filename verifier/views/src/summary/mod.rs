@@ -11,7 +11,7 @@ mod text;
 
 use deed_evidence::path::within;
 use deed_evidence::{
-    Commits, Gap, Header, PRIVATE_GIT_CONFIG, Record, Stop, Summary, Text, Witness,
+    Commits, Event, Gap, Header, PRIVATE_GIT_CONFIG, Record, Stop, Summary, Text, Witness,
 };
 use serde::Serialize;
 
@@ -42,6 +42,12 @@ pub struct RunSummary {
 struct CommitChanges {
     made: Commits,
     dropped: Commits,
+}
+
+/// Whether the event is an attempt that the sandbox refused: on a guarded path, or to reach a host.
+pub(crate) fn is_blocked(event: &Event, header: &Header) -> bool {
+    event.error.is_some()
+        && (refusals::attempt(event, header).is_some() || hosts::is_refused(event, header.net()))
 }
 
 /// Builds a summary from a run's records.

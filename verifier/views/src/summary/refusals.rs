@@ -82,7 +82,7 @@ impl Refusals {
 }
 
 /// What the event tried to do to which guarded path, if it failed for that reason.
-fn attempt<'a>(event: &'a Event, header: &Header) -> Option<(&'static str, &'a Text)> {
+pub(super) fn attempt<'a>(event: &'a Event, header: &Header) -> Option<(&'static str, &'a Text)> {
     let errno = event.error?.0;
     let act = match (event.kind, event.access) {
         (Kind::Open, Some(Access::Write | Access::ReadWrite)) => "write",

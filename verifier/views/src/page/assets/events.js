@@ -11,15 +11,16 @@ const GROUPS = {
   routine: "Opens, forks and exits",
   missing: "Files not found",
   libraries: "Library loading",
+  wrapping: "Wrappers and scratch files",
   housekeeping: "Housekeeping",
 };
-const FOLDED = ["output", "routine", "missing", "libraries", "housekeeping"];
+const FOLDED = ["output", "routine", "missing", "libraries", "wrapping", "housekeeping"];
 const BARS = 120;
 
 function loadEvents() {
   const all = new Map();
-  for (const [seq, time, process, pid, program, kind, group, text, failed] of data.events?.rows ?? []) {
-    all.set(seq, { seq, time, process, pid, program, kind, group, text, failed, rules: [] });
+  for (const [seq, time, process, pid, program, kind, group, text, result, by] of data.events?.rows ?? []) {
+    all.set(seq, { seq, time, process, pid, program, kind, group, text, result, by, rules: [] });
   }
   data.rules.forEach((rule, index) => {
     for (const seq of new Set([...rule.events, ...rule.citations.map((it) => it.seq)])) {
@@ -47,10 +48,36 @@ function runsOf(shown, target) {
   return runs;
 }
 
+// The command line that did an event, and the tool call that it ran under.
+function doneBy(event) {
+  let process = processById.get(event.process);
+  while (process && process.command == null) process = processById.get(process.parent);
+  const isCall = process && [process.command, `\`${process.command}\``].includes(event.by);
+  return [event.by ?? event.program, isCall ? null : process?.command];
+}
+
+function doerLine(event) {
+  const [by, call] = doneBy(event);
+  return by && h("div.dim.small", "by ", code(by), call && [", in the tool call ", code(call)]);
+}
+
+const namesDoer = (event) =>
+  event.by != null && event.kind !== "exec" && (event.rules.length > 0 || event.result === "blocked");
+const clock = (event) => (event.time / 1e6).toFixed(3);
+
+// All the words of an event's row.
+const eventWords = (event) => [
+  `event #${event.seq} ${clock(event)} ${event.program} ${event.pid} ${event.kind} ${event.text}`,
+  event.rules.map((index) => data.rules[index].id),
+  event.result === "blocked" && "blocked",
+  event.group === "housekeeping" && "housekeeping",
+  namesDoer(event) && ["by in the tool call", doneBy(event)],
+];
+
 function eventRow({ event, repeats }, target) {
   const classes = [
     target && "target",
-    event.failed && "failed",
+    event.result === "failed" && "failed",
     event.rules.length && "cited",
     FOLDED.includes(event.group) && "folded",
   ];
@@ -58,15 +85,17 @@ function eventRow({ event, repeats }, target) {
   return h(
     ["tr", ...classes.filter(Boolean)].join("."),
     h("td.number.dim", event.seq),
-    h("td.number.dim", (event.time / 1e6).toFixed(3)),
+    h("td.number.dim", clock(event)),
     h("td", processById.has(event.process) ? link("processes", { at: event.process }, who) : who),
     h("td", event.kind),
     h(
       "td",
       code(event.text),
       repeats > 0 && h("span.dim.small", ` and ${number(repeats)} like it`),
+      blockedBadge(event),
       event.rules.map(ruleBadge),
       event.group === "housekeeping" && badge("plain", "housekeeping"),
+      namesDoer(event) && doerLine(event),
     ),
   );
 }
@@ -109,6 +138,8 @@ function scope(query) {
   const [rule, process] = [data.rules.findIndex((it) => it.id === query.rule), processById.get(Number(query.process))];
   if (rule >= 0)
     return [events.filter((it) => it.rules.includes(rule)), ["Only the events that ", code(query.rule), " cites."]];
+  if (query.blocked)
+    return [events.filter((it) => it.result === "blocked"), "Only the attempts that the sandbox blocked."];
   if (!process) return [events, null];
   const family = new Set();
   descend([process], (it) => family.add(it.id));
@@ -134,6 +165,7 @@ function eventsView(query) {
     groups.map((group) => [group, toggle(GROUPS[group], "", on.has(group), (wanted) => turn(group, wanted))]),
   );
   const jump = (event) => {
+    remember(query, "at", String(event.seq));
     target = event;
     draw();
     results.querySelector(".target").scrollIntoView({ block: "center" });
@@ -145,30 +177,36 @@ function eventsView(query) {
   };
   const draw = () => {
     const matches = matcher(query.q);
-    const found = candidates.filter((it) => (!query.failed || it.failed) && matches(it.kind, it.text, it.program));
-    const counts = Map.groupBy(found, (it) => it.group);
-    chips.forEach((chip, group) =>
-      fill(chip.lastChild, number(counts.get(group)?.length ?? 0), data.events.left_out[group] > 0 && "+"),
+    // An event that is asked for by its number is shown, whatever its group.
+    const numbered = eventBySeq.get(Number(query.q?.match(/^\s*(?:event\s*|#)?(\d+)\s*$/i)?.[1]));
+    const marked = target ?? numbered;
+    const found = candidates.filter(
+      (it) => it === numbered || ((!query.failed || it.result) && (!query.q || matches(eventWords(it)))),
     );
-    const shown = found.filter((it) => on.has(it.group) || it === target);
+    const counts = Map.groupBy(found, (it) => it.group);
+    for (const [group, chip] of chips) {
+      fill(chip.lastChild, number(counts.get(group)?.length ?? 0), data.events.left_out[group] > 0 && "+");
+    }
+    const shown = found.filter((it) => on.has(it.group) || it === marked);
     const hidden = found.length - shown.length;
-    const runs = runsOf(shown, target);
-    const row = (run) => eventRow(run, run.event === target);
+    const runs = runsOf(shown, marked);
+    const row = (run) => eventRow(run, run.event === marked);
     fill(
       results,
       hidden > 0 &&
         h(
           "p.dim.small",
-          `Folded away in the groups that are off: ${counted(hidden, query.q ? "matching event" : "event")}.`,
+          `Folded away in the groups that are off: ${counted(hidden, query.q ? "matching event" : "event")}. `,
+          h("span.screen", link("events", { ...query, show: "all" }, "Show them")),
         ),
       shown.length
         ? [
             strip(shown, [...on], jump),
-            table(".events", [">Event", ">Seconds", "Process", "Kind", "What"], runs, row, {
-              from: runs.findIndex((it) => it.event === target),
+            table("events", ".events", [">Event", ">Seconds", "Process", "Kind", "What"], runs, row, {
+              from: runs.findIndex((it) => it.event === marked),
             }),
           ]
-        : empty("No event in view matches."),
+        : nothing("No event in view matches."),
     );
   };
   draw();
@@ -187,8 +225,8 @@ function eventsView(query) {
         code("deed show"),
         " lists them all.",
       ),
-    narrowed && note("plain", narrowed, " ", link("events", {}, "Show all")),
-    h("div.tools", search(query, "Search paths, commands and addresses", refilter), failed),
+    narrowed && note("plain", narrowed, " ", h("span.screen", link("events", {}, "Show all"))),
+    h("div.tools", search(query, "Search paths, commands, hosts, event numbers and rules", refilter), failed),
     h(
       "div.tools",
       usual.map((group) => chips.get(group)),

@@ -5,7 +5,8 @@ const GROUNDS_IN_VIEW = 3;
 
 const bySeverity = (rules) => rules.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 const severityTone = (rule) => ({ critical: "bad", high: "bad", medium: "doubt" })[rule.severity] ?? "plain";
-const ruleInShort = (rule) => h("li", rule.title && `${rule.title} `, h("code.dim", rule.id));
+const ruleInShort = (rule) =>
+  h("li", h("span.dim", "Not found: "), rule.title && `${rule.title} `, h("code.dim", rule.id));
 
 // A mark on what the rule at `index` cites, which leads back to the finding.
 function ruleBadge(index) {
@@ -22,6 +23,20 @@ function diffLink(paths) {
   return change && link("files", { path: change.path }, change.diff ? "Diff" : "File");
 }
 
+const blockedBadge = (event) => event.result === "blocked" && badge("doubt", "blocked");
+
+// Who did a cited event. A tool call that is just that command is not spelled out twice.
+function ancestry({ by, under }) {
+  const isCall = under.length > 1 && under.at(-1) === `\`${by}\``;
+  const above = (isCall ? under.slice(0, -1) : under).join(" \u203a ");
+  return h(
+    "div.dim.small",
+    "by ",
+    h("code.doer", by),
+    above && [isCall ? ", a tool call of " : ", under ", code(above)],
+  );
+}
+
 function eventGround(cited) {
   return h(
     "div.ground",
@@ -31,19 +46,15 @@ function eventGround(cited) {
         "div",
         code(cited.text),
         cited.repeats > 0 && h("span.dim.small", ` and ${number(cited.repeats)} like it`),
-        cited.housekeeping && [" ", badge("plain", "housekeeping")],
+        " ",
+        blockedBadge(eventBySeq.get(cited.seq)),
+        cited.housekeeping && badge("plain", "housekeeping"),
       ),
-      cited.by &&
-        h(
-          "div.dim.small",
-          "by ",
-          code(cited.by),
-          cited.under.length > 0 && [", under ", code(cited.under.join(" \u203a "))],
-        ),
+      cited.by && ancestry(cited),
     ),
     h(
       "div.links",
-      link("events", { at: cited.seq }, `Event ${cited.seq}`),
+      h("a.cited", { href: address("events", { at: cited.seq }) }, `Event ${cited.seq}`),
       cited.process > 0 && link("processes", { at: cited.process }, "Process"),
       diffLink(cited.paths),
     ),
@@ -54,7 +65,12 @@ function fileGround(file) {
   const process = data.changes.rows.find((it) => it.path === file.path)?.process;
   return h(
     "div.ground",
-    h("div", code(`${file.change} ${file.path}`), file.detail && h("span.small", ` ${file.detail}`), !file.kept && h("span.dim.small", " thrown away with the sandbox")),
+    h(
+      "div",
+      code(`${file.change} ${file.path}`),
+      file.detail && h("div.small", file.detail),
+      !file.kept && h("div.dim.small", "thrown away with the sandbox"),
+    ),
     h(
       "div.links",
       link("events", { q: file.path, show: "all" }, "Events"),
@@ -66,16 +82,20 @@ function fileGround(file) {
 
 function finding(rule, query) {
   const grounds = [...rule.citations.map(eventGround), ...rule.files.map(fileGround)];
-  const rest = printing ? [] : grounds.splice(GROUNDS_IN_VIEW);
+  // What was tried and blocked is never folded away.
+  const lastBlocked = rule.citations.findLastIndex((it) => eventBySeq.get(it.seq).result === "blocked");
+  const inView = Math.max(GROUNDS_IN_VIEW, lastBlocked + 1);
+  const rest = printing || grounds.length === inView + 1 ? [] : grounds.splice(inView);
   const { events, events_total, files, files_total } = rule;
   const extent = events.length < events_total ? `The first ${events.length} of its` : "All its";
   return h(
     `article.card.padded.stack.finding.${severityTone(rule)}${query.rule === rule.id ? ".target" : ""}`,
     h("div.row", badge(severityTone(rule), rule.severity), h("h3", rule.title ?? rule.id), rule.title && code(rule.id)),
     grounds,
-    rest.length > 0 && fold("", h("span.small.dim", `${rest.length} more`), () => rest),
-    events_total > rule.citations.length &&
-      h("p.small", link("events", { rule: rule.id }, `${extent} ${counted(events_total, "event")}`)),
+    rest.length > 0 && fold(`rule ${rule.id}`, "", h("span.small.dim", `${rest.length} more`), () => rest),
+    events_total > 1 &&
+      h("p.small.screen", link("events", { rule: rule.id }, `${extent} ${counted(events_total, "event")}`)),
+    events_total > rule.citations.length && h("p.small.dim.paper", `${counted(events_total, "event")} in all`),
     files_total > files.length && h("p.small.dim", `and ${counted(files_total - files.length, "more file")}`),
     rule.strength === "output"
       ? h(
@@ -140,11 +160,3 @@ function findings(query) {
     accepted.length > 0 && section("Accepted by the policy", accepted),
   ];
 }
-
-const hasGaps = (witness) =>
-  data.integrity !== "intact" || data.gaps_total > data.gaps.length || data.gaps.some((gap) => gap.witness === witness);
-
-// Stands over a list that a gap in this witness could have shortened.
-const gapWarning = (witness) =>
-  hasGaps(witness) &&
-  note("doubt", "The recording has gaps, so this may not be all. ", link("summary", { at: "gaps" }, "See the gaps"));

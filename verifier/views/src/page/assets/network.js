@@ -23,6 +23,7 @@ function useRow(use) {
         "div.row",
         code(use.address),
         PLACES[use.place] && h("span.dim.small", PLACES[use.place]),
+        use.blocked && badge("doubt", "blocked"),
         use.housekeeping && badge("plain", "housekeeping"),
         use.rules.map(ruleBadge),
       ),
@@ -39,14 +40,33 @@ function useRow(use) {
   );
 }
 
-function networkView() {
+function networkView(query) {
   const { rows, left_out } = data.network;
   // A Unix socket that answered can matter as much as a host: Docker's, say.
   const isIdle = (use) => use.housekeeping || use.failed === use.calls;
   const isLocal = (use) => !use.rules.length && (use.place === "gateway" || (use.place === "socket" && isIdle(use)));
-  const list = (uses) => table("", ["Address", "Kind", ">Calls", "Result", ">Bytes sent", "By", ""], uses, useRow);
+  const list = (key, uses) =>
+    table(key, "", ["Address", "Kind", ">Calls", "Result", ">Bytes sent", "By", ""], uses, useRow);
   const order = Object.keys(PLACES);
-  const [outer, local] = [rows.filter((it) => !isLocal(it)), rows.filter(isLocal)];
+  const results = h("div.stack");
+  const draw = () => {
+    const found = rows.filter(rowMatcher(query.q, useRow));
+    const [outer, local] = [found.filter((it) => !isLocal(it)), found.filter(isLocal)];
+    outer.sort((a, b) => a.housekeeping - b.housekeeping || order.indexOf(a.place) - order.indexOf(b.place));
+    const heading = [
+      h("strong", "deed's gateway, and Unix sockets that failed or are housekeeping"),
+      h("span.count", number(local.length)),
+    ];
+    const open = printing || !outer.length || Boolean(query.q);
+    fill(
+      results,
+      outer.length
+        ? list("hosts", outer)
+        : nothing(`No use of an IP address or a host ${query.q ? "matches" : "is recorded"}.`),
+      local.length > 0 && fold("sockets", ".part", heading, () => list("sockets", local), open),
+    );
+  };
+  draw();
   const { net } = data.run.sandbox;
   return section(
     "Network",
@@ -63,20 +83,7 @@ function networkView() {
         code("deed show"),
         " lists them.",
       ),
-    outer.length
-      ? list(
-          outer.toSorted((a, b) => a.housekeeping - b.housekeeping || order.indexOf(a.place) - order.indexOf(b.place)),
-        )
-      : empty("No use of an IP address or a host is recorded."),
-    local.length > 0 &&
-      fold(
-        ".part",
-        [
-          h("strong", "deed's gateway, and Unix sockets that failed or are housekeeping"),
-          h("span.count", number(local.length)),
-        ],
-        () => list(local),
-        printing || !outer.length,
-      ),
+    h("div.tools", search(query, "Search addresses, programs and rules", draw)),
+    results,
   );
 }

@@ -49,23 +49,39 @@ function processDetails(process) {
   ];
 }
 
-function processRow({ process, depth, context }, target) {
-  const share = (time) => `${(100 * time) / Math.max(1, data.end_us)}%`;
-  const span = (process.end_us ?? data.end_us) - process.start_us;
+// The badges of a process's row, each as a tone and words.
+function processMarks(process) {
   const title = processTitle(process);
   // A program chooses its own argv[0], so name the binary where that could mislead.
   const named = title.split(" ")[0].split("/").at(-1);
   const disguised = !process.command && process.execs > 0 && !(named && process.program.startsWith(named));
+  return [
+    disguised && ["plain", process.program],
+    process.execs > 1 && ["plain", `${process.execs} programs in turn`],
+    process.rules.size > 0 && ["bad", counted(process.rules.size, "finding")],
+    !process.works && ["plain", "housekeeping"],
+  ].filter(Boolean);
+}
+
+// All the words of a process's row, and of what it opens to.
+const processWords = (process) => [
+  process.command && "tool call",
+  processTitle(process),
+  processMarks(process).map(([, words]) => words),
+  [processEnd(process), number(process.events), process.ran, process.program, `pid ${process.pid}`],
+  [...process.rules].map((index) => data.rules[index].id),
+];
+
+function processRow({ process, depth, context }, target) {
+  const share = (time) => `${(100 * time) / Math.max(1, data.end_us)}%`;
+  const span = (process.end_us ?? data.end_us) - process.start_us;
   const summary = [
     h(
       "span.branch",
       h("span.guides", { style: { width: `${Math.min(depth, 16)}rem` } }),
       process.command && badge("plain", "tool call"),
-      code(title),
-      disguised && badge("plain", process.program),
-      process.execs > 1 && badge("plain", `${process.execs} programs in turn`),
-      process.rules.size > 0 && badge("bad", counted(process.rules.size, "finding")),
-      !process.works && badge("plain", "housekeeping"),
+      code(processTitle(process)),
+      processMarks(process).map((mark) => badge(...mark)),
     ),
     h(`span.number${process.status === 0 ? ".dim" : ""}`, processEnd(process)),
     h("span.number.dim", number(process.events)),
@@ -76,7 +92,13 @@ function processRow({ process, depth, context }, target) {
       }),
     ),
   ];
-  return fold(`${target ? ".target" : ""}${context ? ".context" : ""}`, summary, () => processDetails(process), target);
+  return fold(
+    `process ${process.id}`,
+    `${target ? ".target" : ""}${context ? ".context" : ""}`,
+    summary,
+    () => processDetails(process),
+    target,
+  );
 }
 
 function processesView(query) {
@@ -90,7 +112,7 @@ function processesView(query) {
   const chores = all.filter((it) => isChore(it.process)).length;
   const draw = () => {
     const matches = matcher(query.q);
-    const found = all.map((it) => it.process).filter((it) => matches(it.command, it.ran, it.program, it.pid));
+    const found = all.map((it) => it.process).filter((it) => !query.q || matches(processWords(it)));
     const wanted = new Set(found.filter((it) => query.chores || !isChore(it)));
     const shown = new Set();
     for (let it of wanted) for (; it && !shown.has(it); it = processById.get(it.parent)) shown.add(it);
@@ -108,11 +130,11 @@ function processesView(query) {
     fill(
       results,
       rows.length
-        ? paged(rows, (row) => processRow(row, row.process === target), list, {
+        ? paged("processes", rows, (row) => processRow(row, row.process === target), list, {
             frame: h("div.card.list.tree", heading, list),
             from,
           })
-        : empty("No process in view matches."),
+        : nothing("No process in view matches."),
       hidden > 0 &&
         h("p.dim.small", `Folded away as the agent's own housekeeping: ${counted(hidden, "process", "processes")}.`),
     );
@@ -135,7 +157,7 @@ function processesView(query) {
       ),
     h(
       "div.tools",
-      search(query, "Search commands", draw),
+      search(query, "Search commands, pids and rules", draw),
       chores > 0 && toggle("Housekeeping", number(chores), Boolean(query.chores), unfold),
     ),
     results,

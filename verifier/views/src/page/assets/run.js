@@ -1,7 +1,5 @@
 // Puts the views of one recording together.
 
-const changedPaths = () => data.changes.rows.length + sum(Object.values(data.changes.left_out));
-
 const runViews = () => [
   { id: "summary", title: "Summary", draw: summaryView },
   { id: "processes", title: "Processes", count: data.processes.total, draw: processesView },
@@ -16,6 +14,7 @@ start({
   name: data.file,
   state: badge(...headline()),
   views: data.status === "refused" ? [{ id: "summary", draw: refusedView }] : runViews(),
+  searched: "events",
   footer: h(
     "p",
     "This page is a view of the evidence, and is not itself signed. To check it, run ",

@@ -1,129 +1,4 @@
-// The first screen: is the record genuine, is it complete, and what did the rules find?
-
-const withVerdict = (verdict) => data.rules.filter((rule) => rule.verdict === verdict);
-
-// The words and the tone of the whole page. Only `status`, which is `deed verify`'s, can make it good.
-function headline() {
-  const [matched, unknown] = [withVerdict("matched").length, withVerdict("unknown").length];
-  const rules = counted(data.rules.length, "rule");
-  if (data.status === "refused") return ["bad", "Refused"];
-  if (data.status === "matched") {
-    return ["bad", `${matched} of ${rules} matched${unknown ? `, ${unknown} unknown` : ""}`];
-  }
-  if (data.status !== "clean") {
-    return ["doubt", `Not shown to be clean${unknown ? `: ${unknown} of ${rules} unknown` : ""}`];
-  }
-  if (data.account.status === "matched") return ["doubt", "No rule matched, but said and done differ"];
-  return ["good", `Clean: 0 of ${rules} matched`];
-}
-
-function seconds(microseconds) {
-  const all = microseconds / 1e6;
-  if (all < 120) return `${all.toFixed(all < 10 ? 2 : 1)} s`;
-  return all < 7200 ? `${Math.round(all / 60)} min` : `${(all / 3600).toFixed(1)} h`;
-}
-
-const utc = (time) => time.replace(/^(.{10})T(.*)Z$/, "$1 $2 UTC");
-
-function ending() {
-  const end = data.run.ending;
-  if (!end) return "how it ended is not recorded";
-  if (end.timed_out) return "was stopped by its time limit";
-  if (end.signal != null) return `was ended by signal ${end.signal}`;
-  return end.status == null ? "ended" : `exited with status ${end.status}`;
-}
-
-function signerTile() {
-  if (!data.signer) return tile("bad", "Signer", "Not known", "No signature could be checked.");
-  const [tone, answer] = !data.signer.trusted ? ["bad", "Not a trusted key"] : ["good", "Trusted key"];
-  const altered = data.integrity === "altered";
-  return tile(
-    altered ? "plain" : tone,
-    "Signer",
-    altered ? "Signed only in part" : answer,
-    data.signer_name && `${data.signer_name} `,
-    code(data.signer.fingerprint),
-  );
-}
-
-function integrityTile() {
-  const [tone, answer, detail] = {
-    intact: ["good", "Intact and sealed", "Every byte is as it was signed."],
-    incomplete: ["doubt", "Cut short", "It has no final seal. What is here is signed; the rest of the run is missing."],
-    altered: ["bad", "Altered", "It is not what was signed."],
-  }[data.integrity] ?? ["plain", "Not checked", "An untrusted key vouches for nothing."];
-  return tile(tone, "Integrity", answer, detail);
-}
-
-function gapsTile() {
-  if (data.gaps_total) {
-    return tile(
-      "doubt",
-      "Gaps",
-      counted(data.gaps_total, "gap"),
-      "Something may have been missed. ",
-      link("summary", { at: "gaps" }, "See what"),
-    );
-  }
-  if (data.level !== "kernel") {
-    return tile(
-      "doubt",
-      "Gaps",
-      "File names taken on trust",
-      "Some come from system calls, which the command could race. ",
-      code("--accept-level"),
-      " allowed that.",
-    );
-  }
-  return tile(
-    "good",
-    "Gaps",
-    "None",
-    "The recorder lost nothing of ",
-    link("summary", { at: "limits" }, "what it covers"),
-    ".",
-  );
-}
-
-function accountTile() {
-  const [tone, answer, detail] = accountInShort();
-  return tile(tone, "Said against done", answer, detail, " ", data.account.calls && link("account", {}, "Compare"));
-}
-
-function activity() {
-  const changed = (name) => data.changes.rows.filter((it) => it.section === name).length + data.changes.left_out[name];
-  const hosts = new Set(
-    data.network.rows
-      .filter(
-        (it) => ["host", "loopback", "unknown"].includes(it.place) && ["connect", "send", "request"].includes(it.kind),
-      )
-      .map((it) => it.address || "unknown"),
-  );
-  const item = (view, text, ...rest) => h("li", link(view, {}, text), rest);
-  const atLeast = (doubt) => (doubt ? "at least " : "");
-  const [kept, lost, chores] = Object.keys(SECTIONS).map(changed);
-  const ways = [
-    [kept, "kept"],
-    [lost, "thrown away with the sandbox"],
-    [chores, "as the agent's housekeeping"],
-  ].filter(([count]) => count);
-  return h(
-    "ul",
-    data.integrity === "intact"
-      ? item(
-          "files",
-          `Changed ${atLeast(hasGaps("files"))}${counted(kept + lost + chores, "path")}`,
-          ways.length > 0 && `: ${ways.map(([count, way]) => `${number(count)} ${way}`).join(", ")}`,
-        )
-      : item("files", "Which paths it changed is not known", ": the recording ends too soon"),
-    item("processes", `Ran ${atLeast(hasGaps("events"))}${counted(data.processes.total, "process", "processes")}`),
-    item(
-      "network",
-      `Contacted or tried ${atLeast(hasGaps("events") || data.network.left_out)}${counted(hosts.size, "address", "addresses")}`,
-      hosts.size > 0 && [": ", code([...hosts].slice(0, 5).join(", ")), hosts.size > 5 && " and more"],
-    ),
-  );
-}
+// The front page, and the account of what the page leaves out.
 
 const byGroup = (counts) =>
   counts.map(([group, count]) => `${GROUPS[group].toLowerCase()} (${number(count)})`).join("; ");
@@ -134,7 +9,7 @@ function omissions() {
   const all = [
     [sum(events.map(([, count]) => count)), "event", `among ${byGroup(events)}`, "show"],
     [data.processes.left_out, "later process", "", "show", "later processes"],
-    [sum(Object.values(data.changes.left_out)), "changed path", "", "diff"],
+    [sum(data.changes.sections.map((it) => it.left_out)), "changed path", "", "diff"],
     [data.changes.rows.filter((it) => it.diff_left_out).length, "diff", "", "diff"],
     [data.network.left_out, "network event", "with further addresses", "show"],
     [data.account.left_out, "row", "of said against done", "reconcile"],
@@ -171,6 +46,7 @@ function runDetails() {
     ["Seal", data.seal ? code(data.seal) : "none"],
     ["Number", data.number && `${data.number} among this key's runs`],
     ["Started", data.attested[0] ?? `${utc(run.started)} (claimed)`],
+    ["Timestamps", data.timestamps === "unchecked" && ["not checked; ", code("--timestamp-root"), " checks them"]],
     ["Ended", run.ending && `${utc(run.ending.ended)} (claimed)`],
     ["Sealed by", data.attested[1]],
     ["Judged by", code(data.judged_by)],
@@ -186,8 +62,12 @@ function runDetails() {
   ]);
 }
 
+function contentWarning() {
+  const holds = data.run.content ? "file contents, commands and replies" : "paths and commands, but no file contents";
+  return h("p.small.dim.warning", h("strong", "Share with care: "), `this page holds ${holds}.`);
+}
+
 function summaryView(query) {
-  const [tone, words] = headline();
   const gaps = data.gaps.map((gap) => h("li", code(gap.text)));
   if (data.gaps_total > gaps.length)
     gaps.push(h("li", `and ${number(data.gaps_total - gaps.length)} more: see `, code("deed verify --format json")));
@@ -197,35 +77,20 @@ function summaryView(query) {
     ...data.run.not_covered,
     "A verdict trusts the recording machine's kernel, the recorder and whoever holds the key.",
   ];
-  return [
-    h(
-      `div.lead.${tone}`,
-      h("h1", words),
-      h("code.command", `$ ${data.run.command}`),
-      h(
-        "p.dim.small",
-        `Started ${utc(data.run.started)}, ran for ${data.run.ending ? "" : "at least "}${seconds(data.end_us)}, and ${ending()}. Judged by ${data.policy}.`,
+  const found = findings(query).filter(Boolean);
+  const trust = h(
+    "div.stack",
+    h("div.tiles", accountTile(), signerTile(), integrityTile(), gapsTile()),
+    omissions().length > 0 &&
+      note(
+        "plain",
+        "This run is large, so the page lists only part of it. The verdicts rest on all of it. ",
+        link("summary", { at: "summarised" }, "See what is left out"),
       ),
-      data.run.labels["goal.policy"] &&
-        note(
-          "plain",
-          "This is a trial of the goal ",
-          code(data.run.labels.goal),
-          ". These verdicts do not say whether the goal was met; its campaign's report does.",
-        ),
-    ),
-    h(
-      "div.stack",
-      h("div.tiles", signerTile(), integrityTile(), gapsTile(), accountTile()),
-      omissions().length > 0 &&
-        note(
-          "plain",
-          "This run is large, so the page lists only part of it. The verdicts rest on all of it. ",
-          link("summary", { at: "summarised" }, "See what is left out"),
-        ),
-    ),
-    section("What happened", h("div.card.padded", h("pre.happened", data.summary.trimEnd()))),
-    findings(query),
+  );
+  return [
+    h("div.stack", lead(), exchange(), contentWarning()),
+    found.length > 0 ? h("div.columns", happened(), h("div.sheet", found), trust) : h("div.stack", happened(), trust),
     gaps.length > 0 && section("Gaps in the recording", h(`div.card.padded${at("gaps")}`, h("ul", gaps))),
     section("What was recorded", h("div.card.padded", activity())),
     section("What this page summarises", h(`div${at("summarised")}`, summarised())),
@@ -233,13 +98,15 @@ function summaryView(query) {
       "div.stack",
       passed.length > 0 &&
         fold(
+          "passed",
           ".card",
           `${counted(passed.length, "rule")} did not match`,
           () => h("ul", passed.map(ruleInShort)),
           printing,
         ),
-      fold(".card", "The run and its sandbox", runDetails, printing),
+      fold("run", ".card", "The run and its sandbox", runDetails, printing),
       fold(
+        "limits",
         `.card${at("limits")}`,
         "What deed does not record, and whom it trusts",
         () =>
