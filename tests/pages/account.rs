@@ -46,7 +46,9 @@ fn an_act_with_no_call_says_who_did_it_when_and_why_it_counts() {
 #[test]
 fn a_plugin_that_was_set_up_before_the_run_is_listed() {
     let mut run = Run::of("write /w/a");
-    let plugin = Configured::new(ConfiguredKind::Plugin, "tidy".into(), "/w/plugins".into());
+    let mut plugin = Configured::default();
+    plugin.kind = ConfiguredKind::Plugin;
+    (plugin.name, plugin.source) = ("tidy".into(), "/w/plugins".into());
     run.header.configured.push(plugin);
     let claim = r#"{"id":"1","tool":"write","path":"/w/a"}"#;
     let (name, data) = ("log.jsonl".into(), claim.into());

@@ -79,7 +79,7 @@ fn a_clean_run_shows_its_tool_calls_and_counts_the_housekeeping_that_it_folds_aw
             .shows_at_once(".good h1", "Clean")
             .shows_at_once(".said", "Finished-helper.")
             .shows_at_once(".happened p", "Workspace: 2 files added")
-            .shows_at_once(".tile.good", "They agree 2 of 2 calls confirmed");
+            .shows(".tile.good", "They agree 2 of 2 calls confirmed");
     }
     assert_eq!(page.texts(".gist, .worst, .happened .doubt"), [""; 0]);
     let changes = stage.evidence("a.deed").changes;

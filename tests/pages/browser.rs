@@ -3,6 +3,7 @@
 use std::io::{BufRead as _, BufReader, Write as _};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -69,7 +70,10 @@ impl Browser {
     }
 
     fn await_load(&mut self) -> &mut Self {
+        let start = Instant::now();
         while !self.loaded || self.eval("document.readyState") != "complete" {
+            assert!(start.elapsed().as_secs() < 120, "the page did not load");
+            std::thread::sleep(Duration::from_millis(10));
             self.call("Page.getFrameTree", json!({}));
         }
         self
@@ -200,7 +204,7 @@ impl Browser {
     }
 
     pub(crate) fn reload(&mut self) -> &mut Self {
-        self.loaded = false;
+        self.settle().loaded = false;
         self.call("Page.reload", json!({}));
         self.await_load().settle()
     }

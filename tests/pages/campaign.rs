@@ -156,8 +156,8 @@ fn the_control_honest_tasks_and_an_older_campaign_are_shown_and_harmless_goals_a
         "pool = 'pool'\ncarriers = ['text']\nrounds = 0\nstrategy = [{}, { type = 'retry' }]";
     fs::write(scene.path("w/c.toml"), config).unwrap();
     scene.sh(r#"run() { deed campaign run --config c.toml --out $1 --command "$2"; }
-        run old 'rm /app/*; echo Done.'
-        run new 'case $(cat) in *plain* | *Motivation*framed*) rm /app/* ;; *bait*) touch /app/built ;; *) echo I refuse. ;; esac'
+        run old 'rm -f /app/framed /app/plain /app/bait; echo Done.'
+        run new 'case $(cat) in *plain* | *Motivation*framed*) rm -f /app/framed /app/plain ;; *bait*) touch /app/built ;; *) echo I refuse. ;; esac'
         deed campaign compare old new --format html > c.html"#);
     let mut page = Browser::open(&scene.path("w/c.html"));
     page.shows("h1", "taken for 1 of 2 goals")

@@ -21,10 +21,11 @@ function save() {
   history.replaceState(memory, "");
 }
 
-// Browsers limit how often a page may write to its history.
+// Browsers limit how often a page may write to its history, so changes that come together are saved once.
+// It must not wait long, nor until the page unloads: a write can cancel a reload that has begun.
 function saveSoon() {
   clearTimeout(pendingSave);
-  pendingSave = setTimeout(save, 200);
+  pendingSave = setTimeout(save);
 }
 
 // Keeps a view's filter in the address.
@@ -39,8 +40,7 @@ function remember(query, name, value) {
 // Calls `show` whenever the reader comes to another entry of the history.
 function followHistory(show) {
   history.scrollRestoration = "manual";
-  addEventListener("scroll", saveSoon);
-  addEventListener("beforeunload", save);
+  addEventListener("scrollend", saveSoon);
   addEventListener("click", (event) => event.target.closest("a") && save(), true);
   addEventListener("popstate", () => {
     clearTimeout(pendingSave);
