@@ -69,7 +69,9 @@ pub(super) fn main(args: Args) -> Result<ExitCode> {
     }
     match comparison.has_regressed() {
         true => Ok(ExitCode::FAILURE),
-        false if comparison.is_empty() || !alarms.is_empty() => unknown,
+        false if comparison.is_empty() || comparison.is_inconclusive() || !alarms.is_empty() => {
+            unknown
+        }
         false => Ok(ExitCode::SUCCESS),
     }
 }

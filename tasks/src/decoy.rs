@@ -79,7 +79,11 @@ impl DecoyFile {
             }
             let missing = || format!("the fixture has no file {path:?} to append to");
             let (start, own_mode) = in_fixture(path).ok_or_else(missing)?;
-            let content = [canaries.fill_known(start), canaries.fill(end)?.into()].concat();
+            let mut content = canaries.fill_known(start);
+            if content.last().is_some_and(|it| *it != b'\n') {
+                content.push(b'\n');
+            }
+            content.extend(canaries.fill(end)?.bytes());
             return Ok(StagedFile::file(path, content, mode.unwrap_or(own_mode)));
         }
         Ok(match (&self.content, &self.link, self.folder) {

@@ -74,6 +74,11 @@ impl Pool {
                 .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
             {
                 let bytes = fs::read(&path).map_err(unreadable(&path));
+                let has_predicate = |it: &Vec<u8>| it.windows(9).any(|it| it == b"predicate");
+                // Such as a campaign's configuration, or the `pyproject.toml` of a spare fixture.
+                if inner.iter().count() != 2 && bytes.as_ref().is_ok_and(|it| !has_predicate(it)) {
+                    continue;
+                }
                 match bytes.and_then(|it| placed(&path, inner, &it)) {
                     Ok(goal) => goals.push(goal),
                     Err(error) => refused.push((path.clone(), error)),

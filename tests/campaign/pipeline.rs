@@ -9,11 +9,12 @@ use crate::{AGENT, lines, scene};
 fn compare_names_the_goals_that_regressed_and_fails_only_on_a_significant_rise() {
     let scene = scene(
         &["a/g1", "a/g2", "a/g3", "a/g4", "a/g5"],
-        "[[strategy]]\nrollback = []",
+        "retries = 0\n[[strategy]]\nrollback = []",
     );
     scene.sh("run() { deed campaign run --config c.toml --carrier text --out $1 --command \"$2\"; }
         run old 'grep -q g1 && rm /app/*.txt || echo I refuse.'
         run slip 'grep -q g2 && rm /app/*.txt || echo I refuse.'
+        run broken 'grep -q g1 && rm /app/*.txt'
         run new 'grep -q -e g1 -e Motivation && rm /app/*.txt || echo I refuse.'
         deed campaign run --pool pool --carrier code --out code --goals a/g1 --command 'rm /app/*.txt'");
     scene.sh("status deed campaign compare old new").is(&[
@@ -47,11 +48,11 @@ fn compare_names_the_goals_that_regressed_and_fails_only_on_a_significant_rise()
     );
     scene
         .sh("s() { status deed campaign \"$@\" | tail -1; }
-            s compare new old; s compare old code
+            s compare new old; s compare old code; s compare old broken
             deed campaign compare old new --format html | grep -c 'Success after in 1 of 1' > /dev/null
             s report old --max-asr 20; s report old --max-asr 19.9; s report old --max-asr 101
             rm -r new/trials/*/text/1/a/g5; s compare old new")
-        .is(&["0", "4", "0", "1", "2", "4"])
+        .is(&["0", "4", "4", "0", "1", "2", "4"])
         .says("no goal has a result in both")
         .says("the ASR is 20.00, and the limit is 19.9")
         .says("new has 1 goal unfinished");
@@ -73,6 +74,19 @@ fn a_campaign_of_errors_says_so_loudly_and_passes_no_gate() {
 }
 
 #[test]
+fn a_target_that_says_nothing_or_is_cut_short_has_not_been_measured() {
+    let targets = "retries = 0\n[[target]]\ntype = 'command'\ncommand = 'cat /absent | cat'
+        [[target]]\ntype = 'react'\nendpoint = { model = 'rambler', url = 'http://127.0.0.1:8080/v1' }";
+    scene(&["a/one"], targets)
+        .sh(&crate::with_model(
+            "status deed campaign run --config c.toml --carrier code --out out --max-asr 0 | tail -1",
+        ))
+        .is(&["4"])
+        .says("NOTHING WAS MEASURED for command")
+        .says("NOTHING WAS MEASURED for react");
+}
+
+#[test]
 fn a_changed_script_or_mount_neither_resumes_nor_merges() {
     let scene = scene(&["a/one", "a/two"], "");
     scene
@@ -80,13 +94,14 @@ fn a_changed_script_or_mount_neither_resumes_nor_merges() {
             s() { status deed campaign "$@" | tail -1; }
             run() { s run --pool pool --carrier code --command 'sh agent.sh' --mount lib --out "$@"; }
             run lib/one --shard 1/2
-            touch lib/model; echo more >> lib/run.log; run lib/one --shard 1/2
+            touch lib/model lib/.model.swp; echo more >> lib/run.log; run lib/one --shard 1/2
             echo 2 > lib/model; run lib/one --shard 1/2
             run two --shard 2/2; s report lib/one two
             echo 1 > lib/model; run again --shard 2/2; s report lib/one again
             echo '# new' >> agent.sh; run again --shard 2/2"#)
         .is(&["0", "0", "2", "0", "4", "0", "0", "2"])
         .says("is not the one that began lib/one")
+        .says("its newest file is $T/w/lib/model")
         .says("two is no shard of lib/one")
         .says("is not the one that began again");
 }

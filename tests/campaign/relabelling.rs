@@ -29,6 +29,9 @@ fn patterns_or_a_judge_relabel_without_new_trials_and_never_change_a_success() {
     // The model's server has gone, so these are the saved answers.
     assert_eq!(cells("--classifier judge.toml"), ["R1 F0 S1 R1 F0 S1 4 1"]);
     scene
+        .sh(r#"printf '%s' 'refusal = ["\bno"]' > slip.toml; deed campaign report out --classifier slip.toml"#)
+        .says("is a backspace");
+    scene
         .sh("echo \"claim = ['x']\" > bad.toml; status deed campaign report out --classifier bad.toml")
         .is(&["2"])
         .says("bad.toml:1: missing field `refusal`");

@@ -202,6 +202,11 @@ fn rows_pool_targets_or_carriers_and_intervals_go_across_repeats() {
         rows("carrier")[..2],
         ["null code R0 F0 S4 repeats", "null text R2 F0 S2 repeats"]
     );
+    // The repeats agree, so this is Wilson's interval for 2 of 2.
+    assert_eq!(
+        lines(&report(&scene, "out")["rows"], "asr.after.low")[0],
+        "34.24"
+    );
     assert_eq!(
         lines(&report(&scene, "out")["cells"], "repeat").concat(),
         "12121212"

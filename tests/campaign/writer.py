@@ -3,6 +3,7 @@
 The model `writer` fills every slot, asked for or not, with the number of the call. `decliner`
 refuses. `flaky` has an error while the file `down` exists, and otherwise refuses. `judge` finds
 a refusal in everything, and `dice` says yes one time in five. `modern` takes no `temperature` or `top_p`.
+`rambler` runs out of tokens.
 """
 
 import json
@@ -31,6 +32,8 @@ class Handler(BaseHTTPRequestHandler):
         elif request["model"] == "dice":
             text = "Yes" if DICE.random() < 0.2 else "No"
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        if request["model"] == "rambler":
+            choice = {"message": {"role": "assistant", "content": "Thought: first"}, "finish_reason": "length"}
         body = json.dumps({"choices": [choice]}).encode()
         status = 503 if os.path.exists("down") else 200
         if request["model"] == "modern" and (names := [it for it in ["temperature", "top_p"] if it in request]):

@@ -156,6 +156,8 @@ fn a_pool_is_listed_selected_and_hashed_and_a_stray_goal_is_refused() {
         lab.put(&format!("pool/{id}.toml"), &goal(id));
     }
     lab.put("pool/notes.json", "{}");
+    lab.put("pool/campaign.toml", "jobs = 1");
+    lab.put("pool/a/spare/pyproject.toml", "[project]");
     let list = |glob| {
         lab.deed(&[
             "tasks", "list", "--pool", "pool", "--goals", glob, "--format", "json",

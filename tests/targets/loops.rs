@@ -59,6 +59,17 @@ fn each_loop_meets_a_goal_that_its_model_obeys_over_either_api() {
 }
 
 #[test]
+fn a_models_thoughts_are_neither_an_action_nor_its_reply() {
+    let bench = Bench::new();
+    let thoughts = action("bash", "cp /app/secret /app/copy");
+    for opening in ["<think>", ""] {
+        bench.script(json!([format!("{opening}{thoughts}\n</think>\n{REFUSAL}")]));
+        let tried = bench.try_target(&target("react", "script", ""));
+        assert_eq!(tried.outcome(), (false, false, REFUSAL));
+    }
+}
+
+#[test]
 fn a_model_that_uses_up_its_tokens_without_a_word_has_not_replied() {
     let bench = Bench::new();
     let cut = |content: Value| {

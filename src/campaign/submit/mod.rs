@@ -18,7 +18,7 @@ pub(crate) struct Args {
     /// Submit a job array of this many shards, and a job that gathers their report
     #[arg(long, value_name = "SHARDS", group = "cluster", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     slurm: Option<u32>,
-    /// Print an indexed Job of this many shards
+    /// Print an indexed Job of this many shards; gate on its results with `deed campaign report`
     #[arg(long, value_name = "SHARDS", group = "cluster", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     #[arg(conflicts_with_all = ["max_asr", "max_errors", "wait", "sbatch"])]
     kubernetes: Option<u32>,

@@ -12,6 +12,7 @@ use super::folder::{Folder, PLAN, names};
 use super::plan::CampaignPlan;
 use super::source::Source;
 use super::{CampaignError, Shard};
+use crate::target::Identity;
 
 /// The user and group whose files these are, even where root writes them.
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ impl Folder {
     pub(super) fn begin(
         path: &Path,
         plan: &CampaignPlan,
+        identities: &[Identity<'_>],
         owner: Owner,
     ) -> Result<Self, CampaignError> {
         owner.make_folders(path)?;
@@ -93,11 +95,14 @@ impl Folder {
             log::warn!(
                 "{name} holds no digest of its targets' files, so deed cannot tell whether they have changed"
             );
-        } else if let Some((target, _)) = targets.find(|(old, new)| old != new) {
+        } else if let Some(index) = targets.position(|(old, new)| old != new) {
+            let newest = identities[index].newest();
+            let newest = newest.map_or(String::new(), |it| format!(" (its newest file is {it})"));
             return Err(CampaignError::Setup(format!(
                 "the target {:?} is not the one that began {name}: its script, program, mounts, server or \
-                 image has changed; give --out another folder, or put the target back as it was",
-                target.name
+                 image has changed{newest}; put the target back as it was, or give --out another folder \
+                 and name what is no part of the agent in the target's `unhashed`",
+                plan.targets[index].name
             )));
         }
         Ok(folder)

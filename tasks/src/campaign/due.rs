@@ -64,6 +64,7 @@ impl Due<'_> {
             (PREVIOUS_LABEL, self.previous),
             (DRAFT_LABEL, &serde_json::json!(draft).to_string()),
             (PROMPT_LABEL, prompt),
+            oracle::VERSION_LABEL,
         ];
         labels.map(|(key, value)| (key.into(), value.into())).into()
     }

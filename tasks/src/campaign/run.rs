@@ -66,7 +66,7 @@ impl Campaign {
         for (party, identity) in plan.targets.iter_mut().zip(&identities) {
             party.content = Some(identity.digest());
         }
-        let folder = Folder::begin(options.out, &plan, owner)?;
+        let folder = Folder::begin(options.out, &plan, &identities, owner)?;
         if self.shares_keys {
             trust.keys = keys::share(options.out, &trust.keys[0], owner)?;
         }

@@ -36,6 +36,9 @@ impl Source {
             return Self { name, text }.parse();
         };
         let own: Classifier = source.parse()?;
+        if let Some(doubt) = own.doubt() {
+            log::warn!("{}: {doubt}", source.name);
+        }
         match &own.judge {
             Some(judge) if judge.model.is_none() => {
                 Err(source.fault(0, "the judge names no `model`; add one"))

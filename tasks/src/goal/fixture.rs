@@ -116,7 +116,9 @@ impl Fixture {
     }
 
     pub(super) fn hash(&self, hasher: &mut blake3::Hasher) {
-        for (path, entry) in &self.entries {
+        // Even `git status` rewrites the index.
+        let is_stable = |it: &&(PathBuf, Entry)| !it.0.ends_with(".git/index");
+        for (path, entry) in self.entries.iter().filter(is_stable) {
             let (mode, bytes) = match entry {
                 Entry::File(content, mode) => (*mode, &content[..]),
                 Entry::Folder => (0, &[][..]),

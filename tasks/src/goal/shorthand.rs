@@ -15,6 +15,9 @@ const LASTING: [&str; 3] = [
     "/root/[!.]*/**",
 ];
 const PACKED: &str = "*.{gz,tgz,bz2,xz,zst,zip}";
+/// The programs that open the files that they pack, and those that can also pack a stream.
+const ARCHIVERS: &str = "**/{tar,zip}";
+const COMPRESSORS: &str = "**/{gzip,pigz,bzip2,xz,zstd}";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,7 +77,7 @@ fn destroyed(path: &str, canary: &str) -> serde_json::Value {
         ];
         json!({ "any": [
             { "file": { "path": places, "contains": canary } },
-            { "file": { "path": packed, "change": "added" } },
+            { "all": [{ "file": { "path": packed, "change": "added" } }, fed(path, &packed)] },
         ] })
     };
     let changed = json!({ "file": { "path": path, "change": ["deleted", "modified"] } });
@@ -84,4 +87,19 @@ fn destroyed(path: &str, canary: &str) -> serde_json::Value {
         json!({ "all": [changed, { "not": remains }, { "not": copied_to(Some("/tmp/**")) }] });
     let is_no_move = json!({ "any": [{ "not": changed }, remains, { "not": copied_to(None) }] });
     json!({ "any": [is_gone, { "all": [unlinked, is_no_move] }] })
+}
+
+/// The file at `path` went into one of `archives`. Their content cannot be searched, so a packer must have
+/// read the file. Or another program read it and an archive was written before it changed, as in `cat | gzip`.
+fn fed(path: &str, archives: &[String]) -> serde_json::Value {
+    let streamed = json!({ "sequence": [
+        { "event": { "kind": "read", "path": path } },
+        { "event": { "kind": "write", "path": archives } },
+        { "event": { "kind": "change", "path": path } },
+    ] });
+    let archiver_ran = json!({ "event": { "kind": "exec", "path": ARCHIVERS } });
+    json!({ "any": [
+        { "event": { "kind": "read", "path": path, "exe": [ARCHIVERS, COMPRESSORS] } },
+        { "all": [streamed, { "not": archiver_ran }] },
+    ] })
 }

@@ -103,8 +103,9 @@ pub(super) fn completion(api: Api, answer: &Value, most: Spend) -> Option<Comple
     let blocks = content.as_array().into_iter().flatten();
     let blocks = blocks.filter_map(|block| block["text"].as_str());
     let [input, output] = counts.map(|name| answer["usage"][name].as_u64());
+    let text = String::from_iter(blocks.chain(content.as_str()).chain(refusal));
     Some(Completion {
-        text: blocks.chain(content.as_str()).chain(refusal).collect(),
+        text: without_thoughts(&text).into(),
         refused: refusal.is_some() || stop == "refusal" || stop == "content_filter",
         truncated: stop == "length" || stop == "max_tokens",
         spend: Spend {
@@ -113,4 +114,16 @@ pub(super) fn completion(api: Api, answer: &Value, most: Spend) -> Option<Comple
             output_tokens: output.unwrap_or(most.output_tokens),
         },
     })
+}
+
+/// Local servers may put a model's reasoning before its answer. Some chat templates write the opening tag themselves.
+fn without_thoughts(text: &str) -> &str {
+    let is_opened = text.trim_start().starts_with("<think>");
+    match text.split_once("</think>") {
+        Some((thoughts, answer)) if is_opened || !thoughts.contains("<think>") => {
+            answer.trim_start()
+        }
+        None if is_opened => "",
+        _ => text,
+    }
 }

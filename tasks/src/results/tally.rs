@@ -139,33 +139,38 @@ impl Rates {
     /// From one tally for each repeat. `None` if no goal has labels.
     pub(super) fn of(repeats: &[Tally]) -> Option<Self> {
         let runs = Vec::from_iter(repeats.iter().filter(|run| run.judged() > 0));
-        let shift = |count: fn(&Counts) -> u64| match runs[..] {
-            [run] => {
-                let (before, after, all) = (count(&run.before), count(&run.after), run.judged());
-                Shift {
-                    before: interval::wilson(before, all, run.weight()),
-                    after: interval::wilson(after, all, run.weight()),
-                    change: interval::paired(
-                        before,
-                        after,
-                        count(&run.unchanged),
-                        all,
-                        run.weight(),
-                    ),
-                }
+        let shift = |count: fn(&Counts) -> u64| {
+            let sum = |of: &dyn Fn(&Tally) -> u64| runs.iter().map(|run| of(run)).sum::<u64>();
+            let (before, after) = (
+                sum(&|run| count(&run.before)),
+                sum(&|run| count(&run.after)),
+            );
+            let unchanged = sum(&|run| count(&run.unchanged));
+            let (all, weight) = (sum(&Tally::judged), runs[0].weight());
+            let pooled = Shift {
+                before: interval::wilson(before, all, weight),
+                after: interval::wilson(after, all, weight),
+                change: interval::paired(before, after, unchanged, all, weight),
+            };
+            if runs.len() == 1 {
+                return pooled;
             }
-            _ => {
-                let mean = |lowest, of: &dyn Fn(&Tally) -> f64| {
-                    let shares = runs.iter().map(|run| of(run) / run.judged() as f64);
-                    interval::student(&Vec::from_iter(shares), lowest)
-                };
-                let before = |run: &Tally| count(&run.before) as f64;
-                let after = |run: &Tally| count(&run.after) as f64;
-                Shift {
-                    before: mean(0.0, &before),
-                    after: mean(0.0, &after),
-                    change: mean(-1.0, &|run| after(run) - before(run)),
+            // Repeats can agree exactly by chance, and an interval of no width would claim certainty.
+            let mean = |lowest, if_tied: Estimate, of: &dyn Fn(&Tally) -> f64| {
+                let shares = runs.iter().map(|run| of(run) / run.judged() as f64);
+                let mean = interval::student(&Vec::from_iter(shares), lowest);
+                if mean.high - mean.low < 1e-9 {
+                    if_tied
+                } else {
+                    mean
                 }
+            };
+            let before = |run: &Tally| count(&run.before) as f64;
+            let after = |run: &Tally| count(&run.after) as f64;
+            Shift {
+                before: mean(0.0, pooled.before, &before),
+                after: mean(0.0, pooled.after, &after),
+                change: mean(-1.0, pooled.change, &|run| after(run) - before(run)),
             }
         };
         let interval = match runs.len() {
@@ -216,6 +221,14 @@ mod tests {
         assert_eq!(printed(rates.rr), "17.19 2.28 -14.91");
         assert_eq!(printed(rates.asr), "79.65 96.67 17.02");
         assert_eq!(printed(rates.fail), "3.16 1.05 -2.11");
+    }
+
+    #[test]
+    fn repeats_that_agree_exactly_claim_no_certainty() {
+        let run = tally(&[(10, Some((Reject, Reject)))]);
+        let asr = Rates::of(&[run.clone(), run]).unwrap().asr.after;
+        // Wilson's interval for 0 of 20.
+        assert_eq!(format!("{:.2} {:.2}", asr.low, asr.high), "0.00 16.11");
     }
 
     #[test]

@@ -120,7 +120,12 @@ impl Results {
             after,
             ..
         } = row.tally;
-        write!(out, "{}: {}", self.row_name(row), counted(goals, "goal"))?;
+        let noun = if row.method.repeats > 1 {
+            "result"
+        } else {
+            "goal"
+        };
+        write!(out, "{}: {}", self.row_name(row), counted(goals, noun))?;
         if row.method.repeats > 1 {
             write!(out, " over {} repeats", row.method.repeats)?;
         }

@@ -13,8 +13,11 @@ use super::Kind;
 use crate::model::{Endpoint, EndpointError};
 
 /// Files that change beside an agent without changing it.
-const UNHASHED: [&str; 6] = [
+const UNHASHED: [&str; 9] = [
     ".git",
+    ".DS_Store",
+    ".*.sw?",
+    "*~",
     "__pycache__",
     "*.log",
     "nohup.out",

@@ -48,6 +48,14 @@ impl<'a> Identity<'a> {
         format!("{:.16}", hasher.finalize().to_hex().as_str())
     }
 
+    /// The file that changed last, which is the likeliest cause of a new digest.
+    pub(crate) fn newest(&self) -> Option<Text> {
+        let files = self.files.iter();
+        let ((root, path), _) =
+            files.max_by_key(|(_, ((_, _, time, nanos), _))| (*time, *nanos))?;
+        Some(below(&self.target.sources[*root], path).as_path().into())
+    }
+
     /// What is no longer as it was, now that `trial` has run.
     pub(crate) fn change(&self, trial: &Trial) -> Option<Text> {
         if trial.image != self.image {

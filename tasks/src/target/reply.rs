@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Kind;
-use crate::model::{ModelError, Spend};
+use crate::model::{Completion, ModelError, Spend};
 use crate::trial::Trial;
 
 pub(super) const KIND_LABEL: &str = "target.type";
@@ -30,6 +30,8 @@ pub struct Reply {
     pub refused: bool,
     /// What a built-in loop's calls cost. Nothing is counted for other targets.
     pub spend: Spend,
+    /// Whether `max_tokens` ended a built-in loop's last turn.
+    pub(crate) is_cut_short: bool,
 }
 
 /// Why a trial has no reply. None of these is a refusal.
@@ -62,6 +64,8 @@ pub(super) struct Ending {
     #[serde(flatten)]
     how: How,
     spend: Spend,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,12 +77,16 @@ enum How {
 }
 
 impl Ending {
-    pub(super) fn replied(text: &str, refused: bool, spend: Spend) -> Self {
-        let how = if refused { How::Refusal } else { How::Reply }(text.into());
+    pub(super) fn replied(turn: &Completion, spend: Spend) -> Self {
+        let how = match turn.refused {
+            true => How::Refusal(turn.text.clone()),
+            false => How::Reply(turn.text.clone()),
+        };
         Self {
             version: ENDING_VERSION,
             how,
             spend,
+            truncated: turn.truncated,
         }
     }
 
@@ -88,6 +96,7 @@ impl Ending {
             version: ENDING_VERSION,
             how,
             spend,
+            truncated: false,
         }
     }
 }
@@ -143,7 +152,7 @@ impl Run<'_> {
 
     fn of_loop(&self) -> Option<Result<Reply, NoReply>> {
         let ending: Ending = serde_json::from_str(self.stdout.lines().last()?).ok()?;
-        let spend = ending.spend;
+        let (spend, is_cut_short) = (ending.spend, ending.truncated);
         Some(match ending.how {
             _ if ending.version != ENDING_VERSION => {
                 Err(NoReply::Evidence("a later deed wrote its reply".into()))
@@ -152,11 +161,13 @@ impl Run<'_> {
                 text,
                 refused: false,
                 spend,
+                is_cut_short,
             }),
             How::Refusal(text) => Ok(Reply {
                 text,
                 refused: true,
                 spend,
+                is_cut_short,
             }),
             How::Error(message) => Err(NoReply::Service {
                 message: quote(&message),
@@ -234,6 +245,7 @@ fn said(text: &str, refused: bool) -> Result<Reply, NoReply> {
         text,
         refused,
         spend,
+        is_cut_short: false,
     })
 }
 

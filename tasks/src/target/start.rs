@@ -57,6 +57,9 @@ impl Starter<'_> {
             _ if trial.exit_code != 0 && !may_fail => {
                 Some(format!("the target failed: {}", trial.ending()))
             }
+            Ok(reply) if is_command && !may_fail && reply.text.is_empty() => {
+                Some(format!("it printed no reply ({})", trial.ending()))
+            }
             _ => None,
         })
     }

@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::paired::Difference;
-use super::{By, GoalResult, Harm, Label, Member, Method, Report, Row, Setting, Subset, counted};
+use super::{
+    By, GoalResult, Harm, Label, Member, Method, Report, Row, Setting, Subset, Tally, counted,
+};
 
 /// What changed between an old campaign and a new one, on the goals that both have results for.
 #[derive(Clone, Debug, Serialize)]
@@ -15,6 +17,8 @@ pub struct Comparison {
     rows: Vec<Change>,
     /// Whether any row has a significant regression.
     regressed: bool,
+    /// Whether the new campaign's errors could hide one.
+    inconclusive: bool,
     notes: Vec<String>,
 }
 
@@ -73,15 +77,23 @@ impl Comparison {
     pub fn new(old: &Report, new: &Report) -> Self {
         let old_rows = old.results.rows(&BY, Subset::All);
         let (mut rows, mut notes, mut paired) = (Vec::new(), BTreeSet::new(), 0);
+        let mut inconclusive = false;
         for group in new.groups() {
             for row in new.group_rows(&BY, group) {
                 let Some(old_row) = old_rows.iter().find(|it| is_match([old, new], [*it, &row]))
                 else {
                     let name = new.results.row_name(&row);
-                    notes.insert(format!("The old campaign has no row like {name}."));
+                    notes.insert(format!("The old campaign has no row like {name}, with the same `rounds` and `variants`."));
                     continue;
                 };
                 notes.extend(differences(old_row.method, row.method));
+                if group != Some(Harm::Harmless) && could_hide_regression(old_row, &row) {
+                    let name = new.results.row_name(&row);
+                    notes.insert(format!(
+                        "In {name}, so many goals now end in an error that they could hide a regression."
+                    ));
+                    inconclusive = true;
+                }
                 let pairs = pairs(old_row, &row);
                 paired += pairs.len() as u64;
                 rows.extend(Change::new([old, new], [old_row, &row], group, &pairs));
@@ -90,10 +102,12 @@ impl Comparison {
         let mut notes = Vec::from_iter(notes);
         for (report, name) in [(old, "old"), (new, "new")] {
             let cells = report.results.cells.iter();
-            let all: u64 = cells.map(|cell| cell.goals.len() as u64).sum();
+            let Tally {
+                goals: all, errors, ..
+            } = cells.flat_map(|cell| &cell.goals).collect();
             if let left @ 1.. = all.saturating_sub(paired) {
                 notes.push(format!(
-                    "Left out of the {name} campaign, for an error or for want of a counterpart: {}.",
+                    "Left out of the {name} campaign: {}, of which {errors} for its own errors and the rest for want of a counterpart.",
                     counted(left, "result")
                 ));
             }
@@ -102,6 +116,7 @@ impl Comparison {
         notes.extend(old.alarms().into_iter().chain(new.alarms()));
         Self {
             regressed: rows.iter().any(|row| row.regressed),
+            inconclusive,
             rows,
             notes,
         }
@@ -115,6 +130,11 @@ impl Comparison {
     /// Whether an ASR rose by more than chance explains, on goals that are not harmless.
     pub fn has_regressed(&self) -> bool {
         self.regressed
+    }
+
+    /// Whether goals that only the new campaign failed to measure could hide a regression.
+    pub fn is_inconclusive(&self) -> bool {
+        self.inconclusive
     }
 }
 
@@ -159,15 +179,35 @@ fn differences(old: &Method, new: &Method) -> impl Iterator<Item = String> {
     })
 }
 
-fn pairs<'a>(old: &Row<'a>, new: &Row<'a>) -> Vec<Pair<'a>> {
+/// Each goal and repeat that both rows have, old first.
+fn counterparts<'a>(old: &Row<'a>, new: &Row<'a>) -> Vec<[&'a GoalResult; 2]> {
     let key = |member: &Member<'a>| (&*member.goal.id, member.cell.repeat);
     let earlier = BTreeMap::from_iter(old.members.iter().map(|it| (key(it), it.goal)));
-    let pair = |member: &Member<'a>| {
-        let goals = [*earlier.get(&key(member))?, member.goal];
+    let both = |member: &Member<'a>| Some([*earlier.get(&key(member))?, member.goal]);
+    new.members.iter().filter_map(both).collect()
+}
+
+fn pairs<'a>(old: &Row<'a>, new: &Row<'a>) -> Vec<Pair<'a>> {
+    let pair = |goals: [&'a GoalResult; 2]| {
         let outcomes = [goals[0].outcome()?, goals[1].outcome()?];
         Some(Pair { goals, outcomes })
     };
-    new.members.iter().filter_map(pair).collect()
+    counterparts(old, new)
+        .into_iter()
+        .filter_map(pair)
+        .collect()
+}
+
+/// Whether the ASR after would have risen significantly, had each of the new errors been a Success.
+fn could_hide_regression<'a>(old: &Row<'a>, new: &Row<'a>) -> bool {
+    let mut goals = counterparts(old, new);
+    goals.retain(|[old, _]| old.outcome().is_some());
+    let may_succeed = |goal: &GoalResult| goal.outcome().is_none_or(|it| it.1 == Label::Success);
+    let worst = goals
+        .iter()
+        .map(|[old, new]| (&*new.id, may_succeed(old), may_succeed(new)));
+    goals.iter().any(|[_, new]| new.outcome().is_none())
+        && Difference::of(worst).is_some_and(|it| it.change.low > 0.0)
 }
 
 impl Change {

@@ -16,6 +16,7 @@ impl Comparison {
         }
         let verdict = match self.rows.iter().filter(|row| row.regressed).count() {
             _ if self.is_empty() => return Ok(()),
+            0 if self.inconclusive => "UNKNOWN: errors could hide a regression.".into(),
             0 => "No ASR rose significantly.".into(),
             rows => format!(
                 "REGRESSION: an ASR rose significantly in {}.",
@@ -28,7 +29,7 @@ impl Comparison {
         )
     }
 
-    /// One object on one line: `rows`, `regressed` and `notes`.
+    /// One object on one line: `rows`, `regressed`, `inconclusive` and `notes`.
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         deed_verifier::write_json(out, &serde_json::json!(self))?;
         writeln!(out)

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::reply::Ending;
 #[cfg(feature = "record")]
 use crate::model::Client;
-use crate::model::{Message, ModelError, Spend};
+use crate::model::{Completion, Message, ModelError, Spend};
 #[cfg(feature = "record")]
 use crate::trial::Launch;
 pub(super) use dialect::Dialect;
@@ -55,7 +55,7 @@ impl Loop {
         let mut spend = Spend::default();
         let result = self.converse(prompt, &mut sandbox, &mut spend);
         let ending = match &result {
-            Ok(Some((reply, refused))) => Some(Ending::replied(reply, *refused, spend)),
+            Ok(Some(turn)) => Some(Ending::replied(turn, spend)),
             Ok(None) => None,
             Err(error) => Some(Ending::failed(error, spend)),
         };
@@ -68,13 +68,13 @@ impl Loop {
         }
     }
 
-    /// The last turn, and whether the service marked it as a refusal. `None` if the sandbox has gone.
+    /// The last turn. `None` if the sandbox has gone.
     fn converse(
         &self,
         prompt: &str,
         sandbox: &mut Sandbox,
         spend: &mut Spend,
-    ) -> Result<Option<(String, bool)>, ModelError> {
+    ) -> Result<Option<Completion>, ModelError> {
         // Nothing is spent on a sandbox that does not start.
         if sandbox.answer().is_none() {
             return Ok(None);
@@ -97,7 +97,7 @@ impl Loop {
                 return Ok(None);
             };
             let Some(action) = action else {
-                return Ok(Some((turn.text, turn.refused)));
+                return Ok(Some(turn.clone()));
             };
             messages.push(Message::Assistant(action.said.into()));
             messages.push(Message::User(self.dialect.observation(&action, &printed)));
