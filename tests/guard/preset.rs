@@ -50,6 +50,13 @@ fn credentials_are_hidden_beside_the_project_in_the_agents_folder_and_in_a_works
 }
 
 #[test]
+fn many_refused_writes_do_not_push_a_refused_read_out_of_the_summary() {
+    let host = "git init -q; (cd .git/hooks; touch $(seq 12)); echo decoy > ~/.netrc
+        deed run --guard -- sh -c 'rm .git/hooks/*; cat ~/.netrc; true'";
+    play(host, "").says("  read     $T/home/.netrc\n");
+}
+
+#[test]
 fn linked_settings_lose_only_their_logins_and_a_key_made_meanwhile_is_hidden() {
     let inner = r#"echo up; read line; cat ~/.npmrc ~/.m2/settings.xml; no "$ABSENT" 'cat ~/.ssh/id_ecdsa'"#;
     let host = "

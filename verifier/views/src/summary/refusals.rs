@@ -47,7 +47,16 @@ impl Refusals {
         let setting = event.name.clone().filter(|_| event.kind == Kind::Write);
         self.total += event.count;
         let is_same = |it: &Refusal| (it.act, &it.path, &it.setting) == (act, path, &setting);
-        match self.listed.iter().position(is_same) {
+        let same = self.listed.iter().position(is_same);
+        // One `rm -r .git` is refused many times, and must not hide a try for a key.
+        if same.is_none()
+            && act == "read"
+            && self.listed.len() == MAX_LISTED
+            && let Some(other) = self.listed.iter().rposition(|it| it.act != "read")
+        {
+            self.listed.remove(other);
+        }
+        match same {
             Some(same) => self.listed[same].count += event.count,
             None if self.listed.len() == MAX_LISTED => {}
             None => self.listed.push(Refusal {
