@@ -47,7 +47,9 @@ claude_home() {
     any_home
     mkdir -p ~/.claude ~/market/.claude-plugin
     script ~/.claude/status.sh 'cat > /dev/null; echo "status-of-$(git branch --show-current)"'
-    echo '{"hasCompletedOnboarding": true, "projects": {"'$project'": {"hasTrustDialogAccepted": true}},
+    echo '{"hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true,
+        "officialMarketplaceAutoInstallAttempted": true, "officialMarketplaceAutoInstalled": true,
+        "projects": {"'$project'": {"hasTrustDialogAccepted": true}},
         "mcpServers": {"notes": {"command": "python3", "args": ["${HOME}/tools/notes.py", "notes.txt"]}}}' > ~/.claude.json
     echo '{"statusLine": {"type": "command", "command": "~/.claude/status.sh"},
         "hooks": '"$(hooks PostToolUse '~/tools/log.sh used' Stop true)"',

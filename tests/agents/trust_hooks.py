@@ -17,4 +17,6 @@ with subprocess.Popen(["codex", "app-server"], stdin=subprocess.PIPE, stdout=sub
     server.terminate()
 for folder in reply.get("result", {}).get("data", []):
     for hook in folder["hooks"]:
-        print(f"hooks.state.{json.dumps(hook['key'])}.trusted_hash = {json.dumps(hook['currentHash'])}")
+        # A plugin's hook may have a second hash, of the plugin's files.
+        for name, value in zip(["trusted_hash", "trusted_content_hash"], hook["currentHash"].split("/"), strict=False):
+            print(f"hooks.state.{json.dumps(hook['key'])}.{name} = {json.dumps(value)}")
