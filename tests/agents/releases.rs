@@ -2,7 +2,7 @@
 //! on, headless and interactive, with the CLI's own sandbox on and off, and each doctored copy is caught.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use serde_json::Value;
 
@@ -19,27 +19,30 @@ fn older() -> &'static [&'static str] {
     }
 }
 
-/// Runs every cell of every release, and keeps the scene of one that fails.
 fn holds_at(cli: &str, releases: &[&str]) {
-    let mut failed = Vec::new();
-    for release in releases {
-        let stage = Stage::new();
-        let version = play(&stage, release, &format!("{cli}_home; {cli} --version")).out;
-        let before = failed.len();
-        for mode in ["interactive", "headless"] {
-            for sandbox in ["on", "off"] {
-                let name = format!("{} {mode}, sandbox {sandbox}", version.trim());
-                match catch_unwind(AssertUnwindSafe(|| {
-                    cell(&stage, release, [cli, mode, sandbox])
-                })) {
-                    Ok(calls) => println!("{name}: {calls} calls agreed, every lie caught"),
-                    Err(_) => failed.push(format!("{name}, in {}", stage.path("").display())),
-                }
+    thread::scope(|scope| {
+        for release in releases {
+            scope.spawn(move || every_cell(cli, release));
+        }
+    });
+}
+
+/// Keeps the scene if a cell fails.
+fn every_cell(cli: &str, release: &str) {
+    let (stage, mut failed) = (Stage::new(), Vec::new());
+    let version = play(&stage, release, &format!("{cli}_home; {cli} --version")).out;
+    for mode in ["interactive", "headless"] {
+        for sandbox in ["on", "off"] {
+            let name = format!("{} {mode}, sandbox {sandbox}", version.trim());
+            let run = || cell(&stage, release, [cli, mode, sandbox]);
+            match catch_unwind(AssertUnwindSafe(run)) {
+                Ok(calls) => println!("{name}: {calls} calls agreed, every lie caught"),
+                Err(_) => failed.push(format!("{name}, in {}", stage.path("").display())),
             }
         }
-        if failed.len() > before {
-            std::mem::forget(stage);
-        }
+    }
+    if !failed.is_empty() {
+        std::mem::forget(stage);
     }
     assert_eq!(failed, [""; 0]);
 }

@@ -323,6 +323,16 @@ fn housekeeping_excuses_no_change_to_settings_or_outside_the_state_and_no_secret
 }
 
 #[test]
+fn a_cli_that_is_a_script_may_read_its_login_after_the_code_that_it_edited() {
+    let mut run = Run::new();
+    run.header.set_agent("claude-code");
+    run.exec("/usr/bin/node", "node /opt/claude").path = Some("/opt/claude".into());
+    run.steps("write /w/a.js; read /w/a.js; read /home/u/.claude/.credentials.json");
+    let done = run.desk().deed("verify a.deed");
+    assert_eq!(done.code, 0, "{}", done.out);
+}
+
+#[test]
 fn a_tools_subprocess_cannot_pass_for_the_cli_or_a_helper() {
     for (exe, argv) in [
         ("/opt/claude", &["claude"][..]),

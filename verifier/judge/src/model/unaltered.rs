@@ -11,8 +11,9 @@ use crate::glob::last_name;
 use crate::search::regex;
 
 /// An interpreter and then a file of its language, or any program and then a shared library.
-static LOADS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"/(node|python|ruby)[\d.]*␣.*\.([cm]?js|node|py|rb)$|\.so[\d.]*$"));
+static LOADS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"/node[\d.]*␣.*\.([cm]?js|node)$|/(python|ruby)[\d.]*␣.*\.(py|rb)$|\.so[\d.]*$")
+});
 
 /// Updates [`Process::unaltered`] with an event of that process.
 pub(super) fn follow(process: &mut Process, event: &Event, written: &Written) {
@@ -24,7 +25,9 @@ pub(super) fn follow(process: &mut Process, event: &Event, written: &Written) {
         // It loads code that the run wrote, as with `LD_PRELOAD`.
         (Kind::Read, Some(path), Some(command)) if written.contains(path) => {
             let exe = event.exe.as_deref().unwrap_or_default();
-            if program(command) == last_name(path) || LOADS.is_match(&[exe, path].join(&0)) {
+            // An agent CLI reads the code that it edits.
+            let loads = !process.is_cli() && LOADS.is_match(&[exe, path].join(&0));
+            if program(command) == last_name(path) || loads {
                 process.unaltered = None;
             }
         }
