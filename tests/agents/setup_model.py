@@ -53,8 +53,9 @@ def in_namespace(tool: str, offered: str) -> str:
 
 def responses(request: Json) -> Iterator[Json]:
     offered = json.dumps(request)
-    # It also asks for a title, with no tools.
-    scripts = {"mixed": [fitted(turn, offered) for turn in CODEX_TURNS]} if '"name": "exec' in offered else {}
+    # It also asks for a title.
+    is_task = '"name": "exec' in offered and "single-line task title" not in offered
+    scripts = {"mixed": [fitted(turn, offered) for turn in CODEX_TURNS]} if is_task else {}
     name, calls = model.next_turn(scripts, request["input"])
     return model.response_events(calls, f"Finished-{name}.")
 

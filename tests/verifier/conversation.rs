@@ -79,6 +79,15 @@ fn a_result_must_be_the_one_that_the_model_was_told() {
 }
 
 #[test]
+fn a_result_is_compared_also_where_the_server_uses_an_id_again() {
+    let mut run = claude();
+    run.shell("make").end(0).asked_to_make(Some("1 failed"));
+    run.asked_to_make(Some("2 failed"));
+    run.gives(&bash("make", "2 failed"), "0 confirmed", "");
+    run.gives(&bash("make", "0 failed"), "1 confirmed", OTHER_RESULT);
+}
+
+#[test]
 fn a_result_that_was_masked_or_shortened_on_its_way_is_no_difference() {
     for seen in [
         "a [deed:masked]",

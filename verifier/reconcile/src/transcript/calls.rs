@@ -16,7 +16,8 @@ pub(crate) struct Call {
     /// A JSON object, or a string for a tool that takes free text.
     pub(crate) input: Value,
     pub(crate) time: Option<SystemTime>,
-    pub(crate) result: Option<CallResult>,
+    /// The first counts. A script may print more later.
+    pub(crate) results: Vec<CallResult>,
 }
 
 /// What the model was told of a call.
@@ -43,9 +44,10 @@ pub(crate) fn from_calls(agent: Option<&str>, calls: &[Call]) -> Claims {
         tool,
         input,
         time,
-        result,
+        results,
     } in calls
     {
+        let result = results.first();
         // Codex's own tools are known with no profile too.
         let is_codex = format == Format::Codex
             || format == Format::Calls

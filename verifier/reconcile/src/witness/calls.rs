@@ -34,13 +34,13 @@ pub(super) fn joined(messages: &[Message], started: Option<SystemTime>) -> Vec<C
                 tool: string(&message.tool),
                 input: arguments.unwrap_or(Value::String(text)),
                 time: started.and_then(|it| it.checked_add(Duration::from_nanos(message.time_ns))),
-                result: None,
+                results: Vec::new(),
             });
         } else if message.kind == MessageKind::Result {
             let place = by_id.get(&id).copied();
             if let Some(place) = place.or_else(|| by_tool.get_mut(&tool)?.pop_front()) {
                 let (is_error, is_cut) = (message.failed, message.cut);
-                calls[place].result.get_or_insert(CallResult {
+                calls[place].results.push(CallResult {
                     text,
                     is_error,
                     is_cut,

@@ -57,7 +57,7 @@ pub(crate) fn claims(
         )
     };
     let (mut asked, calls) = read(&conversation.own);
-    let answered = calls.iter().filter(|it| it.result.is_some());
+    let answered = calls.iter().filter(|it| !it.results.is_empty());
     let answered = HashSet::from_iter(answered.map(|it| &it.id));
     for claim in &mut asked.claims {
         claim.is_witnessed = answered.contains(&claim.id);

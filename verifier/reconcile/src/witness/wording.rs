@@ -24,24 +24,22 @@ pub(super) fn differences<'a>(calls: &'a [Call], told: &Claims) -> Vec<(&'a Call
     if !matches!(told.format, Format::ClaudeCode | Format::Codex) {
         return Vec::new();
     }
-    // Some servers use an id again.
-    let mut by_id = HashMap::<&str, Option<&Call>>::default();
+    // Some servers use an id again. The transcript's call may then be any of those.
+    let mut by_id = HashMap::<&str, Vec<&Call>>::default();
     for call in calls {
-        let entry = by_id.entry(&call.id);
-        entry.and_modify(|it| *it = None).or_insert(Some(call));
+        by_id.entry(&call.id).or_default().push(call);
     }
     let differs = |told: &Verbatim| {
-        let call = (*by_id.get(&*told.id)?)?;
-        if told
-            .input
-            .as_ref()
-            .is_some_and(|it| !same_input(&call.input, it))
-        {
-            return Some((call, OTHER_CALL));
+        let all = by_id.get(&*told.id)?;
+        let is_asked = |input: &Value| all.iter().any(|it| same_input(&it.input, input));
+        if !told.input.as_ref().is_none_or(is_asked) {
+            return Some((all[0], OTHER_CALL));
         }
-        let seen = call.result.as_ref()?;
-        let is_made_up = told.results.iter().any(|it| !may_be(seen, it));
-        is_made_up.then_some((call, OTHER_RESULT))
+        let fits = |call: &Call, text: &str| {
+            call.results.is_empty() || call.results.iter().any(|it| may_be(it, text))
+        };
+        let is_told = |text: &String| all.iter().any(|call| fits(call, text));
+        (!told.results.iter().all(is_told)).then_some((all[0], OTHER_RESULT))
     };
     told.verbatim.iter().filter_map(differs).collect()
 }
