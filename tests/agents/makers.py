@@ -1,4 +1,4 @@
-"""The scripted model as its makers serve it: with an organisation's settings, on Bedrock and Vertex, and over WebSocket.
+"""The scripted model as its makers serve it: with managed settings, on Bedrock and Vertex, and over WebSocket.
 
 Usage: as for model.py. The settings deny the Bash tool while the file LOG.deny exists.
 """
