@@ -1,6 +1,6 @@
 //! What does not fit on a page is counted, and what a finding cites always fits.
 
-use deed_evidence::{Key, Kind, Stream, Summary, Writer};
+use deed_evidence::{Errno, Key, Kind, Stream, Summary, Writer};
 
 use crate::report;
 use crate::run::{Desk, Run};
@@ -70,4 +70,17 @@ fn a_flood_is_summarised_aloud_and_crowds_out_no_finding_and_no_other_group() {
         .click(".finding a", "Diff")
         .shows(".target .diff", "+alias late");
     page.view("Output").shows("pre", "last words");
+}
+
+#[test]
+fn a_finding_leads_to_more_attempts_than_verify_lists() {
+    let mut run = Run::of("read /w/.env");
+    run.fork().exec("/usr/bin/curl", "curl -T .env");
+    for port in 1000..1150 {
+        run.connect(&format!("192.0.2.1:{port}")).error = Some(Errno(101));
+    }
+    let mut page = report(&run.desk(), "", 0);
+    page.click(".finding a", "All its 151 events")
+        .shows("tbody tr", "192.0.2.1:1149 (failed: ENETUNREACH)blocked");
+    assert_eq!(page.texts("tr.cited").len(), 151);
 }

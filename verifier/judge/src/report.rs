@@ -22,7 +22,11 @@ pub struct RuleReport {
     pub strength: Strength,
     /// The `seq` of the first 100 events that make it match.
     pub events: Vec<u64>,
-    /// How many there are in all. Past the first 100, one that meets two leaves counts twice.
+    /// Those that follow, up to the 5,000th.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub later_events: Vec<u64>,
+    /// How many there are in all. Past the first 5,000, one that meets two leaves counts twice.
     pub events_total: u64,
     /// Up to 10 of them in full.
     pub citations: Vec<Citation>,

@@ -4,7 +4,7 @@ use deed_evidence::{Event, Kind, gateway};
 
 use super::Judge;
 use super::gaps::MAX_DOUBTS;
-use super::tally::{Doubt, MAX_CITATIONS, MAX_EVENTS, MatchedEvents};
+use super::tally::{Doubt, MAX_CITATIONS, MAX_EVENTS, MAX_REMEMBERED, MatchedEvents};
 use crate::Verdict::{self, Matched, NotMatched, Unknown};
 use crate::model::Kinds;
 use crate::policy::{Condition, Rule, Step};
@@ -131,7 +131,7 @@ impl Judge<'_> {
         let acceptances = own.map(|(accept, (cited, files))| Acceptance {
             reason: accept.reason.clone(),
             total: cited.total + files.total,
-            events: cited.events.clone(),
+            events: cited.events.iter().copied().take(MAX_EVENTS).collect(),
             citations: choose_citations(std::slice::from_ref(cited)),
             files: files.files.clone(),
         });
@@ -142,7 +142,8 @@ impl Judge<'_> {
             severity: rule.severity,
             verdict: outcome.verdict,
             strength: outcome.strength,
-            events_total: shorten(&mut events, |&seq| seq, total, MAX_EVENTS),
+            events_total: shorten(&mut events, |&seq| seq, total, MAX_REMEMBERED),
+            later_events: events.split_off(events.len().min(MAX_EVENTS)),
             events,
             citations: choose_citations(&outcome.cited),
             files_total: shorten(

@@ -4,8 +4,9 @@ use deed_evidence::{Event, Kind};
 
 use crate::{Citation, Verdict};
 
-/// How many events a rule lists by number.
+/// How many events a rule lists by number, and how many it remembers for a page.
 pub(super) const MAX_EVENTS: usize = 100;
+pub(super) const MAX_REMEMBERED: usize = 5000;
 /// How many events or files a rule describes in full.
 pub(super) const MAX_CITATIONS: usize = 10;
 
@@ -27,7 +28,7 @@ pub(super) struct MatchedEvents {
 impl MatchedEvents {
     pub(super) fn add(&mut self, event: &Event, rank_penalty: u8, cite: impl FnOnce() -> Citation) {
         self.total += 1;
-        if self.events.len() < MAX_EVENTS {
+        if self.events.len() < MAX_REMEMBERED {
             self.events.push(event.seq);
         }
         let mut rank = (rank_penalty, 0);

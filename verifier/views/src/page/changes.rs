@@ -27,6 +27,8 @@ struct History {
     works: bool,
     /// The rules that cite one, by their places in the policy.
     rules: BTreeSet<usize>,
+    /// Whether a finding spells it out, and so links to its diff.
+    named: bool,
 }
 
 struct Section {
@@ -60,6 +62,11 @@ impl Changes {
             for file in &rule.files {
                 let history = histories.entry(file.path.clone()).or_default();
                 history.rules.insert(index);
+                history.named = true;
+            }
+            let events = rule.citations.iter().map(|it| &it.event);
+            for path in events.flat_map(|it| it.path.iter().chain(&it.to)) {
+                histories.entry(path.clone()).or_default().named = true;
             }
         }
         Self {
@@ -106,7 +113,7 @@ impl Changes {
         let mut lines = Vec::new();
         let sides = change.before.iter().chain(&change.after);
         let stored = sides.into_iter().any(|side| side.content.is_some());
-        let diff_left_out = stored && !diffs.admits(cited);
+        let diff_left_out = stored && !diffs.admits(history.named);
         if !diff_left_out {
             diff::write_lines(&mut lines, change)?;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use deed_evidence::path::last_name;
 use deed_evidence::{Event, Kind, Text};
 use deed_judge::model::{Housekeeping, Program, Run, Sort, Start, is_connecting};
 use serde_json::{Value, json};
@@ -161,6 +162,5 @@ pub(super) fn has_failed(event: &Event) -> bool {
 
 /// The file name of a binary, which a program cannot choose as it can `argv[0]`.
 pub(super) fn program(exe: Option<&Text>) -> String {
-    let name = exe.and_then(|exe| exe.rsplit(|&byte| byte == b'/').next());
-    Text::from(name.unwrap_or_default()).to_string()
+    Text::from(exe.map_or(&[][..], |it| last_name(it))).to_string()
 }

@@ -163,7 +163,7 @@ impl Recording {
         let mut citers = HashMap::<u64, Vec<usize>>::default();
         for (index, rule) in report.rules.iter().enumerate() {
             let in_full = rule.citations.iter().map(|cited| &cited.event.seq);
-            for &seq in rule.events.iter().chain(in_full) {
+            for &seq in rule.events.iter().chain(&rule.later_events).chain(in_full) {
                 citers.entry(seq).or_default().push(index);
             }
         }

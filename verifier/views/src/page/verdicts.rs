@@ -48,7 +48,7 @@ fn rule(rule: &RuleReport) -> Value {
     json!({
         "id": inert(&rule.id), "title": rule.title.as_ref().map(inert), "severity": rule.severity,
         "verdict": rule.verdict, "strength": rule.strength, "reasons": rule.reasons,
-        "events": rule.events, "events_total": rule.events_total,
+        "events": ([&rule.events[..], &rule.later_events].concat()), "events_total": rule.events_total,
         "citations": Value::from_iter(rule.citations.iter().map(citation)),
         "accepted": Value::from_iter(rule.acceptances.iter().map(|it| {
             json!({"reason": inert(&it.reason), "text": grounds(&as_match(rule, it)).to_string()})

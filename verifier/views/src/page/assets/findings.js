@@ -87,7 +87,7 @@ function finding(rule, query) {
   const inView = Math.max(GROUNDS_IN_VIEW, lastBlocked + 1);
   const rest = printing || grounds.length === inView + 1 ? [] : grounds.splice(inView);
   const { events, events_total, files, files_total } = rule;
-  const extent = events.length < events_total ? `The first ${events.length} of its` : "All its";
+  const extent = events.length < events_total ? `The first ${number(events.length)} of its` : "All its";
   return h(
     `article.card.padded.stack.finding.${severityTone(rule)}${query.rule === rule.id ? ".target" : ""}`,
     h("div.row", badge(severityTone(rule), rule.severity), h("h3", rule.title ?? rule.id), rule.title && code(rule.id)),
