@@ -49,7 +49,9 @@ fn back_and_reload_keep_the_filter_the_open_rows_the_length_of_the_list_and_the_
     for index in 0..260 {
         run.change(&format!("/w/{index:03}.txt"), None, Some("new\n"));
     }
-    let mut page = report(&run.desk(), "", 0);
+    // A reload needs the file.
+    let desk = run.desk();
+    let mut page = report(&desk, "", 0);
     page.view("Files")
         .search(".txt")
         .click("button", "Show more")

@@ -22,7 +22,6 @@ function save() {
 }
 
 // Browsers limit how often a page may write to its history, so changes that come together are saved once.
-// It must not wait long, nor until the page unloads: a write can cancel a reload that has begun.
 function saveSoon() {
   clearTimeout(pendingSave);
   pendingSave = setTimeout(save);
