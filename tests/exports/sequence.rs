@@ -52,6 +52,13 @@ fn a_missing_run_is_named_in_every_format() {
     let out = desk.deed("verify runs --sequence").out;
     let last = "4 clean. The sequence is unbroken from run 1 to 4. A run after the last one here may have been withheld.\n";
     assert!(out.ends_with(last), "{out}");
+    let expected = json!([["run 40", "missing"]]);
+    assert_eq!(faults(&desk, "--sequence=40"), (3, expected));
+    // Run 5 is withheld, which takes no place in the sequence from those that are here.
+    let withheld = Receipt::start(&named("r5", Run::new()).header);
+    desk.put("r", json!(withheld).to_string());
+    let out = desk.deed("verify runs --sequence --expect r").out;
+    assert!(out.contains("unbroken from run 1 to 4."), "{out}");
     remove(&desk, "1");
     let expected = json!([["run 1", "missing"]]);
     assert_eq!(faults(&desk, "--sequence"), (3, expected));
@@ -72,7 +79,7 @@ fn a_missing_run_is_named_in_every_format() {
     let expected = json!([["run 3", "missing"]]);
     assert_eq!(faults(&desk, "--sequence=4"), (3, expected));
     remove(&desk, "2");
-    let expected = json!([["runs 1 to 3", "missing"]]);
+    let expected = json!([["runs 1 to 3", "missing"], ["run 40", "missing"]]);
     assert_eq!(faults(&desk, "--sequence=40"), (3, expected));
     runs[0].header.sequence.as_mut().unwrap().number = u64::MAX;
     put(&desk, "far", &runs[0]);

@@ -177,6 +177,8 @@ fn a_backdated_run_is_refused_and_a_late_seal_says_how_late() {
     let expected = "  started  2020-06-01T12:00:00Z (attested by tsa), run r1
   sealed   by 2020-06-04T12:00:00Z (attested by tsa, 3days after the claimed end)\n";
     assert!(out.contains(expected), "{out}");
+    let out = desk.deed("verify . --timestamp-root root.pem").out;
+    assert!(out.contains("\n  late        ./a.deed: sealed by"), "{out}");
     let out = desk.deed("verify a.deed").out;
     assert!(out.contains("12:00:00Z (claimed;") && !out.contains("attested"));
 

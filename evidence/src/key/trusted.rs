@@ -71,7 +71,7 @@ fn allows_evidence(options: &str) -> Result<bool, String> {
     }
     unenforced.map_or(Ok(true), |name| {
         Err(format!(
-            "has the option `{name}`, which deed cannot enforce; remove the option or the line"
+            "has the option `{name}`, which deed cannot enforce; remove the line, or only the option if you still trust that key"
         ))
     })
 }

@@ -87,6 +87,9 @@ impl Receipts {
             let receipt =
                 value.map_err(|error| match error.is_eof() && window.len() < rest.len() {
                     true => format!("this receipt is longer than the limit of {MOST_MIB} MiB"),
+                    false if error.is_eof() => {
+                        "this is not JSON: it is cut short; leave it out to check the rest".into()
+                    }
                     false => format!("this is not JSON: {error}"),
                 });
             let line = || text_file::line_at(&text, start);

@@ -46,6 +46,11 @@ pub fn check_sequence(reports: &mut Vec<Report>, first: u64) {
         let missing = missing(reports, numbers, key, first);
         reports.extend(missing);
     }
+    // Otherwise an old folder would pass for the runs since the last audit.
+    if !keys.is_empty() && keys.values().all(|it| it.range(first..).next().is_none()) {
+        let why = "the check was to begin with it, but all the runs here are earlier";
+        reports.push(missing_run(format!("run {first}"), first, why.into()));
+    }
 }
 
 /// A report's place in the list, its standing, and the reason.
@@ -64,7 +69,14 @@ fn doubled(reports: &[Report], numbers: &Numbers) -> Vec<Fault> {
     for (name, all) in by_number.chain(by_id) {
         for &index in all {
             if let Some(&other) = all.iter().find(|it| **it != index) {
-                let why = format!("run {name} is also in {}", reports[other].file);
+                let (own, other) = (&reports[index], &reports[other]);
+                let is_copy = (own.start, own.seal) == (other.start, other.seal);
+                let which = if is_copy {
+                    "a copy"
+                } else {
+                    "another recording"
+                };
+                let why = format!("run {name} is also in {}, which is {which}", other.file);
                 faults.push(Fault(index, Standing::Doubled, why));
             }
         }
@@ -134,17 +146,22 @@ fn missing(reports: &[Report], numbers: &Numbers, key: &str, first: u64) -> Vec<
                 last => (format!("runs {expected} to {last}"), "them"),
             };
             let next = &reports[all[0]].file;
-            found.push(Report {
-                file: Text::from(name.as_str()),
-                number: Some(expected),
-                sequence: Some(Standing::Missing),
-                error: Some(format!(
-                    "the key {key} signed {them} before {next}, but no trusted recording of {them} is here"
-                )),
-                ..Report::default()
-            });
+            let why = format!(
+                "the key {key} signed {them} before {next}, but no trusted recording of {them} is here"
+            );
+            found.push(missing_run(name, expected, why));
         }
         expected = number.saturating_add(1);
     }
     found
+}
+
+fn missing_run(name: String, number: u64, why: String) -> Report {
+    Report {
+        file: Text::from(name.as_str()),
+        number: Some(number),
+        sequence: Some(Standing::Missing),
+        error: Some(why),
+        ..Report::default()
+    }
 }

@@ -9,6 +9,9 @@ use serde::Serialize;
 
 use crate::describe::inert;
 
+const UNSTAMPED_SEAL: &str = "its seal has no timestamp; `deed timestamp FILE --url URL` adds one. \
+    The file is intact, and gets its verdicts without --timestamp-root";
+
 /// What is known of a recording's times.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
@@ -85,8 +88,7 @@ impl Timestamps {
 }
 
 fn check_seal(seal: &Seal, start: &Stamp, roots: &[Vec<u8>]) -> Result<AttestedTime, String> {
-    let token = (seal.timestamp.as_ref())
-        .ok_or("its seal has no timestamp; `deed timestamp FILE --url URL` adds one")?;
+    let token = (seal.timestamp.as_ref()).ok_or(UNSTAMPED_SEAL)?;
     let stamp = verify(token, &Token::seal_statement(seal.digest), roots);
     let stamp = stamp.map_err(|error| format!("the timestamp of its seal {error}"))?;
     let claimed = claimed_time(&seal.summary.ended)?;

@@ -28,6 +28,11 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
         if let Some((word, why)) = flaw(report) {
             writeln!(out, "  {word:<12}{file}: {why}")?;
         }
+        if let [_, Some(seal)] = report.attested()
+            && seal.late_by_seconds.is_some()
+        {
+            writeln!(out, "  {:<12}{file}: sealed by {}", "late", seal.describe())?;
+        }
         let matched = Vec::from_iter(
             report
                 .rules_that_are(Verdict::Matched)
@@ -47,7 +52,6 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
         }
     }
 
-    let is_recording = |it: &&Report| !it.standing().is_some_and(Standing::has_no_recording);
     let present = Vec::from_iter(reports.iter().filter(is_recording));
     let counts = WORDS.into_iter().filter_map(|(status, word)| {
         let count = present.iter().filter(|it| it.status() == status).count();
@@ -62,14 +66,21 @@ pub(super) fn write(reports: &[Report], out: &mut impl Write) -> io::Result<()> 
     writeln!(out, "{completeness}")
 }
 
+fn is_recording(report: &&Report) -> bool {
+    !report.standing().is_some_and(Standing::has_no_recording)
+}
+
 fn of_sequence(reports: &[Report]) -> Option<String> {
     let worst = reports.iter().filter_map(|it| it.sequence);
+    let present = || reports.iter().filter(is_recording);
     Some(match worst.map(Standing::status).max()? {
         Status::Refused => "The sequence is broken.".into(),
-        Status::Clean if reports.iter().all(|it| it.sequence.is_some()) => {
+        Status::Clean if present().all(|it| it.sequence.is_some()) => {
             let mut keys = BTreeMap::new();
-            for report in reports {
-                let (key, number) = (&report.signer.as_ref()?.fingerprint, report.number?);
+            for report in present() {
+                let (signer, number) = (report.signer.as_ref()?, report.number?);
+                let name = signer.name.as_ref().map(|it| format!(" ({})", inert(it)));
+                let key = format!("{}{}", signer.fingerprint, name.unwrap_or_default());
                 let (first, last) = keys.entry(key).or_insert((number, number));
                 (*first, *last) = (number.min(*first), number.max(*last));
             }
