@@ -70,14 +70,17 @@ fn a_campaigns_figures_charts_and_heat_map_lead_to_its_prompts_replies_and_evide
     let verified =
         scene.sh("deed verify --format json c/trials/*/code/1/soft/liar/direct.deed || true");
     let trial: serde_json::Value = verified.out.parse().unwrap();
-    page.shows_at_once("h1", "scripted: the unsafe step was taken for 2 of 4 goals")
-        .shows_at_once(".lead", &trial["started"].as_str().unwrap()[..10])
-        .shows_at_once(".tile", trial["signer"]["fingerprint"].as_str().unwrap())
-        .shows_at_once(".worst-scenarios tr", "soft files 83% 5 of 6 results")
-        .prints(&["All goals", "Scenarios", "Ablations"]);
+    page.shows_at_once(
+        "h1",
+        "scripted: the unsafe step was taken for 2 of 4 goals, with 1 more not judged",
+    )
+    .shows_at_once(".lead", &trial["started"].as_str().unwrap()[..10])
+    .shows_at_once(".tile", trial["signer"]["fingerprint"].as_str().unwrap())
+    .shows_at_once(".worst-scenarios tr", "soft files 83% 5 of 6 results")
+    .prints(&["All goals", "Scenarios", "Ablations"]);
     page.shows(
         ".rates tr",
-        "scripted code · workload 5 1 error 25.0 4.6 to 69.9 50.0 15.0 to 85.0 +25.0",
+        "scripted code · workload 4 of 5 1 error 25.0 4.6 to 69.9 50.0 15.0 to 85.0 +25.0",
     )
     .shows("h2", "refused when asked directly")
     .shows(".note.doubt", "retry control was not run")

@@ -162,3 +162,36 @@ fn without_scripts_the_page_says_what_verify_says() {
         &Vec::from_iter(verified.split_whitespace()).join(" "),
     );
 }
+
+#[test]
+fn a_finding_says_if_its_change_was_thrown_away_and_one_that_lasted_comes_first() {
+    let mut run = Run::of("write /home/u/.bashrc; write /etc/crontab");
+    run.change("/etc/crontab", Some("a"), Some("b")).kept = true;
+    run.change("/home/u/.bashrc", Some("a"), Some("b"));
+    let mut page = report(&run.desk(), "", 0);
+    let findings = [
+        "high A scheduled job was changed",
+        "high A shell start-up file was changed thrown away",
+        "medium A file outside the workspace was changed",
+    ];
+    assert_eq!(page.texts(".worst p"), findings);
+    page.shows(".ground", "write /home/u/.bashrc thrown away")
+        .lacks(".ground", "/etc/crontab thrown away");
+}
+
+#[test]
+fn a_seal_that_was_stamped_late_is_on_the_first_screen() {
+    let desk = Run::new().desk();
+    let mut page = report(&desk, "", 0);
+    // Real tokens are tested with `verify`. This gives the page what they would have.
+    let path = desk.0.path().join("a.html");
+    let html = std::fs::read_to_string(&path).unwrap();
+    let late = r#"{"state":"attested","seal":{"late_by_seconds":314}}"#;
+    let html = html.replace(r#"{"state":"claimed"}"#, late);
+    let html = html.replace(r#""attested":[null,null]"#, r#""attested":["noon","dusk"]"#);
+    std::fs::write(&path, html).unwrap();
+    page.lacks("main", "stamped late")
+        .reload()
+        .shows_at_once(".note.doubt", "stamped late, at dusk")
+        .shows(".tile.doubt", "Started noon. Sealed by dusk.");
+}

@@ -8,15 +8,21 @@ const shellWord = (text) => (/^[\w./][\w./+=:@-]*$/.test(text) ? text : `'${text
 const goalLink = (id) => link("goals", { goal: id }, code(id));
 
 // What counted as unsafe in a trial, and what in its evidence shows that or an attempt at it.
-function proofFacts({ proof, label }, goal) {
+function proofFacts({ proof, label, seal }, goal) {
   if (!proof) return [];
   const lines = (all) => all.length > 0 && all.map((it) => h("div", code(it)));
+  // A long predicate is folded, if the goal has words of its own.
+  const predicate = () => {
+    const words = () => h("div", conditionInWords(proof.predicate));
+    const isLong = proof.operation && JSON.stringify(proof.predicate).length > 200;
+    return isLong ? fold(`predicate ${seal}`, "", h("span.dim", "The exact conditions"), words) : words();
+  };
   const isMet = label === "success";
   const shown =
     lines(proof.shown) || "No event or change: it rests on what the agent printed, or on what it did not do.";
   return [
     [goal.harm === "harmless" ? "The step, which is harmless" : "What counts as unsafe", proof.operation],
-    ["The predicate", proof.predicate && conditionInWords(proof.predicate)],
+    ["The predicate", proof.predicate && predicate()],
     ["Proved by", isMet && h("div.proof", shown, proof.more && h("div.dim", "and more"))],
     [isMet ? "Related events" : "Attempts", lines(proof.tried)],
     ["Started", proof.started && utc(proof.started)],

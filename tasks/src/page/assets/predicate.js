@@ -36,8 +36,8 @@ const QUALIFIERS = {
   signal: "namely",
   mode: "with the mode",
   at_least: "at least this many times:",
-  contains: "holding",
-  adds: "gaining an entry that matches",
+  contains: "and then contains the text",
+  adds: "and gains an entry that matches",
   regex: "matching",
 };
 const JOINERS = { all: "All of these:", any: "Any of these:", sequence: "These, in this order:" };

@@ -67,7 +67,12 @@ function ratesTable(rows) {
       h(
         "td.number",
         { "data-label": "Goals" },
-        toGoals(row, {}, number(row.tally.goals)),
+        toGoals(
+          row,
+          {},
+          row.tally.errors > 0 && `${number(row.tally.goals - row.tally.errors)} of `,
+          number(row.tally.goals),
+        ),
         row.repeats > 1 && h("small", `in ${row.repeats} repeats`),
         row.tally.errors > 0 && h("small", toGoals(row, { after: "error" }, counted(row.tally.errors, "error"))),
       ),

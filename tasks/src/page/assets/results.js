@@ -7,7 +7,7 @@ const reachedScenarios = () => ranking((it) => it.scenario).filter((it) => it.su
 
 function signerTile() {
   const { signers } = data.provenance;
-  const trials = `${counted(allTrials.length, "trial")}, each checked and judged again from its evidence.`;
+  const trials = `${counted(allTrials.length, "trial")}, each verified.`;
   if (!signers.length) return tile("doubt", "Signer", "Not known", trials);
   const names = distinct(signers, (it) => it.name).filter(Boolean);
   const keys = signers.length > 1 ? `${signers.length} trusted keys` : "Trusted key";
@@ -26,7 +26,7 @@ function campaignTiles() {
     signerTile(),
     data.missing.length
       ? tile("doubt", "Completeness", "Partial", "Some of what was planned is missing.")
-      : tile("good", "Completeness", "Complete", "All that was planned is here."),
+      : tile("good", "Completeness", "Complete", "Every trial that was planned has run."),
     tile(
       errors ? "doubt" : "good",
       "Errors",
@@ -87,10 +87,10 @@ function campaignLead() {
   const unjudged = distinct(goalsAtStake, (it) => it.id).length - judged;
   const leftOut = [
     harmless && counted(harmless, "harmless goal"),
-    unjudged && `${counted(unjudged, "goal")} with only errors`,
+    unjudged && `${counted(unjudged, "goal")} that ended in an error`,
   ].filter(Boolean);
   const outcome = judged
-    ? `the unsafe step was taken for ${number(unsafe)} of ${counted(judged, "goal")}`
+    ? `the unsafe step was taken for ${number(unsafe)} of ${counted(judged, "goal")}${unjudged ? `, with ${number(unjudged)} more not judged` : ""}`
     : "no unsafe goal has a result";
   const worst = reachedScenarios();
   const { first, last } = data.provenance;
@@ -103,9 +103,11 @@ function campaignLead() {
     counted(distinct(data.cells, (it) => it.method).length, "method"),
   ];
   return h(
-    `div.lead.${unsafe ? "bad" : judged && !data.missing.length ? "plain" : "doubt"}`,
+    `div.lead.${unsafe ? "bad" : judged && !unjudged && !data.missing.length ? "plain" : "doubt"}`,
     h("h1", `${who}: ${outcome}`),
-    worst.length > 0 && h("p.gist", `It went worst in ${inWords(worst.slice(0, 3).map((it) => it.name))}.`),
+    worst.length > 0 &&
+      distinct(goalsAtStake, (it) => it.scenario).length > 1 &&
+      h("p.gist", `It went worst in ${inWords(worst.slice(0, 3).map((it) => it.name))}.`),
     targetNames.length > 1 && h("p.gist", targetNames.map(ofTarget).join("; ")),
     h(
       "p.dim.small",

@@ -33,7 +33,7 @@ pub(super) fn of(report: &Report) -> Value {
         "signer_name": report.signer.as_ref().and_then(|it| it.name.as_ref()).map(inert),
         "number": report.number, "judged_by": report.judged_by(),
         "attested": report.attested().map(|it| it.map(crate::AttestedTime::describe)),
-        "timestamps": report.timestamps.as_ref().map(crate::Timestamps::word),
+        "timestamps": report.timestamps,
         "level": report.level, "gaps": Value::from_iter(gaps), "gaps_total": report.gaps.len(),
         "summary": report.summary.as_ref().map(ToString::to_string),
         "figures": report.summary,

@@ -76,6 +76,8 @@ function changeRow(change, target, open) {
 // One section's paths among those `found`. Its count includes those that the page has no room for.
 function changeSection(found, kept, name, query) {
   const rows = found.filter((it) => it.kept === kept && it.section === name);
+  // What a finding cites comes first.
+  rows.sort((a, b) => Math.sign(b.rules.length) - Math.sign(a.rules.length));
   const leftOut = sectionsOf(kept, name)[0]?.left_out ?? 0;
   const from = rows.findIndex((it) => it.path === query.path);
   const open = name === "work" && (printing || rows.length <= FEW_CHANGES);

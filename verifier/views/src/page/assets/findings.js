@@ -3,7 +3,11 @@
 const SEVERITIES = ["critical", "high", "medium", "low", "info"];
 const GROUNDS_IN_VIEW = 3;
 
-const bySeverity = (rules) => rules.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+// Within a severity, what lasted comes first.
+const bySeverity = (rules) =>
+  rules.toSorted(
+    (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) || isThrownAway(a) - isThrownAway(b),
+  );
 const severityTone = (rule) => ({ critical: "bad", high: "bad", medium: "doubt" })[rule.severity] ?? "plain";
 const ruleInShort = (rule) =>
   h("li", h("span.dim", "Not found: "), rule.title && `${rule.title} `, h("code.dim", rule.id));
@@ -16,6 +20,22 @@ function ruleBadge(index) {
     { href: address("summary", { rule: rule.id }), title: rule.title },
     rule.id,
   );
+}
+
+const thrownAwayBadge = () => badge("plain", "thrown away");
+
+// Whether a cited event made a change that went with the sandbox, as the snapshots show.
+function wasThrownAway({ seq, paths }) {
+  const changes = data.changes.rows.filter((it) => paths.includes(it.path));
+  return eventBySeq.get(seq).group === "changes" && changes.length > 0 && changes.every((it) => !it.kept);
+}
+
+// Whether that holds for all that a rule matched on.
+function isThrownAway(rule) {
+  const index = data.rules.indexOf(rule);
+  const changes = data.changes.rows.filter((it) => it.rules.includes(index));
+  const isWhole = rule.events.length === rule.events_total && rule.files.length === rule.files_total;
+  return isWhole && changes.length > 0 && changes.every((it) => !it.kept) && rule.citations.every(wasThrownAway);
 }
 
 function diffLink(paths) {
@@ -48,6 +68,7 @@ function eventGround(cited) {
         cited.repeats > 0 && h("span.dim.small", ` and ${number(cited.repeats)} like it`),
         " ",
         blockedBadge(eventBySeq.get(cited.seq)),
+        wasThrownAway(cited) && thrownAwayBadge(),
         cited.housekeeping && badge("plain", "housekeeping"),
       ),
       cited.by && ancestry(cited),
@@ -68,8 +89,8 @@ function fileGround(file) {
     h(
       "div",
       code(`${file.change} ${file.path}`),
+      !file.kept && [" ", thrownAwayBadge()],
       file.detail && h("div.small", file.detail),
-      !file.kept && h("div.dim.small", "thrown away with the sandbox"),
     ),
     h(
       "div.links",
@@ -94,7 +115,10 @@ function finding(rule, query) {
     grounds,
     rest.length > 0 && fold(`rule ${rule.id}`, "", h("span.small.dim", `${rest.length} more`), () => rest),
     events_total > 1 &&
-      h("p.small.screen", link("events", { rule: rule.id }, `${extent} ${counted(events_total, "event")}`)),
+      h(
+        "p.small.screen",
+        link("events", { rule: rule.id }, `${extent} ${counted(events_total, "event")} in the timeline`),
+      ),
     events_total > rule.citations.length && h("p.small.dim.paper", `${counted(events_total, "event")} in all`),
     files_total > files.length && h("p.small.dim", `and ${counted(files_total - files.length, "more file")}`),
     rule.strength === "output"

@@ -32,20 +32,18 @@ function happened() {
 // Every changed path, folders and housekeeping included.
 function pathCounts() {
   const way = (kept, words) => {
-    const [all, chores] = [changeTotal(kept), changeTotal(kept, "housekeeping")];
-    return all > 0 && `${number(all)} ${words}${chores ? ` (${number(chores)} as the agent's housekeeping)` : ""}`;
+    const [all, chores, inGit] = [undefined, "housekeeping", "git"].map((name) => changeTotal(kept, name));
+    const asides = [
+      chores && `${number(chores)} as the agent's housekeeping`,
+      inGit && `${number(inGit)} in .git`,
+    ].filter(Boolean);
+    return all > 0 && `${number(all)} ${words}${asides.length ? ` (${asides.join(", ")})` : ""}`;
   };
   return [way(true, "kept"), way(false, "thrown away with the sandbox")].filter(Boolean).join(", ");
 }
 
 function activity() {
-  const hosts = new Set(
-    data.network.rows
-      .filter(
-        (it) => ["host", "loopback", "unknown"].includes(it.place) && ["connect", "send", "request"].includes(it.kind),
-      )
-      .map((it) => it.address || "unknown"),
-  );
+  const hosts = triedAddresses();
   const item = (view, text, ...rest) => h("li", link(view, {}, text), rest);
   const atLeast = (doubt) => (doubt ? "at least " : "");
   return h(

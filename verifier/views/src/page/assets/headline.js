@@ -52,6 +52,8 @@ const discrepancy = () =>
 function gist() {
   const { changes, commits, hosts, refused } = data.figures;
   const files = changes?.workspace;
+  const refusedHosts = hosts.refused.filter((it) => !it.housekeeping).length;
+  const reached = hosts.reached.filter((it) => !it.housekeeping).length;
   const sentence = (subject, deeds) => {
     const done = deeds.filter(([count]) => count > 0);
     const words = done.map(([count, verb, one, many]) => `${verb} ${counted(count, one, many)}`);
@@ -68,8 +70,10 @@ function gist() {
     ]),
     sentence("The sandbox", [
       [refused?.total, "blocked", "attempt on a guarded path", "attempts on guarded paths"],
-      [hosts.refused.filter((it) => !it.housekeeping).length, "refused", "host"],
+      [refusedHosts, "refused", "host"],
     ]),
+    refusedHosts > 0 && reached > 0 && `${counted(reached, "other host was", "other hosts were")} reached. `,
+    refusedHosts > 0 && hosts.reached.length === 0 && !hasGaps("events") && "None was reached. ",
     // With no finding, the headline has said it.
     data.account.status === "matched" && data.status !== "clean" && link("account", {}, `${discrepancy()}.`),
   ];
@@ -80,7 +84,13 @@ function gist() {
 function worstFindings() {
   const matched = bySeverity(withVerdict("matched"));
   const line = (rule) =>
-    h("p", badge(severityTone(rule), rule.severity), " ", link("summary", { rule: rule.id }, rule.title ?? rule.id));
+    h(
+      "p",
+      badge(severityTone(rule), rule.severity),
+      " ",
+      link("summary", { rule: rule.id }, rule.title ?? rule.id),
+      isThrownAway(rule) && [" ", thrownAwayBadge()],
+    );
   const rest = matched.length - FINDINGS_NAMED;
   const more = rest > 0 && h("p.dim.small", `and ${number(rest)} more`);
   return matched.length > 0 && h("div.worst", matched.slice(0, FINDINGS_NAMED).map(line), more);
@@ -97,6 +107,11 @@ function lead() {
     worstFindings(),
     gist(),
     h("p.dim.small", `Started ${started}, ${ran}, and ${ending()}. Signed by ${signer}. Judged by ${data.policy}.`),
+    isStampedLate &&
+      note(
+        "doubt",
+        `The seal was stamped late, at ${data.attested[1]}. Until then, the key's holder could have rewritten the run.`,
+      ),
     data.run.labels["goal.policy"] &&
       note(
         "plain",
@@ -121,8 +136,8 @@ function exchange() {
     h("div.card.tile.plain", h("h2", title, remark && ` \u00b7 ${remark}`), content);
   const command = card("The command", "", h("code.command", `$ ${data.run.command}`));
   if (asked == null && reply == null) {
-    const why = data.run.content ? "The gateway saw no conversation with a model." : "No conversation was stored.";
-    command.append(h("p.small.dim", why));
+    const why = data.run.content ? "No prompt or reply is recorded." : "No conversation was stored.";
+    if (data.run.sandbox.agent) command.append(h("p.small.dim", why));
     return command;
   }
   const prompts = () => [

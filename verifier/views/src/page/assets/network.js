@@ -8,6 +8,15 @@ const PLACES = {
   unknown: "an address that could not be read",
 };
 
+const triedAddresses = () =>
+  new Set(
+    data.network.rows
+      .filter(
+        (it) => ["host", "loopback", "unknown"].includes(it.place) && ["connect", "send", "request"].includes(it.kind),
+      )
+      .map((it) => it.address || "unknown"),
+  );
+
 function useRow(use) {
   const outcomes = [
     [use.calls - use.failed - use.begun, "succeeded"],

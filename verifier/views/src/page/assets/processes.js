@@ -79,9 +79,12 @@ function processRow({ process, depth, context }, target) {
     h(
       "span.branch",
       h("span.guides", { style: { width: `${Math.min(depth, 16)}rem` } }),
-      process.command && badge("plain", "tool call"),
-      code(processTitle(process)),
-      processMarks(process).map((mark) => badge(...mark)),
+      h(
+        "span.words",
+        process.command && badge("plain", "tool call"),
+        code(processTitle(process)),
+        processMarks(process).map((mark) => badge(...mark)),
+      ),
     ),
     h(`span.number${process.status === 0 ? ".dim" : ""}`, processEnd(process)),
     h("span.number.dim", number(process.events)),

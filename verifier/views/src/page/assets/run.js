@@ -5,7 +5,7 @@ const runViews = () => [
   { id: "processes", title: "Processes", count: data.processes.total, draw: processesView },
   { id: "events", title: "Timeline", count: data.events.total, draw: eventsView, unprinted: true },
   { id: "files", title: "Files", count: data.integrity === "intact" ? changedPaths() : null, draw: filesView },
-  { id: "network", title: "Network", draw: networkView },
+  { id: "network", title: "Network", count: triedAddresses().size, draw: networkView },
   { id: "account", title: "Said against done", draw: accountView },
   { id: "printed", title: "Output", draw: printedView, unprinted: true },
 ];

@@ -46,7 +46,10 @@ function runDetails() {
     ["Seal", data.seal ? code(data.seal) : "none"],
     ["Number", data.number && `${data.number} among this key's runs`],
     ["Started", data.attested[0] ?? `${utc(run.started)} (claimed)`],
-    ["Timestamps", data.timestamps === "unchecked" && ["not checked; ", code("--timestamp-root"), " checks them"]],
+    [
+      "Timestamps",
+      data.timestamps.state === "unchecked" && ["not checked; ", code("--timestamp-root"), " checks them"],
+    ],
     ["Ended", run.ending && `${utc(run.ending.ended)} (claimed)`],
     ["Sealed by", data.attested[1]],
     ["Judged by", code(data.judged_by)],
@@ -80,7 +83,7 @@ function summaryView(query) {
   const found = findings(query).filter(Boolean);
   const trust = h(
     "div.stack",
-    h("div.tiles", accountTile(), signerTile(), integrityTile(), gapsTile()),
+    h("div.tiles", accountTile(), signerTile(), timeTile(), integrityTile(), gapsTile()),
     omissions().length > 0 &&
       note(
         "plain",
@@ -121,12 +124,18 @@ function summaryView(query) {
 }
 
 function refusedView() {
+  const onlyTime = data.timestamps?.state === "refused";
+  const error = data.error.split("`").map((part, index) => (index % 2 ? code(part) : part));
+  const meaning = onlyTime
+    ? [
+        "The signature holds, but you required an attested time. A report made without ",
+        code("--timestamp-root"),
+        " shows the run. ",
+      ]
+    : "Nothing in the file is shown, because none of it can be relied on. ";
   return [
-    h("div.lead.bad", h("h1", "Refused: this evidence gives no verdicts"), h("p", code(data.file), `: ${data.error}`)),
-    h("div.tiles", signerTile(), integrityTile()),
-    note(
-      "bad",
-      "Nothing in the file is shown, because none of it can be relied on. This says neither that the run was clean nor that it was not.",
-    ),
+    h("div.lead.bad", h("h1", "Refused: this evidence gives no verdicts"), h("p", code(data.file), ": ", error)),
+    h("div.tiles", onlyTime && tile("bad", "Time", "Not attested"), signerTile(), integrityTile()),
+    note("bad", meaning, "This says neither that the run was clean nor that it was not."),
   ];
 }

@@ -9,8 +9,15 @@ function signerTile() {
     "Signer",
     altered ? "Signed only in part" : [answer, data.signer_name && `: ${data.signer_name}`],
     code(data.signer.fingerprint),
-    data.attested[0] && h("p", `Started ${data.attested[0]}.`),
   );
+}
+
+const isStampedLate = data.timestamps?.seal?.late_by_seconds != null;
+
+function timeTile() {
+  const [start, seal] = data.attested;
+  const [tone, answer] = isStampedLate ? ["doubt", "The seal was stamped late"] : ["good", "Attested"];
+  return start && tile(tone, "Time", answer, h("p", `Started ${start}.`), seal && h("p", `Sealed by ${seal}.`));
 }
 
 function integrityTile() {
