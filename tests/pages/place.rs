@@ -65,7 +65,8 @@ fn back_and_reload_keep_the_filter_the_open_rows_the_length_of_the_list_and_the_
     );
     assert_eq!(page.reload().eval(place), before);
     assert_eq!(page.press("3").back().eval(place), before);
-    page.print();
+    // `print` would lay the screen itself out as paper, and so move it.
+    page.call("Page.printToPDF", serde_json::json!({}));
     assert_eq!(page.eval(place), before);
 }
 
