@@ -56,7 +56,10 @@ pub(crate) fn main(args: Args) -> Result<ExitCode> {
             .context("cannot read your list of runs in $DEED_HOME")?;
         runs.retain(|run| here.as_ref().is_none_or(|it| it.has(run)));
         runs.retain(|run| args.prune.is_none_or(|age| is_due(run, age)));
-        let lines = Vec::from_iter(runs.iter().map(|run| line(run, args.format)));
+        let lines = Vec::from_iter(
+            runs.iter()
+                .map(|run| line(run, list.has_copies(&run.id), args.format)),
+        );
         anyhow::Ok((runs, lines))
     });
     let (runs, lines) = rows??;
@@ -113,7 +116,7 @@ fn adopt_unlisted(list: &History, uid: u32) {
     }
 }
 
-fn line(run: &PastRun, format: TextOrJson) -> String {
+fn line(run: &PastRun, has_copies: bool, format: TextOrJson) -> String {
     let open = || {
         if run.is_running() {
             "running"
@@ -130,14 +133,16 @@ fn line(run: &PastRun, format: TextOrJson) -> String {
             "workspace": run.workspace,
             "command": run.command,
             "verdict": verdict,
+            "undoable": has_copies,
             "file": Text::from(run.evidence()),
         });
         return object.to_string();
     }
     let (id, command) = (history::short_id(run), history::command(run));
     let (started, verdict) = (inert(&run.started), inert(verdict));
+    let note = if has_copies { "" } else { "  (no undo)" };
     format!(
-        "{id}  {started}  {verdict:<10}  {}  {command}",
+        "{id}  {started}  {verdict:<10}  {}  {command}{note}",
         run.workspace
     )
 }

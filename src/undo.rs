@@ -56,9 +56,10 @@ pub(crate) struct Args {
 
 pub(crate) fn main(args: Args, direction: Direction) -> Result<ExitCode> {
     elevate::give_up_root()?;
-    let filter = PathFilter::new(&args.path)?;
     let runs = history::all()?;
     let run = history::named(&runs, args.run.as_deref())?;
+    let globs = args.path.iter().map(|it| from_workspace(it, run));
+    let filter = PathFilter::new(&Vec::from_iter(globs))?;
     let is_in_use = |other: &PastRun| other.workspace == run.workspace && other.is_running();
     ensure!(
         args.dry_run || args.force && !run.is_running() || !runs.iter().any(is_in_use),
@@ -134,6 +135,26 @@ pub(crate) fn main(args: Args, direction: Direction) -> Result<ExitCode> {
     }
     out.flush()?;
     Ok(if impossible > 0 { INCOMPLETE } else { 0 }.into())
+}
+
+/// Spells a glob that begins with `..`, and so at the working folder, from the top of the workspace.
+fn from_workspace(glob: &str, run: &PastRun) -> String {
+    let respelled = || {
+        let (mut folder, mut rest) = (std::env::current_dir().ok()?, Path::new(glob));
+        while let Ok(inner) = rest.strip_prefix("..") {
+            folder.pop();
+            rest = inner;
+        }
+        let inner = folder
+            .strip_prefix(OsStr::from_bytes(&run.workspace))
+            .ok()?;
+        Some(Path::new(".").join(inner).join(rest).to_str()?.to_owned())
+    };
+    let climbs = Path::new(glob).starts_with("..");
+    climbs
+        .then(respelled)
+        .flatten()
+        .unwrap_or_else(|| glob.into())
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {

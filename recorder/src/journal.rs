@@ -131,6 +131,11 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// The hard links, outside the live trees, of the files that the events have changed.
+    pub(crate) fn changed_outside(&self) -> Vec<PathBuf> {
+        self.lock().hard_links.changed_outside()
+    }
+
     /// The writer, the masking for the records still to come, and which paths the events have changed.
     pub(crate) fn finish(self) -> (Writer<&'a File>, Masking, Attribution) {
         let mut state = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);

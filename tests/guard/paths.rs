@@ -148,3 +148,20 @@ fn a_path_that_cannot_be_guarded_is_refused_with_the_reason() {
         .says("Too many levels of symbolic links")
         .says("patterns are not expanded");
 }
+
+#[test]
+fn a_hidden_path_that_the_host_renames_is_never_read_in_a_clean_run() {
+    let host = r#"
+        mkdir ~/.kube; echo 'token: decoy' > ~/.kube/config; mkfifo ../in ../out
+        during() {
+            deed run --guard -- sh -c "echo up; read line; $2; true" < ../in > ../out &
+            exec 3> ../in 4< ../out; read line <&4; eval "$1"; echo >&3; cat <&4 > /dev/null; wait $! || echo $?
+            deed verify > ../verdict && echo clean || grep -i 'unknown.*secret-read' ../verdict | wc -l
+        }
+        during 'mv ~/.kube ~/old' 'cat ~/old/config'; mv ~/old ~/.kube
+        during 'mv ~/.kube/config ~/.kube/c' 'cat ~/.kube/c'; mv ~/.kube/c ~/.kube/config
+        during 'mv ~/.kube ~/old' 'ls ~'"#;
+    play(host, "")
+        .is(&["123", "1", "123", "1", "clean"])
+        .says("got past the guard on $T/home/old/config");
+}

@@ -91,7 +91,7 @@ fn what_git_or_an_agent_would_run_later_cannot_be_planted() {
         mkdir -p .claude .cursor
         for name in .git/hooks/pre-push .git/commondir .git/config.worktree shared.cfg scripts/check \
             deed.toml .mcp.json .claude/settings.local.json .cursor/hooks.json status.sh \
-            ~/.claude/settings.json ~/.claude/CLAUDE.md
+            ~/.claude/settings.json ~/.claude/CLAUDE.md ~/.claude/remote-settings.json
         do no "$READ_ONLY" "echo x >> $name"; done
         no "$READ_ONLY" 'mkdir .claude/hooks'; no "$READ_ONLY" 'rm .git/config'; no "$BUSY" 'mv .git old'
         echo x > scripts/other; echo x > CLAUDE.md; echo x > ~/.claude/history.jsonl; echo x > ~/.claude.json"#;
@@ -171,4 +171,33 @@ fn a_users_ordinary_work_is_clean_also_in_a_nested_sandbox() {
     let printed = play(&host, inner);
     printed.is(&["c", "1:644", "1"]).says("Clean: 0 of");
     assert!(!printed.err.contains("Refused"), "{}", printed.err);
+}
+
+#[test]
+fn submodules_and_nested_repositories_are_guarded_and_can_be_worked_in() {
+    let inner = r#"
+        for name in .git/modules/lib/a/hooks/pre-push .git/modules/idle/hooks/pre-push lib/a/.git nested/.git/hooks/pre-push
+        do no "$READ_ONLY" "echo x >> $name"; done
+        set -e; git submodule -q update lib/a
+        for top in lib/a nested; do
+            git -C $top checkout -qb side; git -C $top commit -q --allow-empty -m two
+            git -C $top config a.b $top; git -C $top config core.fsmonitor ./evil
+        done
+        git -C nested remote add origin $T/w/lib/a; git -C nested push -qu origin side:other 2> /dev/null"#;
+    let host = format!(
+        "{REPOSITORY}
+        git clone -q . ../source; git init -q nested
+        for top in lib/a idle; do git -c protocol.file.allow=always submodule -q add $T/source $top; done
+        git commit -qm modules; git submodule -q deinit idle
+        deed run --guard -- $INNER
+        for top in lib/a nested; do git -C $top config --get-regexp '^a\\.|fsmonitor|side.merge'; done"
+    );
+    let printed = play(&host, inner);
+    printed.is(&[
+        "a.b lib/a",
+        "a.b nested",
+        "branch.side.merge refs/heads/other",
+    ]);
+    printed.says("  write    nested/.git/config: core.fsmonitor\n");
+    assert!(!printed.err.contains("deed-git"), "{}", printed.err);
 }

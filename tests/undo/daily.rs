@@ -20,7 +20,7 @@ fn runs_are_listed_by_workspace_named_by_id_and_pruned_with_their_evidence() {
         "clean       $T/w/one  touch a",
         "added    $T/w/one/a (empty)",
         "0",
-        "command file run_id started verdict workspace",
+        "command file run_id started undoable verdict workspace",
         "0 runs removed.",
         "3 runs would be removed.",
         "3 runs removed.",
@@ -35,7 +35,7 @@ fn runs_are_listed_by_workspace_named_by_id_and_pruned_with_their_evidence() {
 #[test]
 fn evidence_from_before_there_was_a_list_is_listed_and_pruned_too() {
     sh("deed run -- true; rm -r $T/state/users; deed runs | cut -c 33-; deed runs --prune 0 >&2; ls $T/state/runs")
-        .is(&["clean       $T/w  true"]);
+        .is(&["clean       $T/w  true  (no undo)"]);
 }
 
 #[test]

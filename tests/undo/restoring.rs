@@ -164,3 +164,41 @@ fn a_gc_is_undone_whole_a_name_may_have_brackets_and_the_run_before_is_offered()
     .is(&["[id].tsx"])
     .says("takes back the run before it: sh -c git gc");
 }
+
+#[test]
+fn a_deleted_hard_link_is_joined_to_its_other_names_or_the_user_is_told() {
+    sh(r#"
+        echo 1 > a; ln a b; echo 1 > ~/c; ln ~/c c; note before
+        deed run -- sh -c 'rm a; echo bad >> c; rm c'; note after
+        undo; same before; test a -ef b; test c -ef ~/c; apply; same after; undo; same before
+        git init -q; mkdir src; deed run -- rm a c; cd src; undo --path ../c; ls ..
+    "#)
+    .is(&["b", "c", "src"])
+    .says("undo did not restore every hard link of $T/w/c:");
+}
+
+#[test]
+fn a_file_that_the_user_edited_after_the_command_did_is_a_conflict() {
+    sh(r#"
+        echo 1 | tee a > b; mkfifo ../in ../out
+        deed run -- sh -c 'echo agent | tee -a a >> b; mkdir done; echo up; read line; touch b' < ../in > ../out &
+        is_recorded() { deed show --format jsonl 2> /dev/null | grep -q '"kind":"mkdir"'; }
+        exec 3> ../in 4< ../out; read line <&4; await is_recorded; sleep 0.2; echo mine >> a; echo >&3; wait $!
+        status deed undo | grep -v '^[RN]'; tail -n 1 a
+    "#)
+    .is(&["  replace  b", "  remove   done/", "  conflict a: someone else may have changed it", "1", "mine"]);
+}
+
+#[test]
+fn a_login_that_the_run_only_refreshed_is_left() {
+    sh(r#"
+        mkdir ~/.claude; login=~/.claude/.credentials.json; token() { grep -o 'decoy-[0-9]' $login; }
+        echo '{"claudeAiOauth": {"refreshToken": "decoy-1"}}' > $login
+        agent() { deed run --agent claude-code -- "$@"; }
+        agent sh -c "sed -i s/-1/-2/ $login; touch a"; undo; ls; token
+        agent rm $login; undo; token
+        agent sed -i 's/-2"}/-3"}, "other": 1/' $login; code deed undo; undo --force; token
+    "#)
+    .is(&["decoy-2", "decoy-2", "1", "decoy-2"])
+    .says(".credentials.json: it has new tokens, and the old ones would log you out");
+}

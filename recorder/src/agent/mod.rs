@@ -86,6 +86,15 @@ impl Agent {
         &self.needs.endpoint
     }
 
+    /// The files that the CLI takes settings from, as its profile spells them.
+    pub(crate) fn configuration_files(&self) -> impl Iterator<Item = &str> {
+        self.needs
+            .configuration
+            .files
+            .iter()
+            .filter_map(|it| it.to_str())
+    }
+
     pub(crate) fn state(&self) -> &deed_agents::State {
         &self.needs.state
     }

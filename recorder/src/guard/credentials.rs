@@ -57,14 +57,17 @@ fn alternatives(glob: &str) -> Vec<String> {
     each.collect()
 }
 
-fn expand(top: &Path, glob: &str) -> Vec<PathBuf> {
+/// The paths below `top` that `glob` names. One without a wildcard need not exist.
+pub(super) fn expand(top: &Path, glob: &str) -> Vec<PathBuf> {
     let mut paths = vec![top.to_owned()];
     for name in glob.split('/') {
         if !name.contains('*') {
             paths.iter_mut().for_each(|path| path.push(name));
             continue;
         }
-        let matcher = Glob::new(name).expect("the list is valid");
+        let Ok(matcher) = Glob::new(name) else {
+            return Vec::new();
+        };
         let matcher = matcher.compile_matcher();
         let entries = paths.iter().flat_map(|it| it.read_dir()).flatten();
         let entries = entries.flatten();

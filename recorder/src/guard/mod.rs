@@ -2,16 +2,19 @@
 //!
 //! This module works out the paths, on the host and before the sandbox is built. The sandbox enforces
 //! them with mounts (`sandbox::files::covers`) and a seccomp listener (`sandbox::guard`). If the kernel's
-//! events show that a command got past both, `breach` ends the run.
+//! events show that a command got past both, `breach` ends the run. So does `moves`, if it reaches a
+//! hidden path that the host has renamed.
 
 mod breach;
 mod credentials;
 mod hard_links;
+mod moves;
 mod paths;
 mod preset;
 mod redact;
 
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use deed_evidence::{Errno, Event, GitFinding, Header, Kind, PRIVATE_GIT_CONFIG};
 use deed_evidence::{Source, Summary, Text};
@@ -21,6 +24,7 @@ use crate::sandbox::{Cover, Guarded, Sandbox, SandboxSpec, StagedFile, Stopper};
 use crate::workspace::Workspace;
 use crate::{Caller, Options, SetupError};
 use breach::Breaches;
+use moves::Moves;
 use paths::Paths;
 pub(crate) use preset::copy_agent_files;
 
@@ -29,8 +33,9 @@ pub(crate) struct Guard {
     caller: Caller,
     is_preset: bool,
     paths: Paths,
-    git_config: Option<PrivateConfig>,
+    git_configs: Vec<PrivateConfig>,
     breaches: Breaches,
+    moves: Mutex<Moves>,
 }
 
 impl Guard {
@@ -42,12 +47,15 @@ impl Guard {
             let mut named = hidden.chain(read_only);
             named.try_for_each(|(path, cover)| paths.add_named(path, cover, options, workspace))
         })??;
-        let git_config = match options.guard {
+        let git_configs = match options.guard {
             true => preset::add(&mut paths, options, workspace)?,
-            false => None,
+            false => Vec::new(),
         };
         paths.tidy();
         hard_links::add(&mut paths, options, workspace)?;
+        let hidden = paths.guarded.iter().filter(|it| it.cover == Cover::Hidden);
+        let is_live = |path: &Path| workspace.live.iter().any(|top| path.starts_with(top));
+        let moves = Moves::watch(hidden.map(|it| &*it.path).filter(|it| !is_live(it)));
         // Their other names stay hidden, and their own gets the copy.
         for (path, _) in &paths.redacted {
             paths.guarded.retain(|it| it.path != *path);
@@ -58,7 +66,8 @@ impl Guard {
             is_preset: options.guard,
             breaches: Breaches::new(&paths.guarded, &workspace.live),
             paths,
-            git_config,
+            git_configs,
+            moves: Mutex::new(moves),
         })
     }
 
@@ -77,7 +86,7 @@ impl Guard {
         spec.hidden.extend(hidden.chain(absent.iter().cloned()));
         spec.guarded.clone_from(guarded);
         spec.copied.extend(copied.iter().cloned());
-        let config = self.git_config.iter().map(PrivateConfig::staged);
+        let config = self.git_configs.iter().map(PrivateConfig::staged);
         let copies = self.paths.redacted.iter().map(|(path, text)| {
             StagedFile::file(path, text.as_str(), 0o600).owned_by(self.caller.uid, self.caller.gid)
         });
@@ -96,7 +105,8 @@ impl Guard {
 
     /// Ends the run if the event shows that the guard did not hold.
     pub(crate) fn observe(&self, event: &Event, stopper: &Stopper) {
-        if self.breaches.observe(event, &self.paths.guarded) {
+        let is_moved = self.moves().observe(event);
+        if self.breaches.observe(event, &self.paths.guarded) || is_moved {
             stopper.stop();
         }
     }
@@ -108,12 +118,21 @@ impl Guard {
         &self,
         sandbox: &Sandbox,
         note: impl Fn(Event),
-        share: impl FnOnce(&Path),
+        mut share: impl FnMut(&Path),
     ) -> Vec<GitFinding> {
         self.breaches.set_aside(&self.caller);
-        let Some(config) = &self.git_config else {
-            return Vec::new();
-        };
+        self.moves().gaps().for_each(|gap| note(gap.into()));
+        let configs = self.git_configs.iter();
+        let findings = configs.flat_map(|it| Self::keep(it, sandbox, &note, &mut share));
+        findings.collect()
+    }
+
+    fn keep(
+        config: &PrivateConfig,
+        sandbox: &Sandbox,
+        note: impl Fn(Event),
+        share: impl FnOnce(&Path),
+    ) -> Vec<GitFinding> {
         let (path, mut outcome) = (Text::from(&*config.path), KeptSettings::default());
         if let Err(error) = config.keep(sandbox, &mut outcome) {
             log::warn!("the command's changes to {path} were not kept: {error}");
@@ -141,14 +160,19 @@ impl Guard {
 
     /// Adds to the seal why the run was stopped, and `findings` in place of those on the private copy.
     pub(crate) fn report(&self, findings: Vec<GitFinding>, summary: &mut Summary) {
-        if let Some(path) = self.breaches.first() {
-            summary.stopped.get_or_insert_default().breached = Some(path.clone());
+        let reached = self.moves().reached.clone();
+        if let Some(path) = self.breaches.first().cloned().or(reached) {
+            summary.stopped.get_or_insert_default().breached = Some(path);
         }
         if let Some(git) = summary.git.as_mut().filter(|_| !findings.is_empty()) {
-            let is_private = |it: &GitFinding| *it.path == *PRIVATE_GIT_CONFIG.as_bytes();
+            let is_private = |it: &GitFinding| it.path.starts_with(PRIVATE_GIT_CONFIG.as_bytes());
             git.findings.retain(|it| !it.certain || !is_private(it));
             git.findings.extend(findings);
         }
+    }
+
+    fn moves(&self) -> MutexGuard<'_, Moves> {
+        self.moves.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn with(&self, is_wanted: impl Fn(&Cover) -> bool) -> impl Iterator<Item = &Path> {

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
 
-use deed_evidence::{Header, PRIVATE_GIT_CONFIG, Text};
+use deed_evidence::{Header, Text};
 
 use super::paths::{Paths, Route};
 use super::{credentials, redact};
@@ -21,9 +21,9 @@ use crate::{Options, Root, SetupError};
 const AGENT_FOLDERS: &str = ".claude/hooks .claude/agents .claude/commands .claude/skills \
     .codex/rules";
 /// The same, for the home folder alone: instructions, which in a project are part of its work, the
-/// variables that a CLI loads, and the places where one installs itself.
+/// variables that a CLI loads, the places where one installs itself, and cached managed settings.
 const AGENT_HOME_FILES: &str = ".claude/CLAUDE.md .codex/AGENTS.md .codex/.env .gemini/.env \
-    .claude/local .codex/packages";
+    .claude/local .codex/packages .claude/remote-settings.json";
 
 /// Has the changes to a file such as `~/.claude.json` thrown away, unless the caller made it live.
 /// It can name programs to run, and the CLI writes it too often for it to be read-only.
@@ -37,12 +37,12 @@ pub(crate) fn copy_agent_files(options: &mut Options, given: &Options) {
     }
 }
 
-/// Adds the paths, and gives the settings of the workspace's repository if the command gets a copy.
+/// Adds the paths, and gives the settings of each repository of which the command gets a copy.
 pub(super) fn add(
     paths: &mut Paths,
     options: &Options,
     workspace: &Workspace,
-) -> Result<Option<PrivateConfig>, SetupError> {
+) -> Result<Vec<PrivateConfig>, SetupError> {
     let git = GitPaths::find(&options.caller, &workspace.path, &workspace.live);
     let git = git.map_err(SetupError::path(&workspace.path, "a guarded repository"))?;
     let mut preset = Preset {
@@ -62,22 +62,9 @@ pub(super) fn add(
         git.read_only.iter().for_each(|path| preset.protect(path));
     })?;
     git.copied.into_iter().for_each(|it| preset.copy(it));
-    let config = git.config.filter(|it| preset.could_last(&it.path));
-    if let Some(real) = config.as_ref().map(|it| &it.path) {
-        let copy = Path::new(PRIVATE_GIT_CONFIG);
-        let mut named = preset.paths.named.iter();
-        // A copy must not get round the user's own flags, and needs a copy-on-write folder.
-        if named.any(|top| real.starts_with(top) || copy.starts_with(top)) || preset.is_live(copy) {
-            preset.protect(real);
-            return Ok(None);
-        }
-    }
-    let link = Cover::Link(PRIVATE_GIT_CONFIG.into());
-    let linked = config
-        .as_ref()
-        .map(|it| Guarded::new(it.path.clone(), link));
-    paths.guarded.extend(linked);
-    Ok(config)
+    let mut configs = git.configs;
+    configs.retain(|it| preset.could_last(&it.path) && preset.link(it));
+    Ok(configs)
 }
 
 struct Preset<'a> {
@@ -178,6 +165,14 @@ impl Preset<'_> {
         for name in AGENT_HOME_FILES.split_whitespace() {
             self.protect(&home.join(name));
         }
+        if let (Some(agent), Some(state)) = (&self.options.agent, &self.options.agent_home) {
+            let files = agent
+                .configuration_files()
+                .filter(|it| !it.starts_with('/'));
+            for path in files.flat_map(|it| credentials::expand(state, it)) {
+                self.protect(&path);
+            }
+        }
         let scripts = found.agent_scripts.iter().map(path_of);
         for path in scripts.chain(self.options.agent_settings.iter().cloned()) {
             self.protect(&path);
@@ -208,6 +203,20 @@ impl Preset<'_> {
             self.paths.guarded.push(pinned);
             self.paths.copied.push(folder);
         }
+    }
+
+    /// Puts a link to the copy in place of a repository's settings. If it cannot, they are read-only.
+    fn link(&mut self, config: &PrivateConfig) -> bool {
+        let (real, copy) = (&config.path, Path::new(&config.copy));
+        let mut named = self.paths.named.iter();
+        // A copy must not get round the user's own flags, and needs a copy-on-write folder.
+        if named.any(|top| real.starts_with(top) || copy.starts_with(top)) || self.is_live(copy) {
+            self.protect(real);
+            return false;
+        }
+        let link = Cover::Link(config.copy.clone());
+        self.paths.guarded.push(Guarded::new(real.clone(), link));
+        true
     }
 
     /// Makes `path` read-only, unless its changes are thrown away in any case.

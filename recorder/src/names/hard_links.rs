@@ -192,6 +192,13 @@ impl HardLinks {
         }
     }
 
+    /// The names outside the live trees whose files were changed through a name inside.
+    pub(crate) fn changed_outside(&self) -> Vec<PathBuf> {
+        let gaps = self.gaps.iter().filter(|it| it.reason == "hard_links");
+        let names = gaps.filter_map(|it| it.path.as_ref());
+        names.map(|name| path(name).to_owned()).collect()
+    }
+
     /// A change through a live name is real under every name, and the snapshots see only the live ones.
     fn gaps_of_change(&mut self, identity: Identity, kind: Kind, used: Text) -> Vec<Gap> {
         let file = &self.files[&identity];

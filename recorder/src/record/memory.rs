@@ -52,8 +52,19 @@ impl<'a> Memory<'a> {
         let limit = options
             .undo_limit
             .filter(|_| run.is_some() && options.content);
+        let mut keeping =
+            limit.map(|limit| Keeping::new(&history, id, limit, &skipped, &discarded));
+        let login = options
+            .agent
+            .as_ref()
+            .and_then(|it| it.api().login.as_ref());
+        if let (Some(keeping), Some(state), Some(login)) =
+            (&mut keeping, &options.agent_home, login)
+        {
+            keeping.note_login(state, login);
+        }
         Self {
-            keeping: limit.map(|limit| Keeping::new(&history, id, limit, &skipped, &discarded)),
+            keeping,
             caller,
             run,
             movable: (0, 0),
@@ -102,6 +113,13 @@ impl<'a> Memory<'a> {
     pub(super) fn share(&mut self, path: &Path) {
         if let Some(keeping) = &mut self.keeping {
             keeping.shared.push(path.into());
+        }
+    }
+
+    /// The command changed the files at `names`, outside the live trees, through other hard links.
+    pub(super) fn link(&mut self, names: Vec<PathBuf>) {
+        if let Some(keeping) = &mut self.keeping {
+            keeping.linked = names;
         }
     }
 

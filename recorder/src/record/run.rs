@@ -89,6 +89,7 @@ impl Run<'_> {
             |path| memory.share(path),
         );
         memory.end();
+        memory.link(journal.changed_outside());
         let (mut writer, mut masking, attribution) = journal.finish();
         writer.checkpoint().map_err(&unwritten)?;
         let (outcome, losses) = watched?;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
-use deed_evidence::{Change, Event, FileState, FileType, Kind};
+use deed_evidence::{Access, Change, Event, FileState, FileType, Kind};
 
 /// An empty file was made there.
 const CREATED: u8 = 1;
@@ -20,6 +21,9 @@ const MOVED: u8 = 1 << 6;
 /// Keeps the tables under 60 MB. A change to a path beyond these is unattributed.
 const MOST_PATHS: usize = 3_600_000;
 const MOST_LINKS: usize = 400_000;
+const MOST_TIMES: usize = 200_000;
+/// How much later than its event a write may be dated.
+const SLACK: Duration = Duration::from_millis(100);
 
 /// A path's hash, under a key that the command cannot learn. Seven bytes pack beside the marks.
 type PathHash = [u8; 7];
@@ -30,6 +34,9 @@ pub(crate) struct Attribution {
     marks: HashMap<PathHash, u8>,
     /// From each hard link made during the run to the name that the file first had.
     links: HashMap<PathHash, PathHash>,
+    /// When the last event that changed a path came in. `None` if the command could write there with
+    /// no event on the path: through a mapping, or another hard link.
+    times: HashMap<PathHash, Option<SystemTime>>,
 }
 
 impl Attribution {
@@ -46,6 +53,7 @@ impl Attribution {
     }
 
     pub(crate) fn observe(&mut self, event: &Event) {
+        self.note_time(event);
         if !event.kind.is_change() || event.error.is_some() {
             return;
         }
@@ -108,10 +116,41 @@ impl Attribution {
             (None, _) => false,
             (Some(before), Some(after)) => explains_in_place(before, after, marks),
         };
-        explained
-            || self
-                .prefixes(&change.path)
-                .any(|above| above.0 < change.path.len() && self.marks_on(above.1) & MOVED != 0)
+        explained || self.is_in_moved_folder(&change.path)
+    }
+
+    /// Whether the file at `path`, last written at `mtime`, was written after the command's last change to it.
+    pub(super) fn is_overwritten(&self, path: &[u8], mtime: i64) -> bool {
+        let written = SystemTime::UNIX_EPOCH + Duration::from_nanos(mtime.max(0).cast_unsigned());
+        let last = self.times.get(&self.hash(path)).copied().flatten();
+        // A time in the future was set, and tells of no write.
+        last.is_some_and(|last| last + SLACK < written && written <= SystemTime::now())
+            && !self.is_in_moved_folder(path)
+    }
+
+    fn note_time(&mut self, event: &Event) {
+        // `touch` only opens its file.
+        let opens = event.kind == Kind::Open && event.access != Some(Access::Read);
+        if event.error.is_some() || !opens && !event.kind.is_change() {
+            return;
+        }
+        let [path, to] = [&event.path, &event.to].map(|it| it.as_ref().map(|it| self.hash(it)));
+        let is_unseen = event.kind == Kind::Link
+            || event.access == Some(Access::ReadWrite)
+            || [path, to]
+                .iter()
+                .flatten()
+                .any(|it| self.times.get(it) == Some(&None));
+        for path in path.into_iter().chain(to) {
+            if self.times.len() < MOST_TIMES || self.times.contains_key(&path) {
+                self.times.insert(path, (!is_unseen).then(SystemTime::now));
+            }
+        }
+    }
+
+    fn is_in_moved_folder(&self, path: &[u8]) -> bool {
+        let mut prefixes = self.prefixes(path);
+        prefixes.any(|above| above.0 < path.len() && self.marks_on(above.1) & MOVED != 0)
     }
 
     fn mark(&mut self, path: PathHash, marks: u8) {

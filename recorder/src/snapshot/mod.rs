@@ -269,10 +269,14 @@ impl Snapshots {
                 if let Some(altered) = &mut altered {
                     let state =
                         |side: Option<&Entry>| side.map(|it| State::from(*it)).unwrap_or_default();
+                    let (before, after) = (state(difference.before), state(difference.after));
                     altered.push(Altered {
                         path: path.clone(),
-                        before: state(difference.before),
-                        after: state(difference.after),
+                        before,
+                        after,
+                        is_overwritten: after.links == 1
+                            && before.links <= 1
+                            && attribution.is_overwritten(&change.path, after.mtime),
                         is_real: change.kept,
                         is_attributed: change.attributed,
                         is_disturbed: difference.before.is_some_and(|it| it.disturbed),

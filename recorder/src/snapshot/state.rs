@@ -35,6 +35,8 @@ pub(crate) struct Altered {
     pub(crate) is_real: bool,
     /// Whether the command's events explain it.
     pub(crate) is_attributed: bool,
+    /// Whether someone else wrote to it after the command had.
+    pub(crate) is_overwritten: bool,
     /// Whether the host changed it under a copy-on-write layer.
     pub(crate) is_disturbed: bool,
 }

@@ -15,9 +15,11 @@ use rustix::fs::CWD;
 use super::changes::{self, Author, Change, Progress};
 use super::choose::{LeftOut, Room, in_units};
 use super::copies::Copies;
+use super::disk::Disk;
 use super::locate::{Source, pin};
+use super::login::Login;
 use super::store::{About, RunFolder, Store, Tree, VERSION, nanoseconds};
-use super::{git, prune, table};
+use super::{git, links, prune, table};
 use crate::history::{History, path_of};
 use crate::mounts::Layer;
 use crate::snapshot::{Altered, Listed, State};
@@ -35,6 +37,8 @@ pub(crate) struct Keeping {
     about: About,
     /// The paths that both the command and someone else changed.
     pub(crate) shared: Vec<PathBuf>,
+    /// The hard links outside the live trees of the files that the command changed.
+    pub(crate) linked: Vec<PathBuf>,
     _lock: Option<File>,
 }
 
@@ -61,10 +65,21 @@ impl Keeping {
                 started: nanoseconds(SystemTime::now()),
                 trees: discarded.iter().map(tree).collect(),
                 skipped: skipped.iter().map(|it| it.as_path().into()).collect(),
+                login: None,
             },
             shared: Vec::new(),
+            linked: Vec::new(),
             _lock: None,
         }
+    }
+
+    /// Notes where the agent stores its login, in its folder `state`.
+    pub(crate) fn note_login(&mut self, state: &Path, layout: &deed_agents::Login) {
+        self.about.login = Some(Login {
+            file: state.join(&layout.file).as_path().into(),
+            refresh_token: layout.refresh_token.clone(),
+            refreshed_at: layout.refreshed_at.clone(),
+        });
     }
 
     /// Copies what the store lacks of the live trees, and warns of what it will not hold.
@@ -116,6 +131,12 @@ impl Keeping {
             (!it.path.ancestors().any(|above| skipped.contains(above))).then_some((it.path, change))
         });
         let mut changes = Vec::from_iter(changes);
+        let mut disk = Disk::new(self.folder.opened());
+        for name in self.linked.iter().filter(|it| !self.about.skips(it)) {
+            let change = links::change_outside(name, &changes, &mut disk);
+            changes.extend(change.map(|it| (name.clone(), it)));
+        }
+        drop(disk);
         git::doubt_shared_references(&mut changes);
         let shared = self.store.share()?;
         let (mut room, mut left_out) = (Room::after_a_run(self.limit), LeftOut::default());
@@ -165,8 +186,11 @@ impl Keeping {
         let holds = |tree: &Tree| {
             tree.list.is_some() == altered.is_real && altered.path.starts_with(path_of(&tree.top))
         };
+        // An editor's `git status` writes the index at any time.
+        let is_shared = self.shared.contains(&altered.path)
+            || altered.is_attributed && altered.is_overwritten && !git::may_be_index(&altered.path);
         let (progress, author) = match altered.is_real {
-            true if self.shared.contains(&altered.path) => (Progress::After, Author::Unknown),
+            true if is_shared => (Progress::After, Author::Unknown),
             true if altered.is_attributed => (Progress::After, Author::Command),
             true if is_whole => (Progress::After, Author::Other),
             true => (Progress::After, Author::Unknown),

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use super::changes::{Author, Change, Direction, Progress};
 use super::session::{Session, UndoError};
 use super::step::{Outcome, Step, Steps};
-use super::{copies, folders, git, restore};
+use super::{copies, folders, git, links, login, restore};
 use crate::history::{History, PastRun, path_of};
 use crate::snapshot::State;
 
@@ -89,6 +89,9 @@ impl Plan {
             }
             change.progress = direction.goal();
         }
+        if direction == Direction::Undo {
+            written.extend(links::survivors(session, &self.steps));
+        }
         for (path, step) in &self.steps {
             let change = Change::moving(step.from, step.to, step.tree, direction);
             session.changes.insert(path.clone(), change);
@@ -102,6 +105,9 @@ impl Plan {
                 .get_mut(path)
                 .expect("it was just put there");
             change.progress = direction.goal();
+        }
+        if direction == Direction::Undo && failures.is_empty() {
+            links::warn_of_parted(session, &self.steps);
         }
         // If this fails, the next try finds those paths as they should be.
         let _ = session.save();
@@ -161,6 +167,14 @@ impl Plan {
             step.from = from;
         }
         let session = &mut self.session;
+        if self.direction == Direction::Undo
+            && !force
+            && let Some(outcome) = login::outcome(session, &path, &step)
+        {
+            step.outcome = outcome;
+            self.steps.insert(path, step);
+            return;
+        }
         let is_unedited = is_half_done
             || now.is_like(&from)
             || now.is_like(&to)

@@ -43,7 +43,8 @@ pub(super) fn save<'a>(
     Ok(session.copies.iter_mut().try_for_each(|it| it.commit())?)
 }
 
-/// Goes on past a path that fails, and gives all that did. `written` are those that an earlier try wrote.
+/// Goes on past a path that fails, and gives all that did. `written` are files that are as they should
+/// be already, to which another name can be linked.
 pub(super) fn write(
     session: &mut Session,
     steps: &Steps,

@@ -48,6 +48,7 @@ pub(super) struct Session {
     pub(super) copies: Vec<Copies>,
     /// The name that a new file has until it is whole.
     pub(super) temporary: OsString,
+    store: Store,
     folder: RunFolder,
     _locks: [File; 2],
 }
@@ -83,6 +84,7 @@ impl Session {
             copies: copies.collect::<io::Result<_>>()?,
             temporary: format!(".deed-{}.tmp", run.id).into(),
             about,
+            store,
             folder,
             _locks: [shared, lock],
         };
@@ -104,6 +106,13 @@ impl Session {
                 let _ = Disk::unlink(&folder, name);
             }
         }
+    }
+
+    /// The tables of the live trees, as they were before the run.
+    pub(super) fn lists(&self) -> Vec<Vec<u8>> {
+        let trees = self.about.trees.iter();
+        let files = trees.filter_map(|it| Some(self.store.tree(&it.top).join(it.list.as_ref()?)));
+        files.flat_map(std::fs::read).collect()
     }
 
     pub(super) fn save(&self) -> io::Result<()> {

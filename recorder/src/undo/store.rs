@@ -18,6 +18,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use deed_evidence::Text;
 use serde::{Deserialize, Serialize};
 
+use super::login::Login;
 use crate::history::{History, path_of};
 
 /// The most bytes that a user's store holds, unless they choose otherwise.
@@ -40,6 +41,7 @@ pub(super) struct About {
     pub(super) trees: Vec<Tree>,
     /// Nothing at or below these paths is touched.
     pub(super) skipped: Vec<Text>,
+    pub(super) login: Option<Login>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,14 @@ pub(super) struct Tree {
 pub(super) fn nanoseconds(time: SystemTime) -> i64 {
     let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     since.as_nanos() as i64
+}
+
+impl History {
+    /// Whether the store still has the copies of the run with this id.
+    #[doc(hidden)]
+    pub fn has_copies(&self, id: &str) -> bool {
+        Store::of(self).run(id).about().is_ok()
+    }
 }
 
 impl Store {
