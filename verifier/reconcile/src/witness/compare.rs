@@ -13,6 +13,9 @@ use crate::claim::{FileAct, Verb};
 use crate::transcript::{Call, Claims, Format, UNTOLD_SCRIPT, key};
 use crate::{Act, Claim, Exit, Outcome, counted, masks};
 
+/// Gives a name by which a call may be found in the other record.
+type Naming<'a> = &'a dyn Fn(&Claim) -> Option<String>;
+
 /// A call that the transcript does not tell as the gateway saw it.
 #[derive(Debug)]
 pub struct Difference {
@@ -155,7 +158,7 @@ fn pair(told: &[Claim], asked: &[Claim], scripts: &HashSet<&str>) -> Vec<Option<
         ))
     };
     let by_key = |it: &Claim| Some(key_of(it));
-    let names: [&dyn Fn(&Claim) -> Option<String>; 4] = [&by_id, &by_key, &by_start, &by_old_names];
+    let names: [Naming; 4] = [&by_id, &by_key, &by_start, &by_old_names];
     for name in names {
         let mut free = HashMap::<String, VecDeque<usize>>::default();
         for (index, claim) in asked.iter().enumerate().filter(|it| !is_taken[it.0]) {
