@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::process::Child;
 
 use deed_evidence::{Kind, Source};
+use deed_recorder::SharedProbes;
 
 use crate::site::{self, Site};
 use crate::workload::WORKLOAD;
@@ -54,6 +55,7 @@ fn nothing_is_lost(pause_us: u32) {
         ]
         .map(|(kind, count)| (kind.to_string(), count)),
     );
+    let probes = SharedProbes::default();
     for run in 1..=runs {
         let name = format!("{run}.deed");
         let mut deed = site.command("deed");
@@ -66,6 +68,8 @@ fn nothing_is_lost(pause_us: u32) {
             "contend",
         ]);
         deed.args([PROCESSES, ROUNDS].map(|number| number.to_string()));
+        // Loading probes is most of a run in an emulated machine, so later runs share one set.
+        let _loan = (run > 1).then(|| probes.lend(&mut deed).unwrap());
         // The neighbours run only beside the workload, since they slow an emulated machine a lot.
         let (mut running, _) = site::start(deed);
         let neighbours = [(); 2].map(start_neighbour);

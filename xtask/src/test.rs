@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use crate::packages;
-use crate::process::{Run as _, cargo, root_env, target};
+use crate::process::{Run as _, cargo, checkout, root_env, target};
 
 /// How the names of the variables that reach a test begin. They pass on sudo's command line, which
 /// is public and logged, so none may hold a secret.
@@ -78,13 +78,19 @@ pub(crate) fn run(unprivileged: bool, filter: &[String]) -> Result<()> {
             .run()
             .context("the tests load probes, which needs root or sudo; try --unprivileged")?;
         // The load tests record millions of events, and the guests of `vm` take the same programs.
-        cargo.arg("--release");
+        optimise(&mut cargo);
     }
     cargo
         .args((!picks_crate).then_some("--workspace"))
         .args(filter)
         .search_first("PATH", &target()?.join("venv/bin"))
         .run()
+}
+
+/// Makes a `cargo test` build deed as it is released.
+pub(crate) fn optimise(cargo: &mut Command) {
+    let wrapper = checkout().join("xtask/rustc-for-tests.sh");
+    cargo.arg("--release").env("RUSTC_WRAPPER", wrapper);
 }
 
 /// Installs what the chosen tests of one test program need, and becomes that program.

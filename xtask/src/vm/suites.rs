@@ -9,8 +9,8 @@ use anyhow::{Context as _, Result};
 use super::disk::Disk;
 use super::matrix::{PREEMPTION, RACES};
 use crate::arch::Arch;
-use crate::packages;
 use crate::process::{Run as _, checkout, command, executables, target};
+use crate::{packages, test};
 
 /// The same as in tests/workload/mod.rs. A guest has no compiler.
 const WORKLOAD_FLAGS: &str = "-O1 -Wall -Wextra -static -pthread -Wl,-e,entry -o";
@@ -38,7 +38,9 @@ impl Suites {
         // Any suite makes cargo build deed as `cargo xtask test` does, so that the two share their work.
         names.extend(names.is_empty().then_some("faults"));
         let mut cargo = arch.cargo("test --locked --no-run --workspace")?;
-        cargo.args((!dev).then_some("--release"));
+        if !dev {
+            test::optimise(&mut cargo);
+        }
         let programs = executables(
             cargo.args(names.iter().flat_map(|name| ["--test", name])),
             &[],
