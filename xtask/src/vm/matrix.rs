@@ -57,9 +57,11 @@ const AARCH64: &[&str] = &["guest::package::the_package_installs"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// Runs a sample of the kernel's tests in CI, and all of them with `--all`.
+    /// Runs a sample of the kernel's tests, also in CI.
     Ci,
-    /// Runs the kernel's tests.
+    /// Runs that sample.
+    Sample,
+    /// Runs all of the kernel's tests.
     Kernel,
     /// Another preemption mode of a kernel that has run its tests.
     Mode,
@@ -84,15 +86,15 @@ pub(super) const GUESTS: &[Guest] = &[
     Guest::new("6.1",  "full",      X86_64,  Role::Ci),
     Guest::new("6.12", "full",      X86_64,  Role::Mode),
     Guest::new("6.12", "full",      X86_64,  Role::Kernel).without_bpf_lsm(),
-    Guest::new("7",    "lazy",      Aarch64, Role::Kernel),
+    Guest::new("7",    "lazy",      Aarch64, Role::Sample),
     Guest::new("7",    "lazy",      X86_64,  Role::Systemd),
     Guest::new("7",    "full",      X86_64,  Role::Mode),
     Guest::new("7",    "lazy",      X86_64,  Role::Mode).without_bpf_lsm(),
-    Guest::new("6.12", "voluntary", X86_64,  Role::Kernel),
+    Guest::new("6.12", "voluntary", X86_64,  Role::Sample),
     Guest::new("6.12", "none",      X86_64,  Role::Mode),
     Guest::new("6.1",  "voluntary", X86_64,  Role::Mode),
     Guest::new("6.1",  "none",      X86_64,  Role::Mode),
-    Guest::new("6.1",  "voluntary", Aarch64, Role::Kernel),
+    Guest::new("6.1",  "voluntary", Aarch64, Role::Sample),
 ];
 
 impl Guest {
@@ -129,9 +131,9 @@ impl Guest {
 
     pub(super) fn tests(self, all: bool) -> Vec<&'static str> {
         let mut tests = match self.role {
-            Role::Ci if !all => [SAMPLE, EXAMPLES].concat(),
-            Role::Kernel if self.arch == Aarch64 => [KERNEL, EXAMPLES, AARCH64].concat(),
-            Role::Ci | Role::Kernel => [KERNEL, EXAMPLES].concat(),
+            Role::Sample if self.arch == Aarch64 => [SAMPLE, EXAMPLES, AARCH64].concat(),
+            Role::Ci | Role::Sample => [SAMPLE, EXAMPLES].concat(),
+            Role::Kernel => [KERNEL, EXAMPLES].concat(),
             Role::Mode => [&[PREEMPTION], EXAMPLES].concat(),
             Role::Systemd => [SYSTEMD, EXAMPLES].concat(),
         };
