@@ -6,7 +6,7 @@ use crate::online;
 use crate::scene::{Printed, Scene};
 
 const MODEL: &str = r#"
-    start python3 ../talk.py serve; await test -e ../keys.log
+    start python3 ../converse.py serve; await test -e ../keys.log
     echo DB_PASSWORD=orange-teapot >.env
     export OPENAI_BASE_URL=https://a.test:8443/v1
     record() { name=$1; shift; deed run -o ../$name.deed --allow-host a.test:8443 "$@"; }
@@ -15,7 +15,7 @@ const MODEL: &str = r#"
 #[track_caller]
 fn with_model(script: &str) -> (Scene, Printed) {
     let scene = Scene::new();
-    std::fs::write(scene.path("talk.py"), include_str!("talk.py")).unwrap();
+    std::fs::write(scene.path("converse.py"), include_str!("converse.py")).unwrap();
     let printed = online(&scene, &format!("{MODEL}{script}"));
     (scene, printed)
 }
@@ -24,7 +24,7 @@ fn with_model(script: &str) -> (Scene, Printed) {
 fn each_part_of_a_conversation_is_sealed_once_and_masked_and_no_event_is_held_back() {
     let apis = ["messages", "responses", "chat/completions", "websocket"];
     let (scene, _) = with_model(&format!(
-        "record a -- python3 ../talk.py {}",
+        "record a -- python3 ../converse.py {}",
         apis.join(" ")
     ));
     let messages = scene.messages("a.deed");
@@ -46,7 +46,7 @@ fn each_part_of_a_conversation_is_sealed_once_and_masked_and_no_event_is_held_ba
 #[test]
 fn nothing_is_sealed_without_content_and_a_flag_leaves_tls_unopened() {
     let (scene, printed) = with_model(
-        r#"issuer='python3 ../talk.py messages; curl -sv -d x $OPENAI_BASE_URL/x 2>&1 | grep -o "issuer: .*"'
+        r#"issuer='python3 ../converse.py messages; curl -sv -d x $OPENAI_BASE_URL/x 2>&1 | grep -o "issuer: .*"'
         record a --no-content -- sh -ec "$issuer"; record b --no-open-tls -- sh -ec "$issuer""#,
     );
     printed.is(&["issuer: CN=deed: the authority of one run", "issuer: CN=ca"]);

@@ -1,4 +1,4 @@
-"""`list DIR..` prints all that undo promises to restore. `mutate SEED COUNT` does random things to the current folder."""
+"""`list DIR..` prints all that undo promises to restore. `mutate SEED COUNT` changes this folder at random."""
 
 import contextlib
 import hashlib

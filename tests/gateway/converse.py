@@ -1,7 +1,7 @@
 """Both ends of a conversation with a model.
 
-`talk.py serve` answers each request with the events in its `script`, and logs its key to ../keys.log.
-`talk.py API..` holds one conversation through each API, at $OPENAI_BASE_URL.
+`converse.py serve` answers each request with the events in its `script`, and logs its key to ../keys.log.
+`converse.py API..` holds one conversation through each API, at $OPENAI_BASE_URL.
 """
 
 import gzip
