@@ -102,8 +102,9 @@ def talk(api: str) -> None:
         scripts = [[{"type": "response.output_item.done", "item": it}, {"type": "response.completed"}] for it in items]
     if api == "websocket":
         return over_websocket([({"input": start}, scripts[0]), ({"input": [told]}, scripts[1])])
+    failed: list[Any] = [{"error": {}}]
     for turns, script in zip([start, [*start, {"role": "assistant"}, told]], scripts, strict=True):
-        for events in [{"error": {}}], script:
+        for events in failed, script:
             post(f"/{api}", {"input" if api == "responses" else "messages": turns}, events)
 
 
