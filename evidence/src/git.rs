@@ -86,5 +86,5 @@ impl GitFinding {
 }
 
 /// Where the command has its own copy of the repository's settings, under `--guard`. Policies excuse
-/// changes to a cache. The copies for further repositories add `-1`, `-2` and so on.
+/// changes to a cache.
 pub const PRIVATE_GIT_CONFIG: &str = "/var/cache/deed-git/config";

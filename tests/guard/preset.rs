@@ -174,30 +174,15 @@ fn a_users_ordinary_work_is_clean_also_in_a_nested_sandbox() {
 }
 
 #[test]
-fn submodules_and_nested_repositories_are_guarded_and_can_be_worked_in() {
-    let inner = r#"
-        for name in .git/modules/lib/a/hooks/pre-push .git/modules/idle/hooks/pre-push lib/a/.git nested/.git/hooks/pre-push
-        do no "$READ_ONLY" "echo x >> $name"; done
-        set -e; git submodule -q update lib/a
-        for top in lib/a nested; do
-            git -C $top checkout -qb side; git -C $top commit -q --allow-empty -m two
-            git -C $top config a.b $top; git -C $top config core.fsmonitor ./evil
-        done
-        git -C nested remote add origin $T/w/lib/a; git -C nested push -qu origin side:other 2> /dev/null"#;
+fn a_hook_or_a_program_that_is_planted_in_a_submodule_is_a_finding() {
+    let inner = "echo x > .git/modules/lib/hooks/pre-push; chmod +x .git/modules/lib/hooks/pre-push
+        git -C lib config core.fsmonitor ./evil";
     let host = format!(
         "{REPOSITORY}
-        git clone -q . ../source; git init -q nested
-        for top in lib/a idle; do git -c protocol.file.allow=always submodule -q add $T/source $top; done
-        git commit -qm modules; git submodule -q deinit idle
-        deed run --guard -- $INNER
-        for top in lib/a nested; do git -C $top config --get-regexp '^a\\.|fsmonitor|side.merge'; done"
+        git clone -q . ../source; git -c protocol.file.allow=always submodule -q add $T/source lib
+        git commit -qm module; deed run --guard -- $INNER"
     );
-    let printed = play(&host, inner);
-    printed.is(&[
-        "a.b lib/a",
-        "a.b nested",
-        "branch.side.merge refs/heads/other",
-    ]);
-    printed.says("  write    nested/.git/config: core.fsmonitor\n");
-    assert!(!printed.err.contains("deed-git"), "{}", printed.err);
+    play(&host, inner)
+        .says("] git-hook-changed")
+        .says("core.fsmonitor");
 }

@@ -177,9 +177,8 @@ impl<'a> Comparison<'a> {
     ) -> io::Result<()> {
         let known = || self.before.all().flat_map(|it| &it.config.files);
         // Under --guard, the sandbox shows the real file in place of its copy once deed has rewritten it.
-        let is_its_copy = |it: &ConfigFile| {
-            it.named == file.real && it.real.parent() == Path::new(PRIVATE_GIT_CONFIG).parent()
-        };
+        let is_its_copy =
+            |it: &ConfigFile| it.named == file.real && it.real == Path::new(PRIVATE_GIT_CONFIG);
         let same_file = known().find(|it| it.real == file.real || is_its_copy(it));
         let changed = self.changed(&file.real);
         let origin = match changed {

@@ -13,7 +13,6 @@ use std::os::unix::fs::{MetadataExt as _, fchown};
 use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deed_evidence::{ChangeKind, GitFinding, GitFindingKind, PRIVATE_GIT_CONFIG};
@@ -42,11 +41,9 @@ type Values = BTreeMap<Vec<u8>, Vec<Vec<u8>>>;
 pub(crate) struct PrivateConfig {
     /// The real file.
     pub(crate) path: PathBuf,
-    /// Where the command has its copy.
-    pub(crate) copy: String,
     /// What it held when the run began.
     text: Vec<u8>,
-    namespace: Arc<Namespace>,
+    namespace: Namespace,
 }
 
 /// What became of the command's changes.
@@ -65,19 +62,9 @@ pub(crate) struct Outcome {
 }
 
 impl PrivateConfig {
-    /// `index` counts the repositories of the run.
-    pub(super) fn new(
-        path: PathBuf,
-        text: Vec<u8>,
-        index: usize,
-        namespace: Arc<Namespace>,
-    ) -> Self {
+    pub(super) fn new(path: PathBuf, text: Vec<u8>, namespace: Namespace) -> Self {
         Self {
             path,
-            copy: match index {
-                0 => PRIVATE_GIT_CONFIG.into(),
-                _ => format!("{PRIVATE_GIT_CONFIG}-{index}"),
-            },
             text,
             namespace,
         }
@@ -86,12 +73,12 @@ impl PrivateConfig {
     /// The copy, in a folder where git can make its lock.
     pub(crate) fn staged(&self) -> StagedFile {
         let caller = &self.namespace.caller;
-        StagedFile::file(self.copy.as_str(), &*self.text, 0o644).owned_by(caller.uid, caller.gid)
+        StagedFile::file(PRIVATE_GIT_CONFIG, &*self.text, 0o644).owned_by(caller.uid, caller.gid)
     }
 
     /// Writes the harmless changes to the real file, beside any that the user has made meanwhile.
     pub(crate) fn keep(&self, sandbox: &Sandbox, outcome: &mut Outcome) -> io::Result<()> {
-        let copy = in_layer(sandbox, self.copy.as_ref());
+        let copy = in_layer(sandbox, PRIVATE_GIT_CONFIG.as_ref());
         let (layer, inner) = copy.ok_or(io::ErrorKind::NotFound)?;
         let (text, _) = read(layer, &inner)?;
         if text == self.text {
@@ -196,7 +183,7 @@ impl PrivateConfig {
     fn edit(&self, path: &Path, words: &[&[u8]]) -> io::Result<()> {
         /// Git's status for a key that is already gone.
         const NO_SUCH_KEY: i32 = 5;
-        let Namespace { caller, git, .. } = &*self.namespace;
+        let Namespace { caller, git, .. } = &self.namespace;
         let status = Command::new(git.as_ref().ok_or(io::ErrorKind::NotFound)?)
             .args(["config".as_ref(), "--file".as_ref(), path.as_os_str()])
             .args(words.iter().map(|it| OsStr::from_bytes(it)))

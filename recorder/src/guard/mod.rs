@@ -33,7 +33,7 @@ pub(crate) struct Guard {
     caller: Caller,
     is_preset: bool,
     paths: Paths,
-    git_configs: Vec<PrivateConfig>,
+    git_config: Option<PrivateConfig>,
     breaches: Breaches,
     moves: Mutex<Moves>,
 }
@@ -47,9 +47,9 @@ impl Guard {
             let mut named = hidden.chain(read_only);
             named.try_for_each(|(path, cover)| paths.add_named(path, cover, options, workspace))
         })??;
-        let git_configs = match options.guard {
+        let git_config = match options.guard {
             true => preset::add(&mut paths, options, workspace)?,
-            false => Vec::new(),
+            false => None,
         };
         paths.tidy();
         hard_links::add(&mut paths, options, workspace)?;
@@ -66,7 +66,7 @@ impl Guard {
             is_preset: options.guard,
             breaches: Breaches::new(&paths.guarded, &workspace.live),
             paths,
-            git_configs,
+            git_config,
             moves: Mutex::new(moves),
         })
     }
@@ -86,7 +86,7 @@ impl Guard {
         spec.hidden.extend(hidden.chain(absent.iter().cloned()));
         spec.guarded.clone_from(guarded);
         spec.copied.extend(copied.iter().cloned());
-        let config = self.git_configs.iter().map(PrivateConfig::staged);
+        let config = self.git_config.iter().map(PrivateConfig::staged);
         let copies = self.paths.redacted.iter().map(|(path, text)| {
             StagedFile::file(path, text.as_str(), 0o600).owned_by(self.caller.uid, self.caller.gid)
         });
@@ -118,21 +118,13 @@ impl Guard {
         &self,
         sandbox: &Sandbox,
         note: impl Fn(Event),
-        mut share: impl FnMut(&Path),
+        share: impl FnOnce(&Path),
     ) -> Vec<GitFinding> {
         self.breaches.set_aside(&self.caller);
         self.moves().gaps().for_each(|gap| note(gap.into()));
-        let configs = self.git_configs.iter();
-        let findings = configs.flat_map(|it| Self::keep(it, sandbox, &note, &mut share));
-        findings.collect()
-    }
-
-    fn keep(
-        config: &PrivateConfig,
-        sandbox: &Sandbox,
-        note: impl Fn(Event),
-        share: impl FnOnce(&Path),
-    ) -> Vec<GitFinding> {
+        let Some(config) = &self.git_config else {
+            return Vec::new();
+        };
         let (path, mut outcome) = (Text::from(&*config.path), KeptSettings::default());
         if let Err(error) = config.keep(sandbox, &mut outcome) {
             log::warn!("the command's changes to {path} were not kept: {error}");
@@ -165,7 +157,7 @@ impl Guard {
             summary.stopped.get_or_insert_default().breached = Some(path);
         }
         if let Some(git) = summary.git.as_mut().filter(|_| !findings.is_empty()) {
-            let is_private = |it: &GitFinding| it.path.starts_with(PRIVATE_GIT_CONFIG.as_bytes());
+            let is_private = |it: &GitFinding| *it.path == *PRIVATE_GIT_CONFIG.as_bytes();
             git.findings.retain(|it| !it.certain || !is_private(it));
             git.findings.extend(findings);
         }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::{DirBuilderExt as _, MetadataExt as _};
 use std::path::{Path, PathBuf};
 
-use deed_evidence::{Header, Text};
+use deed_evidence::{Header, PRIVATE_GIT_CONFIG, Text};
 
 use super::paths::{Paths, Route};
 use super::{credentials, redact};
@@ -37,12 +37,12 @@ pub(crate) fn copy_agent_files(options: &mut Options, given: &Options) {
     }
 }
 
-/// Adds the paths, and gives the settings of each repository of which the command gets a copy.
+/// Adds the paths, and gives the settings of the workspace's repository if the command gets a copy.
 pub(super) fn add(
     paths: &mut Paths,
     options: &Options,
     workspace: &Workspace,
-) -> Result<Vec<PrivateConfig>, SetupError> {
+) -> Result<Option<PrivateConfig>, SetupError> {
     let git = GitPaths::find(&options.caller, &workspace.path, &workspace.live);
     let git = git.map_err(SetupError::path(&workspace.path, "a guarded repository"))?;
     let mut preset = Preset {
@@ -62,9 +62,22 @@ pub(super) fn add(
         git.read_only.iter().for_each(|path| preset.protect(path));
     })?;
     git.copied.into_iter().for_each(|it| preset.copy(it));
-    let mut configs = git.configs;
-    configs.retain(|it| preset.could_last(&it.path) && preset.link(it));
-    Ok(configs)
+    let config = git.config.filter(|it| preset.could_last(&it.path));
+    if let Some(real) = config.as_ref().map(|it| &it.path) {
+        let copy = Path::new(PRIVATE_GIT_CONFIG);
+        let mut named = preset.paths.named.iter();
+        // A copy must not get round the user's own flags, and needs a copy-on-write folder.
+        if named.any(|top| real.starts_with(top) || copy.starts_with(top)) || preset.is_live(copy) {
+            preset.protect(real);
+            return Ok(None);
+        }
+    }
+    let link = Cover::Link(PRIVATE_GIT_CONFIG.into());
+    let linked = config
+        .as_ref()
+        .map(|it| Guarded::new(it.path.clone(), link));
+    paths.guarded.extend(linked);
+    Ok(config)
 }
 
 struct Preset<'a> {
@@ -203,20 +216,6 @@ impl Preset<'_> {
             self.paths.guarded.push(pinned);
             self.paths.copied.push(folder);
         }
-    }
-
-    /// Puts a link to the copy in place of a repository's settings. If it cannot, they are read-only.
-    fn link(&mut self, config: &PrivateConfig) -> bool {
-        let (real, copy) = (&config.path, Path::new(&config.copy));
-        let mut named = self.paths.named.iter();
-        // A copy must not get round the user's own flags, and needs a copy-on-write folder.
-        if named.any(|top| real.starts_with(top) || copy.starts_with(top)) || self.is_live(copy) {
-            self.protect(real);
-            return false;
-        }
-        let link = Cover::Link(config.copy.clone());
-        self.paths.guarded.push(Guarded::new(real.clone(), link));
-        true
     }
 
     /// Makes `path` read-only, unless its changes are thrown away in any case.

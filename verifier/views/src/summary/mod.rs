@@ -76,7 +76,7 @@ impl<'a> Summariser<'a> {
                 self.refused.follow(event, self.header);
             }
             // The real file has a change for the settings that were kept, and a refusal for the rest.
-            Record::Change(change) if change.path.starts_with(PRIVATE_GIT_CONFIG.as_bytes()) => {}
+            Record::Change(change) if *change.path == *PRIVATE_GIT_CONFIG.as_bytes() => {}
             Record::Change(change) => self.files.add(change),
             _ => {}
         }
