@@ -226,7 +226,7 @@ fn a_trials_recorder_checks_the_callers_rights_itself_whatever_it_is_asked() {
 launch = dict(command=["true"], mounts=sys.argv[2:], files={}, env={}, labels={}, outside={},
     timeout=dict(secs=60, nanos=0), memory=1 << 30)
 stage = dict(workspace="/app", files=[], processes=[], listeners=[], mounts=[])
-body = json.dumps(dict(launch=launch, stage=stage, parent=os.getppid(), evidence=dict(Unix=list(sys.argv[1].encode()))))
+body = json.dumps(dict(launch=launch, stage=stage, parent=os.getppid(), numbered=False, evidence=dict(Unix=list(sys.argv[1].encode()))))
 sys.stdout.buffer.write(struct.pack("<Q", len(body)) + body.encode())' "$@" >$T/request
             status env DEED_ON_BEHALF_OF=[4242,4242,[]] deed trial <$T/request; }
         ask a.deed; stat -c %u a.deed; ask $T/b.deed; ask c.deed $T/private/f"#;
