@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixListener};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::conversation::Ledger;
 use super::gate::Gate;
 use super::http::{Connection, Side};
+use super::ledger::Ledger;
 use super::recorder::Recorder;
 use super::stand_ins::StandIns;
 use super::upstream::Upstream;

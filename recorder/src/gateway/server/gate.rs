@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio_rustls::TlsAcceptor;
 
-use super::conversation::Ledger;
 use super::hold::Held;
+use super::ledger::Ledger;
 use super::recorder::Recorder;
 use super::stand_ins::StandIns;
 use super::upstream::{Failure, Manner, Opened, Upstream};

@@ -13,9 +13,9 @@ use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::destination::Destination;
 use super::gate::Gate;
 use super::inspect::{Body, unsearched, whole};
-use super::model::Destination;
 use super::upstream::{Duplex, Failure, Manner, Opened};
 use crate::gateway::endpoint::{Route, web_target};
 use crate::gateway::hosts::Target;

@@ -3,6 +3,7 @@
 
 mod conversation;
 mod decode;
+mod destination;
 pub(super) mod direct;
 mod dns;
 mod doors;
@@ -11,6 +12,7 @@ mod gpg_agent;
 mod hold;
 mod http;
 mod inspect;
+mod ledger;
 mod model;
 mod opening;
 mod recorder;

@@ -11,36 +11,12 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWrite, AsyncWriteExt as _};
 
 use super::conversation::{Api, Exchange, Tap};
+use super::destination::{Destination, echoes};
 use super::gate::Gate;
 use super::http::{Connection, Response, manner, send};
 use super::inspect::{Inspector, unsearched};
 use super::refresh;
 use super::upstream::{Duplex, Failure};
-use crate::gateway::endpoint::Route;
-use crate::gateway::hosts::{Reach, Target};
-
-/// Where a request to a model's server goes.
-pub(super) struct Destination<'a> {
-    pub(super) target: &'a Target,
-    pub(super) tls: bool,
-    /// The endpoints on that server.
-    pub(super) routes: Vec<&'a Route>,
-    /// How far the server is allowed, apart from those endpoints.
-    pub(super) reach: Option<Reach>,
-}
-
-impl Destination<'_> {
-    /// Keeps the routes whose keys the request may have. The first of them says where it goes, so a
-    /// client cannot have a key sent without TLS.
-    fn narrow(&mut self, request: &Request<Incoming>) {
-        let path = request.uri().path();
-        self.routes.retain(|it| !echoes(request) && it.covers(path));
-        if let Some(first) = self.routes.first().copied() {
-            (self.target, self.tls, self.reach) = (&first.target, first.tls, Some(Reach::Any));
-            (self.routes).retain(|it| it.target == first.target && it.tls == first.tls);
-        }
-    }
-}
 
 impl Connection {
     pub(super) async fn call(
@@ -147,11 +123,6 @@ fn takes_login(gate: &Gate, to: &Destination) -> bool {
         && login
             .as_ref()
             .is_some_and(|it| it.hosts.contains(to.target))
-}
-
-/// Whether the answer would hold the request's headers, and so the real key.
-fn echoes(request: &Request<Incoming>) -> bool {
-    ["TRACE", "TRACK", "CONNECT"].contains(&&*request.method().as_str().to_uppercase())
 }
 
 /// Takes back the client's offers of compression that the gateway cannot undo.

@@ -10,10 +10,10 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use super::decode::Decoder;
+use super::destination::Destination;
 use super::gate::Gate;
 use super::http::{Response, send};
 use super::inspect::{Body, unsearched, whole};
-use super::model::Destination;
 use super::upstream::{Failure, Opened};
 use crate::gateway::login::Login;
 use crate::gateway::protocol::Report;

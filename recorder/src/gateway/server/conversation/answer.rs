@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use deed_evidence::MessageKind;
 use serde_json::Value;
 
-use super::{Api, is_call_item, items, spelt, string, texts};
+use super::api::{Api, is_call_item, items, spelt, string, texts};
 use crate::gateway::protocol::Said;
 
 /// The answers on one connection. A call comes out with the document that completes it.

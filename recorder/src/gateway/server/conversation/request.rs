@@ -7,7 +7,7 @@ use deed_evidence::MessageKind;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Api, is_call_item, items, spelt, string, texts};
+use super::api::{Api, is_call_item, items, spelt, string, texts};
 use crate::gateway::protocol::Said;
 
 /// What the CLIs add to the user's turn. It is a system prompt in all but its role.

@@ -1,10 +1,9 @@
 //! Listens to one direction of an exchange with a model. Each piece goes on as soon as the messages
 //! that it completes are recorded.
 
-use std::collections::HashSet;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use deed_evidence::MessageKind;
 use http_body_util::{BodyExt as _, StreamBody};
@@ -13,8 +12,9 @@ use hyper::header::HeaderMap;
 use serde_json::Value;
 
 use super::answer::Answer;
+use super::api::Api;
 use super::framing::Framing;
-use super::{Api, request};
+use super::request;
 use crate::gateway::protocol::{Report, Said};
 use crate::gateway::server::decode::Decoder;
 use crate::gateway::server::gate::Gate;
@@ -25,23 +25,6 @@ use crate::gateway::server::upstream::Failure;
 const MOST_HELD: usize = 256 << 20;
 /// The most calls that wait for a result.
 const MOST_WAITING: usize = 10_000;
-
-/// What the taps of a run share.
-#[derive(Default)]
-pub(in crate::gateway::server) struct Ledger(Mutex<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    /// The ids of the calls that have had no result yet.
-    waiting: HashSet<String>,
-    held: usize,
-}
-
-impl Ledger {
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// A request and its answer, or a WebSocket.
 pub(in crate::gateway::server) struct Exchange {
