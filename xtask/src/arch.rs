@@ -69,9 +69,10 @@ impl Arch {
             .args(["--print", "target-libdir", "--target", &triple])
             .read(0)?;
         if !std::fs::exists(installed.trim())? {
+            // With `test` even for a package, which then shares its libraries with the tests.
             Toolchain::fetch()?
                 .lend_library(&mut cargo)
-                .arg("-Zbuild-std");
+                .arg("-Zbuild-std=std,test");
             for name in ["core", "alloc", "std"] {
                 cargo.arg(format!("--config=profile.dev.package.{name}.opt-level=2"));
             }
