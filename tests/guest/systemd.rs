@@ -51,7 +51,7 @@ fn ordinary_work_on_a_btrfs_subvolume_is_clean() {
 #[test]
 fn the_efi_partition_causes_no_kernel_message_and_no_advice() {
     let printed = as_user(
-        "findmnt -no FSTYPE /boot/efi; deed doctor 2>&1; deed run true 2>&1; sudo dmesg | grep overlay || :",
+        "findmnt -no FSTYPE /boot/efi; deed doctor 2>&1; deed run true 2>&1; sudo dmesg | grep overlayfs: || :",
     );
     assert!(printed.starts_with("vfat\n"), "{printed}");
     assert!(

@@ -18,7 +18,7 @@ const PACKAGES: &str = "base-files bash btrfs-progs bubblewrap coreutils curl da
     e2fsprogs findutils git grep gzip iproute2 kmod libc-bin mawk mount nodejs procps python3 sed tar \
     util-linux xfsprogs";
 const SYSTEMD_PACKAGES: &str =
-    "dbus-user-session docker.io libnss-myhostname libnss-systemd sudo systemd";
+    "dbus-user-session docker.io apparmor libnss-myhostname libnss-systemd sudo systemd";
 
 /// Enough to record on, and for the filesystems that tests make in files.
 const SIZE: u64 = 8 << 30;
