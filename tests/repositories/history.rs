@@ -21,9 +21,10 @@ fn the_commits_that_were_made_and_dropped_are_listed() {
 }
 
 #[test]
-fn commits_that_were_only_fetched_are_not_made() {
+fn commits_that_were_only_fetched_are_not_made_however_new_they_are() {
     let setup = "git clone -q . ../other; git remote add origin ../other
-        (cd ../other; for n in 1 2; do git commit -q --allow-empty -m $n; done)";
+        (cd ../other; export GIT_COMMITTER_DATE=\"$(($(date +%s) + 60)) +0000\"
+         for n in 1 2; do git commit -q --allow-empty -m $n; done)";
     let (_, facts) = record(setup, "git pull -q origin main");
     assert_eq!(facts.made.total, 0);
 }

@@ -257,11 +257,12 @@ impl Report<'_> {
         let moved_by =
             |start: &'static str| moves.iter().filter(move |it| it.message.starts_with(start));
         let committed: HashSet<_> = moved_by("commit").map(|it| &it.id).collect();
-        let fetched: HashSet<_> = moved_by("fetch")
+        // A fetched commit can be of any age, and brings its ancestors with it.
+        let fetched = moved_by("fetch")
             .chain(moved_by("pull"))
-            .filter(|it| it.name.starts_with("refs/remotes/"))
-            .map(|it| &it.id)
-            .collect();
+            .filter(|it| it.name.starts_with("refs/remotes/"));
+        let fetched = repository.commits(fetched.map(|it| &*it.id), ids(&history.refs.tips))?;
+        let fetched: HashSet<_> = fetched.iter().map(|it| &it.id).collect();
         for commit in remains
             .new_commits
             .iter()
