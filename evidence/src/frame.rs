@@ -3,7 +3,6 @@
 use std::io::{self, Read, Write};
 
 use sha2::{Digest as _, Sha256};
-use ssh_key::rand_core::{OsRng, RngCore as _};
 
 use crate::{Digest, Key, PublicKey, ReadError, Token, limits, timestamp};
 
@@ -82,14 +81,15 @@ impl<W: Write> FrameWriter<W> {
     pub(crate) fn new(mut out: W, key: Key) -> io::Result<Self> {
         // Without the salt, frames could move between two runs that began alike.
         let mut salt = [0; 16];
-        OsRng.fill_bytes(&mut salt);
+        getrandom::fill(&mut salt)?;
         let preamble = [MAGIC, &VERSION.to_le_bytes()[..], &key.public().0, &salt].concat();
         out.write_all(&preamble)?;
         Ok(Self {
             out,
             key,
             chain: Chain::new(&preamble),
-            compressor: zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?,
+            // The quickest of the usual levels, as this runs beside the command.
+            compressor: zstd::bulk::Compressor::new(1)?,
         })
     }
 

@@ -9,9 +9,7 @@ use std::path::PathBuf;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
-use ssh_key::private::Ed25519PrivateKey;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
-use ssh_key::rand_core::OsRng;
 
 pub use file::KeyError;
 
@@ -31,7 +29,9 @@ pub struct Key(SigningKey);
 impl Key {
     /// A new random key, held only in memory.
     pub fn generate() -> Self {
-        Self(SigningKey::from(Ed25519PrivateKey::random(&mut OsRng)))
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).expect("the system gives random bytes");
+        Self(SigningKey::from_bytes(&seed))
     }
 
     /// The half that verifies.

@@ -50,7 +50,7 @@ impl Daemon {
             .map_err(cannot("tell its API version"))?;
         log::debug!("speaking Docker's API {}", api.client_version());
         Ok(Self {
-            api: with_version_in_paths(api),
+            api,
             socket,
             runtime,
         })
@@ -68,21 +68,4 @@ fn socket(caller: &Caller) -> Result<&str> {
     };
     let path = host.to_str().and_then(|it| it.strip_prefix("unix://"));
     path.ok_or_else(|| DockerError::Remote(Text::from(host.as_encoded_bytes())))
-}
-
-/// bollard 0.21 leaves the agreed version out of its URLs, and a daemon then answers in its newest.
-fn with_version_in_paths(api: Docker) -> Docker {
-    let version = format!("/v{}", api.client_version());
-    api.with_request_modifier(move |mut request| {
-        let mut parts = request.uri().clone().into_parts();
-        let bare = parts.path_and_query.take();
-        let bare = bare.filter(|it| !it.path().starts_with(&version));
-        if let Some(path) = bare.and_then(|it| format!("{version}{it}").parse().ok()) {
-            parts.path_and_query = Some(path);
-            if let Ok(uri) = parts.try_into() {
-                *request.uri_mut() = uri;
-            }
-        }
-        request
-    })
 }

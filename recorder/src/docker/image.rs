@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use bollard::models::CreateImageInfo;
-use bollard::query_parameters::CreateImageOptions;
+use bollard::query_parameters::{CreateImageOptions, InspectImageOptions};
 use deed_evidence::Text;
 use futures_util::StreamExt;
 
@@ -32,7 +32,7 @@ impl Image {
             return Err(DockerError::Name(name.into()));
         }
         let daemon = Daemon::connect(caller)?;
-        let inspect = || daemon.wait(daemon.api.inspect_image(name));
+        let inspect = || daemon.wait(daemon.api.inspect_image(name, None::<InspectImageOptions>));
         let found = match inspect() {
             Err(error) if status(&error) == Some(404) => {
                 daemon.wait(pull(&daemon, name))?;

@@ -29,7 +29,7 @@ impl<'a> Value<'a> {
     }
 
     /// Whether its tag is `[number]`.
-    pub(crate) fn is_field(self, number: u8) -> bool {
+    pub(crate) fn is_field(self, number: u32) -> bool {
         let tag = self.any.tag();
         tag.is_context_specific() && tag.number().value() == number
     }

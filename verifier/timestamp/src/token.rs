@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use der::Tag;
 use der::asn1::ObjectIdentifier;
+use der::{Encode as _, Tag};
 use ring::digest::{self, Algorithm, digest};
 use rustls_pki_types::CertificateDer;
 use webpki::{ALL_VERIFICATION_ALGS, EndEntityCert};
@@ -107,7 +107,7 @@ fn check_signature<'a>(
     let certificate = CertificateDer::from(der);
     let key = EndEntityCert::try_from(&certificate).map_err(|_| Error::Malformed)?;
     // The attributes are stored under the tag `[0]`, but signed as a set.
-    let message = [&[Tag::Set.octet()], &signed.whole[1..]].concat();
+    let message = [&Tag::Set.to_der()?, &signed.whole[1..]].concat();
     // Authorities name one algorithm in several ways. None of these is weak, so any that holds will do.
     let holds = ALL_VERIFICATION_ALGS.iter().any(|algorithm| {
         key.verify_signature(*algorithm, &message, signature.content())

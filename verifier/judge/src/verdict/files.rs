@@ -106,7 +106,7 @@ fn state(leaf: &FileLeaf, after: Option<&FileState>) -> Verdict {
     let bytes = contains.min(is_among(&leaf.blake3, after.blake3));
     // The evidence has no MD5, and masked content is not the file's.
     let exact = content.filter(|it| !leaf.md5.is_empty() && memmem::find(it, Text::MASK).is_none());
-    let md5 = exact.map(|it| format!("{:x}", Md5::digest(it)));
+    let md5 = exact.map(|it| format!("{:032x}", u128::from_be_bytes(Md5::digest(it).0)));
     let bytes = bytes.min(is_among(&leaf.md5, md5));
     let folder = after.file_type == FileType::Dir;
     let mode = has_mode(&leaf.mode, Some(after.mode), folder);
