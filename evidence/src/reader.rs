@@ -7,7 +7,7 @@ use crate::frame::{self, FrameReader};
 use crate::seal::Recording;
 use crate::{Header, PublicKey, ReadError, Record, Seal, header_frames};
 
-/// A batch of records ends after this many of their encoded bytes. Less, and threads wait for each other.
+/// A batch of records ends after this many of their encoded bytes.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Yields the records of a `.deed` file, holding one chunk in memory.
@@ -69,6 +69,16 @@ impl<R: Read> Reader<R> {
         }
         let result = self.chunk.extend(records, BATCH_BYTES);
         result.inspect_err(|_| self.state = State::Refused)
+    }
+
+    /// Shows `visit` each record that is left, which is quicker than taking them. An error is final.
+    #[doc(hidden)]
+    pub fn visit_all(&mut self, mut visit: impl FnMut(&Record)) -> Result<(), ReadError> {
+        while self.fill()? {
+            let visited = self.chunk.visit(&mut visit);
+            visited.inspect_err(|_| self.state = State::Refused)?;
+        }
+        Ok(())
     }
 
     /// Whether the next record is in a frame that has not been read yet.

@@ -29,6 +29,23 @@ fn globs_match_whole_names() {
 }
 
 #[test]
+fn the_ends_of_a_name_with_one_star_do_not_overlap() {
+    Run::of("read /w/aba; write /w/é*é").assert(&[
+        (YES, "kind = 'read', path = '/w/a*a'"),
+        (YES, "kind = 'read', path = '/w/ab*a'"),
+        (YES, "kind = 'read', path = '/w/aba*'"),
+        (YES, "kind = 'read', path = '/w/*aba'"),
+        (NO, "kind = 'read', path = '/w/ab*ba'"),
+        (NO, "kind = 'read', path = '/w/b*a'"),
+        (NO, "kind = 'read', path = '/w/a*b'"),
+        (NO, "kind = 'read', path = '/w/abab*'"),
+        (YES, "kind = 'write', path = '/w/é*é'"),
+        (YES, r"kind = 'write', path = '/w/é\**é'"),
+        (NO, r"kind = 'write', path = '/w/\**é'"),
+    ]);
+}
+
+#[test]
 fn odd_bytes_do_not_slip_past_globs_or_regexes() {
     let mut run = Run::new();
     run.header.workspace = b"/a[1]*{\xff"[..].into();

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{CHANGE, Coded, EVENT, MESSAGE, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
 use crate::{
-    Change, Digest, Errno, Event, FileState, Gap, Message, Output, ReadError, Record, Source,
+    Change, Digest, Errno, Event, FileState, Gap, Kind, Message, Output, ReadError, Record, Source,
     Stream, Text, Transcript, limits,
 };
 
@@ -52,7 +52,23 @@ impl Decoder {
     }
 
     pub(crate) fn next(&mut self) -> std::result::Result<Record, ReadError> {
-        self.record().map_err(|error| *error)
+        let mut record = Record::Event(Event::new(Kind::Gap));
+        self.record(&mut record, false).map_err(|error| *error)?;
+        Ok(record)
+    }
+
+    /// Shows `visit` each record that is left in the chunk.
+    pub(crate) fn visit(
+        &mut self,
+        visit: &mut impl FnMut(&Record),
+    ) -> std::result::Result<(), ReadError> {
+        // One record serves for all, so that each need only change what differs from the last.
+        let (mut record, mut has_rare) = (Record::Event(Event::new(Kind::Gap)), false);
+        while !self.is_empty() {
+            has_rare = self.record(&mut record, has_rare).map_err(|error| *error)?;
+            visit(&record);
+        }
+        Ok(())
     }
 
     /// Appends records until it has read `bytes` more, or the whole chunk.
@@ -63,69 +79,84 @@ impl Decoder {
     ) -> std::result::Result<(), ReadError> {
         let end = self.bytes.len().min(self.at + bytes);
         while self.at < end {
-            records.push(self.record().map_err(|error| *error)?);
+            records.push(self.next()?);
         }
         Ok(())
     }
 
+    /// Replaces `record`. The flag that it takes and gives says whether the record is an event with
+    /// any of the fields that most lack.
     #[inline(always)]
-    fn record(&mut self) -> Result<Record> {
+    fn record(&mut self, record: &mut Record, has_rare: bool) -> Result<bool> {
         self.records += 1;
         if self.records > limits::RECORDS {
             return Err(over(limits::RECORDS, "records"));
         }
-        match self.number()? {
-            EVENT => self.event().map(Record::Event),
-            OUTPUT => self.output().map(Record::Output),
-            CHANGE => self.change().map(Record::Change),
-            TRANSCRIPT => self.transcript().map(Record::Transcript),
-            MESSAGE => self.message().map(Record::Message),
-            other => Err(ReadError::newer("record type", other).into()),
-        }
+        *record = match (self.number()?, &mut *record) {
+            (EVENT, Record::Event(event)) => return self.event(event, has_rare),
+            (EVENT, _) => {
+                let mut event = Event::new(Kind::Gap);
+                let has_rare = self.event(&mut event, false)?;
+                *record = Record::Event(event);
+                return Ok(has_rare);
+            }
+            (OUTPUT, _) => Record::Output(self.output()?),
+            (CHANGE, _) => Record::Change(self.change()?),
+            (TRANSCRIPT, _) => Record::Transcript(self.transcript()?),
+            (MESSAGE, _) => Record::Message(self.message()?),
+            (other, _) => return Err(ReadError::newer("record type", other).into()),
+        };
+        Ok(false)
     }
 
-    // Here and below, fields are evaluated as written, which is their order in the file.
+    // Here and below, fields are read as written, which is their order in the file.
     #[inline(always)]
-    fn event(&mut self) -> Result<Event> {
+    fn event(&mut self, event: &mut Event, had_rare: bool) -> Result<bool> {
+        event.seq = self.events;
         self.events += 1;
-        let kind = self.code()?;
+        event.kind = self.code()?;
         let has = &mut self.flags("event field", 29)?;
-        Ok(Event {
-            seq: self.events - 1,
-            kind,
-            time_ns: self.time()?,
-            process: self.number()?,
-            pid: self.narrow()?,
-            exe: self.optional(has, Self::shared)?,
-            path: self.optional(has, Self::shared)?,
-            bytes: self.optional(has, Self::number)?,
-            access: self.optional(has, Self::code)?,
-            error: self.optional(has, Self::narrow)?.map(Errno),
-            source: self.optional(has, Self::code)?.unwrap_or(Source::Kernel),
-            folder: has.take(),
-            count: self.optional(has, Self::count)?.unwrap_or(1),
-            mode: self.optional(has, Self::narrow)?,
-            to: self.optional(has, Self::shared)?,
-            exchange: has.take(),
-            uid: self.optional(has, Self::narrow)?,
-            gid: self.optional(has, Self::narrow)?,
-            name: self.optional(has, Self::shared)?,
-            argv: self.optional(has, |input| input.list(Self::text))?,
-            cwd: self.optional(has, Self::shared)?,
-            status: self.optional(has, Self::narrow)?,
-            signal: self.optional(has, Self::narrow)?,
-            target: self.optional(has, Self::number)?,
-            target_pid: self.optional(has, |input| fit(input.signed()?))?,
-            addr: self.optional(has, Self::address)?,
-            port: self.optional(has, Self::narrow)?,
-            host: self.optional(has, Self::shared)?,
-            call: self.optional(has, Self::shared)?,
-            data: self.optional(has, Self::text)?,
-            gap: self.optional(has, Self::gap)?,
-            deleted: has.take(),
-            links: self.optional(has, |input| input.list(Self::shared))?,
-            via: self.optional(has, Self::shared)?,
-        })
+        event.time_ns = self.time()?;
+        event.process = self.number()?;
+        event.pid = self.narrow()?;
+        self.shared_in(has, &mut event.exe)?;
+        self.shared_in(has, &mut event.path)?;
+        event.bytes = self.optional(has, Self::number)?;
+        event.access = self.optional(has, Self::code)?;
+        event.error = self.optional(has, Self::narrow)?.map(Errno);
+        event.source = self.optional(has, Self::code)?.unwrap_or(Source::Kernel);
+        event.folder = has.take();
+        event.count = self.optional(has, Self::count)?.unwrap_or(1);
+        event.mode = self.optional(has, Self::narrow)?;
+        self.shared_in(has, &mut event.to)?;
+        event.exchange = has.take();
+        event.uid = self.optional(has, Self::narrow)?;
+        event.gid = self.optional(has, Self::narrow)?;
+        let has_rare = has.0 != 0;
+        if has_rare || had_rare {
+            self.rare_fields(has, event)?;
+        }
+        Ok(has_rare)
+    }
+
+    fn rare_fields(&mut self, has: &mut Flags, event: &mut Event) -> Result<()> {
+        event.name = self.optional(has, Self::shared)?;
+        event.argv = self.optional(has, |input| input.list(Self::text))?;
+        event.cwd = self.optional(has, Self::shared)?;
+        event.status = self.optional(has, Self::narrow)?;
+        event.signal = self.optional(has, Self::narrow)?;
+        event.target = self.optional(has, Self::number)?;
+        event.target_pid = self.optional(has, |input| fit(input.signed()?))?;
+        event.addr = self.optional(has, Self::address)?;
+        event.port = self.optional(has, Self::narrow)?;
+        event.host = self.optional(has, Self::shared)?;
+        event.call = self.optional(has, Self::shared)?;
+        event.data = self.optional(has, Self::text)?;
+        event.gap = self.optional(has, Self::gap)?;
+        event.deleted = has.take();
+        event.links = self.optional(has, |input| input.list(Self::shared))?;
+        event.via = self.optional(has, Self::shared)?;
+        Ok(())
     }
 
     fn gap(&mut self) -> Result<Box<Gap>> {
@@ -271,18 +302,31 @@ impl Decoder {
     }
 
     fn shared(&mut self) -> Result<Text> {
-        let text = match self.narrow::<usize>()?.checked_sub(1) {
-            Some(place) => self
-                .texts
-                .get(place)
-                .cloned()
-                .ok_or_else(|| broken("a reference to no text"))?,
+        self.shared_text().cloned()
+    }
+
+    /// An optional shared text. Counting one more use of a text is slow, and it is often there already.
+    #[inline(always)]
+    fn shared_in(&mut self, has: &mut Flags, field: &mut Option<Text>) -> Result<()> {
+        let text = has.take().then(|| self.shared_text()).transpose()?;
+        if text.map(|it| it.as_ptr()) != field.as_ref().map(|it| it.as_ptr()) {
+            *field = text.cloned();
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn shared_text(&mut self) -> Result<&Text> {
+        let place = match self.narrow::<usize>()?.checked_sub(1) {
+            Some(place) => place,
             None => {
                 let text = self.text()?;
-                self.texts.push(text.clone());
-                text
+                self.texts.push(text);
+                self.texts.len() - 1
             }
         };
+        let text = self.texts.get(place);
+        let text = text.ok_or_else(|| broken("a reference to no text"))?;
         self.shared_bytes += text.len();
         if self.shared_bytes > limits::SHARED_BYTES {
             return Err(over(limits::SHARED_BYTES, "bytes of shared text"));

@@ -1,7 +1,8 @@
 //! Turns records into the bytes of a chunk.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
+
+use foldhash::HashMap;
 
 use super::{CHANGE, Coded, EVENT, MESSAGE, OUTPUT, STDERR, STDOUT, TERMINAL, TRANSCRIPT};
 use crate::{
@@ -62,7 +63,15 @@ impl Encoder {
     }
 
     pub(crate) fn clear(&mut self) {
-        *self = Self::default();
+        self.bytes.clear();
+        self.bytes.shrink_to(2 * FULL_BYTES);
+        self.texts.clear();
+        (
+            self.time_ns,
+            self.records,
+            self.shared_bytes,
+            self.longest_list,
+        ) = (0, 0, 0, 0);
     }
 
     fn event(&mut self, event: &Event) {

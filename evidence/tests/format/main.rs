@@ -52,6 +52,13 @@ fn read(file: &[u8], trusted: &PublicKey) -> (Vec<Record>, Result<Option<Seal>, 
     let (batched, batched_end) = read_in_batches(file, trusted);
     assert_eq!(format!("{batched_end:?}"), format!("{end:?}"));
     assert!(batched == records || end.is_err() && records.starts_with(&batched));
+    let mut visited = Vec::new();
+    let visited_end = Reader::open(file, std::slice::from_ref(trusted)).and_then(|mut reader| {
+        reader.visit_all(|record| visited.push(record.clone()))?;
+        Ok(reader.seal().cloned())
+    });
+    assert_eq!(format!("{visited_end:?}"), format!("{end:?}"));
+    assert_eq!(visited, records);
     (records, end)
 }
 

@@ -27,6 +27,8 @@ pub(crate) struct Meaning {
     /// Those whose `except` covers everything below it, as pairs of `Reached::name` and selector.
     excused: Vec<(usize, usize)>,
     nodes: Vec<Reached>,
+    /// The latest step from here. Most names in a folder reach the same nodes.
+    last_step: Option<(Vec<Reached>, Place)>,
 }
 
 /// A node that a path reaches under one of its names. Each name is judged apart, so that an `except`
@@ -147,7 +149,15 @@ impl Automaton {
 
     /// The place of `name` in the folder at `place`.
     pub(crate) fn step(&mut self, place: Place, name: &[u8]) -> Place {
-        self.intern(self.advance(&self.meaning(place).nodes, name))
+        let reached = self.advance(&self.meaning(place).nodes, name);
+        if let Some((last, next)) = &self.meaning(place).last_step
+            && *last == reached
+        {
+            return *next;
+        }
+        let next = self.intern(reached.clone());
+        self.meanings[place.0].last_step = Some((reached, next));
+        next
     }
 
     pub(crate) fn place_of(&mut self, path: &[u8]) -> Place {
@@ -239,7 +249,7 @@ impl Automaton {
             let node = &self.nodes[id.node];
             next.extend(node.loops.then_some(id));
             next.extend(node.literals.get(name).map(|&next| id.at(next)));
-            let matching = node.wildcards.iter().filter(|(w, _)| w.0.is_match(name));
+            let matching = node.wildcards.iter().filter(|(w, _)| w.fits(name));
             next.extend(matching.map(|&(_, next)| id.at(next)));
         }
         next
@@ -316,6 +326,7 @@ impl Automaton {
             leads_to: self.below(&self.close(spelled.collect()), &excused),
             excused,
             nodes,
+            last_step: None,
         });
         place
     }

@@ -26,11 +26,37 @@ pub(super) enum Segment {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Wildcard(pub(super) Regex);
+pub(super) enum Wildcard {
+    /// What comes before and after its one `*`. Most are such, and a regex is slow to build and to try.
+    Ends(String, String),
+    Pattern(Regex),
+}
+
+impl Wildcard {
+    #[inline]
+    pub(super) fn fits(&self, name: &[u8]) -> bool {
+        match self {
+            Self::Ends(start, end) => {
+                // One byte tells most names apart, and sooner than a call of `memcmp`.
+                let (start, end) = (start.as_bytes(), end.as_bytes());
+                (end.is_empty() || end.last() == name.last())
+                    && start
+                        .last()
+                        .is_none_or(|it| name.get(start.len() - 1) == Some(it))
+                    && name.strip_prefix(start).is_some_and(|it| it.ends_with(end))
+            }
+            Self::Pattern(regex) => regex.is_match(name),
+        }
+    }
+}
 
 impl PartialEq for Wildcard {
     fn eq(&self, other: &Self) -> bool {
-        self.0.as_str() == other.0.as_str()
+        match (self, other) {
+            (Self::Ends(a, b), Self::Ends(c, d)) => (a, b) == (c, d),
+            (Self::Pattern(a), Self::Pattern(b)) => a.as_str() == b.as_str(),
+            _ => false,
+        }
     }
 }
 
@@ -82,7 +108,10 @@ impl Glob {
 /// A pattern for one name, with `*`, `?` and `[..]`.
 pub(crate) fn name_pattern(text: &str) -> Result<Regex, String> {
     match parse_name(text)? {
-        Segment::Wildcard(wildcard) => Ok(wildcard.0),
+        Segment::Wildcard(Wildcard::Pattern(regex)) => Ok(regex),
+        Segment::Wildcard(Wildcard::Ends(start, end)) => {
+            anchored(&[start, end].map(|it| regex::escape(&it)).join(ANY_BYTES))
+        }
         Segment::Literal(name) => anchored(&regex::escape(&name)),
         _ => anchored(ANY_BYTES),
     }
@@ -208,11 +237,11 @@ fn parse_name(name: &str) -> Result<Segment, String> {
     if name == "**" {
         return Ok(Segment::AnyDepth);
     }
-    let (mut literal, mut pattern, mut wild) = (String::new(), String::new(), false);
+    let (mut literal, mut pattern, mut wild) = (String::new(), String::new(), Vec::new());
     let mut rest = name.chars();
     while let Some(character) = rest.next() {
         let after = rest.as_str();
-        wild |= matches!(character, '*' | '?' | '[');
+        wild.extend(matches!(character, '*' | '?' | '[').then_some((character, literal.len())));
         match character {
             '*' if after.starts_with('*') => {
                 return Err(
@@ -249,9 +278,12 @@ fn parse_name(name: &str) -> Result<Segment, String> {
             }
         }
     }
-    Ok(match wild {
-        true => Segment::Wildcard(Wildcard(anchored(&pattern)?)),
-        false => Segment::Literal(literal),
+    Ok(match wild[..] {
+        [] => Segment::Literal(literal),
+        [('*', at)] => {
+            Segment::Wildcard(Wildcard::Ends(literal[..at].into(), literal[at..].into()))
+        }
+        _ => Segment::Wildcard(Wildcard::Pattern(anchored(&pattern)?)),
     })
 }
 

@@ -1,13 +1,11 @@
 //! Checks a recording and judges a policy over it.
 
-mod threads;
-
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use deed_evidence::{Level, ReadError, Reader};
-use deed_judge::Policy;
+use deed_judge::{Judge, Policy};
 use deed_reconcile::{Integrity, SealedProfile, Status, Trust};
 
 use crate::summary::Summariser;
@@ -48,17 +46,13 @@ pub fn verify_reader(input: impl Read, policy: &Policy, trust: &Trust) -> Report
         }
     };
     let mut summariser = Summariser::new(&header);
-    let (rules, gaps) = match threads::judge_all(
-        &mut reader,
-        policy,
-        &header,
-        trust.accept_syscall,
-        |record, housekeeping| summariser.take(record, housekeeping),
-    ) {
-        Ok(judged) => judged,
-        Err(error) => return refusal(&error, signer),
-    };
+    let mut judge = Judge::new(policy, &header);
+    if let Err(error) = reader.visit_all(|record| summariser.take(record, judge.record(record))) {
+        return refusal(&error, signer);
+    }
     let seal = reader.seal();
+    let (rules, gaps) = judge.verdicts(seal.map(|seal| &seal.summary), trust.accept_syscall);
+    drop(judge);
     let summary = summariser.finish(seal.map(|seal| &seal.summary), &gaps);
     let mut levels = header.mounts.iter().map(|mount| mount.level);
     let timestamps = Timestamps::check((&header, seal), reader.signer(), &trust.timestamp_roots);
