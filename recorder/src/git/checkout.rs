@@ -105,8 +105,9 @@ impl Inventory {
                 found.unfinished = true;
                 break;
             }
-            let entries: Vec<_> = folder.read_dir().into_iter().flatten().flatten().collect();
-            let has = |name| entries.iter().any(|entry| entry.file_name() == name);
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let entries: Vec<_> = entries.map(|it| (it.file_name(), it.file_type())).collect();
+            let has = |name| entries.iter().any(|entry| entry.0 == name);
             if (has(".git") || has("HEAD"))
                 && let Some(checkout) = Checkout::at(&folder)
             {
@@ -117,18 +118,15 @@ impl Inventory {
                     continue;
                 }
             }
-            for entry in &entries {
-                let (name, file_type) = (entry.file_name(), entry.file_type());
-                let name = name.as_bytes();
+            for (name, file_type) in entries {
+                let (path, name) = (|| folder.join(&name), name.as_bytes());
                 if file_type.as_ref().is_ok_and(|it| it.is_dir()) {
                     if name != b".git" && !names::is_generated_folder(name) {
-                        folders.push((entry.path(), versioned));
+                        folders.push((path(), versioned));
                     }
                 } else if file_type.is_ok_and(|it| it.is_file()) && !names::is_scratch_file(name) {
                     found.unversioned += usize::from(!versioned);
-                    found
-                        .precious
-                        .extend(names::is_precious(name).then(|| entry.path()));
+                    found.precious.extend(names::is_precious(name).then(path));
                 }
             }
         }

@@ -2,27 +2,46 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
-const GENERATED_FOLDERS: &str = "node_modules __pycache__ .venv venv .tox .nox .eggs .pytest_cache \
+static GENERATED_FOLDERS: Words = LazyLock::new(|| {
+    words(
+        "node_modules __pycache__ .venv venv .tox .nox .eggs .pytest_cache \
     .mypy_cache .ruff_cache .hypothesis .cache .gradle .next .nuxt .turbo .parcel-cache .svelte-kit \
-    .nyc_output .terraform .pnpm-store build dist target coverage htmlcov";
-const SCRATCH_ENDINGS: &str = ".pyc .o .obj .class .log .tmp .swp .swo .swx ~ .orig .rej .pid \
-    .tsbuildinfo Thumbs.db .DS_Store .coverage .eslintcache nohup.out -journal -wal -shm";
-const PRECIOUS_ENDINGS: &str = ".env .envrc .pem .key .p12 .pfx .jks .keystore .kdbx .tfstate .tfvars \
-    .sqlite .sqlite3 .db .local";
-const PRECIOUS_STARTS: &str = ".env. id_rsa id_ecdsa id_ed25519 secrets. credentials.";
+    .nyc_output .terraform .pnpm-store build dist target coverage htmlcov",
+    )
+});
+static SCRATCH_ENDINGS: Words = LazyLock::new(|| {
+    words(
+        ".pyc .o .obj .class .log .tmp .swp .swo .swx ~ .orig .rej .pid \
+    .tsbuildinfo Thumbs.db .DS_Store .coverage .eslintcache nohup.out -journal -wal -shm",
+    )
+});
+static PRECIOUS_ENDINGS: Words = LazyLock::new(|| {
+    words(
+        ".env .envrc .pem .key .p12 .pfx .jks .keystore .kdbx .tfstate .tfvars \
+    .sqlite .sqlite3 .db .local",
+    )
+});
+static PRECIOUS_STARTS: Words =
+    LazyLock::new(|| words(".env. id_rsa id_ecdsa id_ed25519 secrets. credentials."));
 /// `.env.example` and the like hold no secret, and are what `.env` is copied from.
 pub(super) const TEMPLATE_ENDINGS: &str = ".example .sample .template .dist";
 
-fn any(words: &str, test: impl Fn(&[u8]) -> bool) -> bool {
-    words
-        .split_ascii_whitespace()
-        .any(|word| test(word.as_bytes()))
+type Words = LazyLock<Vec<&'static [u8]>>;
+
+fn words(text: &str) -> Vec<&[u8]> {
+    text.split_ascii_whitespace().map(str::as_bytes).collect()
+}
+
+/// Most endings fail on their last byte, and this is asked of every file in a workspace.
+fn ends_with_any(name: &[u8], endings: &[&[u8]]) -> bool {
+    (endings.iter()).any(|it| it.last() == name.last() && name.ends_with(it))
 }
 
 /// A folder that a build, a test run or a package manager fills, and can fill again.
 pub(super) fn is_generated_folder(name: &[u8]) -> bool {
-    any(GENERATED_FOLDERS, |it| it == name) || name.ends_with(b".egg-info")
+    GENERATED_FOLDERS.contains(&name) || name.ends_with(b".egg-info")
 }
 
 /// The folders between `top` and the file `path` that have the name of a generated one.
@@ -35,14 +54,14 @@ pub(super) fn generated_folders<'a>(
 }
 
 pub(super) fn is_scratch_file(name: &[u8]) -> bool {
-    any(SCRATCH_ENDINGS, |it| name.ends_with(it))
+    ends_with_any(name, &SCRATCH_ENDINGS)
 }
 
 /// Local secrets, databases and state: git is told to ignore them, yet nothing can make them again.
 pub(super) fn is_precious(name: &[u8]) -> bool {
-    let is_named = any(PRECIOUS_ENDINGS, |it| name.ends_with(it))
-        || any(PRECIOUS_STARTS, |it| name.starts_with(it));
-    is_named && !name.starts_with(b"test") && !any(TEMPLATE_ENDINGS, |it| name.ends_with(it))
+    let is_named = ends_with_any(name, &PRECIOUS_ENDINGS)
+        || PRECIOUS_STARTS.iter().any(|it| name.starts_with(it));
+    is_named && !name.starts_with(b"test") && !ends_with_any(name, &words(TEMPLATE_ENDINGS))
 }
 
 pub(super) fn name_of(path: &Path) -> &[u8] {

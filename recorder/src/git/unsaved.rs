@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use deed_evidence::path::last_name;
+
 use super::checkout::{Checkout, path_of, read};
-use super::names::{generated_folders, is_scratch_file, name_of};
+use super::names::{generated_folders, is_precious, is_scratch_file, name_of};
 use super::process::fields;
 use super::repository::{Repository, SUBMODULE, object_id};
 use super::view::View;
@@ -63,22 +65,29 @@ impl TreeStatus {
         // A folder named `build` that holds tracked files is part of the source.
         let mut source_folders = HashSet::new();
         let index = repository.ask_about("ls-files -z --stage -v --full-name", folder)?;
+        let mut last_folder = None;
         for entry in fields(&index, 0) {
-            let mut halves = entry.splitn(2, |byte| *byte == b'\t');
-            let facts = String::from_utf8_lossy(halves.next().unwrap_or_default());
-            let [tag, mode, id, _] = facts.split(' ').collect::<Vec<_>>()[..] else {
+            let Some(tab) = memchr::memchr(b'\t', entry) else {
                 continue;
             };
-            let path = top.join(path_of(halves.next().unwrap_or_default()));
-            source_folders.extend(generated_folders(top, &path).map(Path::to_owned));
-            precious.remove(&path);
-            if mode == SUBMODULE {
-                status.submodules.push(path);
-            } else if tag != "H" && tag != "M" {
+            let (mut facts, name) = (entry[..tab].split(|it| *it == b' '), &entry[tab + 1..]);
+            let [Some(tag), Some(mode), Some(id)] = [(); 3].map(|()| facts.next()) else {
+                continue;
+            };
+            let path = || top.join(path_of(name));
+            let (folder, own_name) = name.split_at(name.len() - last_name(name).len());
+            if last_folder.replace(folder) != Some(folder) {
+                source_folders.extend(generated_folders(top, &path()).map(Path::to_owned));
+            }
+            if !precious.is_empty() && is_precious(own_name) {
+                precious.remove(&path());
+            }
+            if mode == SUBMODULE.as_bytes() {
+                status.submodules.push(path());
+            } else if tag != b"H" && tag != b"M" {
                 // Marked as unchanged or as absent, so `git status` does not look at it.
-                status
-                    .unsaved
-                    .insert(path, Unsaved::new(Status::Uncommitted, object_id(id)));
+                let base = object_id(&String::from_utf8_lossy(id));
+                (status.unsaved).insert(path(), Unsaved::new(Status::Uncommitted, base));
             }
         }
 

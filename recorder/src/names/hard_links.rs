@@ -1,11 +1,11 @@
 //! Adds a file's other hard links to the events that use it. A tree such as pnpm's has tens of
 //! thousands, so only those of the files that a run uses are sealed.
 
-use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use deed_evidence::{Event, Gap, Kind, Text, Witness};
+use foldhash::{HashMap, HashSet};
 
 use super::origins::Origins;
 use super::{is_kernel_path, path};

@@ -1,12 +1,12 @@
 //! Resolves symbolic links a name at a time, and remembers every path that each leads through.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt as _, OsStringExt as _};
 use std::path::{Component, Path, PathBuf};
 
 use deed_evidence::Text;
 use deed_evidence::path::join_following;
+use foldhash::HashMap;
 
 use super::is_kernel_path;
 

@@ -1,11 +1,11 @@
 //! Remembers what the events did to each path, to tell whether they explain a change.
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use deed_evidence::{Access, Change, Event, FileState, FileType, Kind};
+use deed_evidence::{Access, Change, Event, FileState, FileType, Kind, Text};
+use foldhash::HashMap;
 
 /// An empty file was made there.
 const CREATED: u8 = 1;
@@ -37,6 +37,7 @@ pub(crate) struct Attribution {
     /// When the last event that changed a path came in. `None` if the command could write there with
     /// no event on the path: through a mapping, or another hard link.
     times: HashMap<PathHash, Option<SystemTime>>,
+    last: Option<(Text, PathHash)>,
 }
 
 impl Attribution {
@@ -53,12 +54,14 @@ impl Attribution {
     }
 
     pub(crate) fn observe(&mut self, event: &Event) {
-        self.note_time(event);
-        if !event.kind.is_change() || event.error.is_some() {
+        // `touch` only opens its file.
+        let opens = event.kind == Kind::Open && event.access != Some(Access::Read);
+        if event.error.is_some() || !opens && !event.kind.is_change() {
             return;
         }
-        let path = event.path.as_ref().map(|path| self.hash(path));
+        let path = event.path.as_ref().map(|path| self.hash_again(path));
         let to = event.to.as_ref().map(|to| self.hash(to));
+        self.note_time(event, [path, to]);
         let is_acl = || {
             event
                 .name
@@ -87,7 +90,7 @@ impl Attribution {
         let first = self.links.get(&path).copied();
         if on_path & (WRITTEN | MODE_SET | OWNER_SET) != 0 {
             let older = event.links.iter().flatten().map(|name| self.hash(name));
-            for name in older.chain(first).collect::<Vec<_>>() {
+            for name in Vec::from_iter(older).into_iter().chain(first) {
                 self.mark(name, on_path);
             }
         } else if event.kind != Kind::Link {
@@ -128,13 +131,7 @@ impl Attribution {
             && !self.is_in_moved_folder(path)
     }
 
-    fn note_time(&mut self, event: &Event) {
-        // `touch` only opens its file.
-        let opens = event.kind == Kind::Open && event.access != Some(Access::Read);
-        if event.error.is_some() || !opens && !event.kind.is_change() {
-            return;
-        }
-        let [path, to] = [&event.path, &event.to].map(|it| it.as_ref().map(|it| self.hash(it)));
+    fn note_time(&mut self, event: &Event, [path, to]: [Option<PathHash>; 2]) {
         let is_unseen = event.kind == Kind::Link
             || event.access == Some(Access::ReadWrite)
             || [path, to]
@@ -167,6 +164,14 @@ impl Attribution {
         let mut hasher = self.key.build_hasher();
         hasher.write(path);
         shorten(&hasher)
+    }
+
+    /// Most events are about the same file as the one before.
+    fn hash_again(&mut self, path: &Text) -> PathHash {
+        match &self.last {
+            Some((last, hash)) if last == path => *hash,
+            _ => self.last.insert((path.clone(), self.hash(path))).1,
+        }
     }
 
     /// The length and hash of each folder above `path`, in one pass: SipHash takes its input as a stream.

@@ -1,6 +1,7 @@
 //! One snapshot of one tree, held compactly: its entries in path order, each with its depth and name.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use deed_evidence::{ChangeKind, Digest, FileState, FileType};
@@ -163,6 +164,38 @@ impl Listing {
         self.entries.len() - 1
     }
 
+    /// This listing with each of `branches` after the entry whose place is given with it.
+    pub(super) fn grafted(self, mut branches: Vec<(usize, Self)>) -> Self {
+        if branches.is_empty() {
+            return self;
+        }
+        branches.sort_unstable_by_key(|(index, _)| *index);
+        let mut whole = Self::default();
+        let more: usize = branches.iter().map(|(_, it)| it.entries.len()).sum();
+        whole.entries.reserve_exact(self.entries.len() + more);
+        let mut next = 0;
+        for (index, branch) in branches {
+            whole.append(&self, next..index + 1);
+            whole.append(&branch, 0..branch.entries.len());
+            next = index + 1;
+        }
+        whole.append(&self, next..self.entries.len());
+        whole
+    }
+
+    fn append(&mut self, other: &Self, places: Range<usize>) {
+        let first = other.linked.partition_point(|it| it.0 < places.start);
+        let linked = other.linked[first..].iter();
+        let shift = |index| self.entries.len() + index - places.start;
+        let linked = linked.take_while(|it| it.0 < places.end);
+        (self.linked)
+            .extend(linked.map(|&(index, identity, count)| (shift(index), identity, count)));
+        for index in places {
+            let position = other.position(index).expect("it is in the listing");
+            self.push(position, other.entries[index]);
+        }
+    }
+
     fn position(&self, index: usize) -> Option<Position<'_>> {
         let (depth, end) = *self.positions.get(index)?;
         let start = index
@@ -218,6 +251,7 @@ impl Listing {
 }
 
 /// Reads a listing from first to last.
+#[derive(Clone)]
 pub(super) struct Cursor<'a> {
     listing: &'a Listing,
     next: usize,
@@ -233,6 +267,12 @@ impl<'a> Cursor<'a> {
         let entry = self.listing.entries.get(self.next)?;
         self.next += 1;
         (entry.fault != Some(Fault::Gone)).then_some(entry)
+    }
+
+    /// How many of the next entries lie deeper than `depth`, counting no further than `most`.
+    pub(super) fn count_below(&self, depth: usize, most: usize) -> usize {
+        let next = self.listing.positions.iter().skip(self.next).take(most);
+        next.take_while(|it| it.0 as usize > depth).count()
     }
 
     pub(super) fn skip_below(&mut self, depth: usize) {

@@ -12,6 +12,7 @@ mod gaps;
 mod hash;
 mod links;
 mod listing;
+mod pool;
 mod scan;
 mod state;
 #[cfg(test)]

@@ -1,9 +1,10 @@
-//! Takes one snapshot of one tree: a walk that hands its files to hashing threads.
+//! Takes one snapshot of one tree: a walk that hands its files to hashing threads. Where an earlier
+//! snapshot shows how a large tree is shaped, the walk also hands its branches to other walkers.
 
-use std::num::NonZero;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Sender, SyncSender};
 use std::thread;
 use std::time::SystemTime;
 
@@ -13,13 +14,15 @@ use rustix::io::{Errno, Result};
 
 use super::content::{is_generated, is_hook};
 use super::hash::{Job, Pass};
-use super::listing::{Clock, Entry, Fault, Listing, Position, ctime};
+use super::listing::{Clock, Cursor, Entry, Fault, Listing, Position, ctime};
+use super::pool::{self, THREADS};
 use super::touched::{Scope, Touched};
 use super::walk::{self, Identity, MOST_NAMES, Step, Walk};
 
-const MOST_THREADS: usize = 8;
-/// Each waiting job may hold a folder open.
-const WAITING_JOBS: usize = 128;
+/// A smaller tree has one walker.
+const LARGE_TREE: usize = 2048;
+/// A smaller branch is walked sooner than it is handed over.
+const SMALLEST_BRANCH: usize = 8;
 
 /// What no snapshot may look at.
 #[derive(Clone, Default)]
@@ -58,64 +61,101 @@ struct Folder {
     device: Option<u64>,
 }
 
+/// A file to read, and where to send its entry with its place in a listing.
+type Reading = (Job, usize, Sender<(usize, Entry)>);
+
+/// All below one folder, for another walker.
+struct Branch<'a> {
+    /// The folder's place in the trunk's listing.
+    index: usize,
+    handle: OwnedFd,
+    path: PathBuf,
+    depth: usize,
+    folder: Folder,
+    earlier: Cursor<'a>,
+}
+
+/// One thread's part in a scan.
+#[derive(Clone)]
+struct Walker<'a> {
+    scan: &'a Scan<'a>,
+    readers: SyncSender<Reading>,
+    /// Only the trunk's walker has them.
+    others: Option<SyncSender<Branch<'a>>>,
+    /// The names in the folders that all walkers have entered, which bounds the listing.
+    names_listed: &'a AtomicUsize,
+}
+
 impl Scan<'_> {
     pub(super) fn run(&self) -> Listing {
-        let (jobs, queue) = mpsc::sync_channel::<(usize, Job)>(WAITING_JOBS);
-        let (report, results) = mpsc::channel();
-        let queue = Mutex::new(queue);
-        let next_job = || queue.lock().ok()?.recv().ok();
-        let mut listing = Listing::default();
-        thread::scope(|scope| {
-            let threads = thread::available_parallelism().map_or(1, NonZero::get);
-            for _ in 0..threads.min(MOST_THREADS) {
-                scope.spawn(|| {
-                    let mut buffer = Vec::new();
-                    while let Some((index, job)) = next_job() {
-                        let entry = self.pass.read(&job, self.id_shift, &mut buffer);
-                        report
-                            .send((index, entry))
-                            .expect("the receiver outlives the threads");
-                    }
-                });
+        let names_listed = AtomicUsize::new(0);
+        let (report, reports) = mpsc::channel();
+        let read = |(job, index, results): Reading, buffer: &mut Vec<u8>| {
+            let _ = results.send((index, self.pass.read(&job, self.id_shift, buffer)));
+        };
+        let mut trunk = thread::scope(|scope| {
+            let mut walker = Walker {
+                scan: self,
+                readers: pool::start(scope, read),
+                others: None,
+                names_listed: &names_listed,
+            };
+            if self.earlier.entries.len() >= LARGE_TREE {
+                let (other, report) = (walker.clone(), &report);
+                walker.others = Some(pool::start(scope, move |branch: Branch, (): &mut ()| {
+                    let _ = report.send((branch.index, other.branch(branch)));
+                }));
             }
-            self.walk(&mut listing, |listing, index, job| {
-                jobs.send((index, job))
-                    .expect("the queue outlives the walk");
-                for (index, entry) in results.try_iter() {
-                    listing.entries[index] = entry;
-                }
-            });
-            drop(jobs);
+            let top = Folder {
+                scope: self.touched.map_or(Scope::Whole, |_| Scope::Top),
+                generated: false,
+                device: None,
+            };
+            let walk = Walk::new(self.top, self.path);
+            walker.list(walk, 0, vec![top], self.earlier.cursor())
         });
-        for (index, entry) in results.try_iter() {
-            listing.entries[index] = entry;
+        let mut branches = Vec::new();
+        for (index, listed) in reports.try_iter() {
+            match listed {
+                Ok(listing) => branches.push((index, listing)),
+                Err(errno) => trunk.entries[index].fault = Some(unentered(errno)),
+            }
         }
-        listing
+        trunk.grafted(branches)
+    }
+}
+
+impl<'a> Walker<'a> {
+    fn branch(&self, branch: Branch<'a>) -> Result<Listing> {
+        let mut walk = Walk::below(&branch.path);
+        self.enter(&mut walk, branch.handle, branch.folder.scope)?;
+        let folders = vec![branch.folder; 2];
+        Ok(self.list(walk, branch.depth, folders, branch.earlier))
     }
 
-    fn walk(&self, listing: &mut Listing, mut read: impl FnMut(&mut Listing, usize, Job)) {
-        let mut walk = Walk::new(self.top, self.path);
-        let mut earlier = self.earlier.cursor();
-        let mut folders = vec![Folder {
-            scope: self.touched.map_or(Scope::Whole, |_| Scope::Top),
-            generated: false,
-            device: None,
-        }];
-        // The names in the folders entered so far, which bounds the listing.
-        let mut names_listed = 0;
+    /// `walk` counts its depths from a folder at the depth `base`. `folders` has what holds at each of them.
+    fn list(
+        &self,
+        mut walk: Walk,
+        base: usize,
+        mut folders: Vec<Folder>,
+        mut cursor: Cursor<'a>,
+    ) -> Listing {
+        let (scan, mut listing) = (self.scan, Listing::default());
+        let (report, results) = mpsc::channel();
         while let Some(step) = walk.step() {
             folders.truncate(step.depth + 1);
             let parent = folders[step.depth];
             let position = Position {
-                depth: step.depth,
+                depth: base + step.depth,
                 name: &step.name.bytes,
             };
-            let earlier = earlier.follow(position);
-            if self.hidden.has_path(walk.path()) {
+            let earlier = cursor.follow(position);
+            if scan.hidden.has_path(walk.path()) {
                 continue;
             }
             let stat = match step.stat() {
-                Ok(stat) if self.hidden.identities.contains(&walk::identity(&stat)) => continue,
+                Ok(stat) if scan.hidden.identities.contains(&walk::identity(&stat)) => continue,
                 Ok(stat) => stat,
                 Err(Errno::NOENT) => continue,
                 Err(errno) => {
@@ -130,12 +170,12 @@ impl Scan<'_> {
                     continue;
                 }
             };
-            let mut entry = Entry::new(&stat, self.id_shift);
+            let mut entry = Entry::new(&stat, scan.id_shift);
             // The top of a layer keeps its owner in the sandbox, even where the rest is nobody's.
-            if step.depth == 0 && stat.st_uid < self.id_shift {
+            if step.depth == 0 && stat.st_uid < scan.id_shift {
                 (entry.uid, entry.gid) = (stat.st_uid, stat.st_gid);
             }
-            entry.disturbed = self.still_since.is_some_and(|start| ctime(&stat) > start);
+            entry.disturbed = scan.still_since.is_some_and(|start| ctime(&stat) > start);
 
             if entry.file_type() == FileType::File && stat.st_nlink > 1 {
                 #[allow(clippy::useless_conversion, reason = "u32 on some architectures")]
@@ -144,19 +184,29 @@ impl Scan<'_> {
             }
             if entry.file_type() == FileType::Dir {
                 let folder = Folder {
-                    scope: self.touched.map_or(Scope::Whole, |touched| {
+                    scope: scan.touched.map_or(Scope::Whole, |touched| {
                         touched.scope(parent.scope, position.name)
                     }),
                     generated: parent.generated || is_generated(position.name),
                     device: Some(stat.st_dev),
                 };
                 let is_mount = folder.device != parent.device;
-                let entered =
-                    self.enter(&mut walk, &step, folder.scope, is_mount, &mut names_listed);
-                entry.fault = entered.err().map(|errno| match errno {
-                    Errno::NOENT => Fault::Gone,
-                    errno => Fault::Unread(errno),
+                let entered = open(&step, is_mount).and_then(|handle| {
+                    let Some(others) = self.others_for(&cursor, position.depth) else {
+                        return self.enter(&mut walk, handle, folder.scope);
+                    };
+                    let branch = Branch {
+                        index: listing.entries.len(),
+                        handle,
+                        path: walk.path().into(),
+                        depth: position.depth,
+                        folder,
+                        earlier: cursor.clone(),
+                    };
+                    others.send(branch).expect("the walkers outlive the trunk");
+                    Ok(())
                 });
+                entry.fault = entered.err().map(unentered);
                 folders.push(folder);
                 listing.push(position, entry);
             } else if !entry.has_bytes() {
@@ -174,32 +224,52 @@ impl Scan<'_> {
                     earlier: earlier.copied(),
                     generated,
                 };
-                read(listing, index, job);
+                (self.readers.send((job, index, report.clone())))
+                    .expect("the readers outlive the walkers");
+                for (index, entry) in results.try_iter() {
+                    listing.entries[index] = entry;
+                }
             }
         }
+        drop(report);
+        for (index, entry) in results {
+            listing.entries[index] = entry;
+        }
+        listing
     }
 
-    fn enter(
-        &self,
-        walk: &mut Walk,
-        step: &Step,
-        scope: Scope,
-        is_mount: bool,
-        names_listed: &mut usize,
-    ) -> Result<()> {
-        let folder = step.open_folder()?;
-        if is_mount && is_kernel_interface(&folder)? {
-            return Err(Errno::NOTSUP);
-        }
-        let names = match self.touched.and_then(|touched| touched.names(scope)) {
+    /// The other walkers, if the folder that `cursor` has just passed held a fair share of the work.
+    fn others_for(&self, cursor: &Cursor<'_>, depth: usize) -> Option<&SyncSender<Branch<'a>>> {
+        let largest = self.scan.earlier.entries.len() / (8 * *THREADS);
+        let is_fair =
+            |_: &_| (SMALLEST_BRANCH..largest).contains(&cursor.count_below(depth, largest));
+        self.others.as_ref().filter(is_fair)
+    }
+
+    fn enter(&self, walk: &mut Walk, folder: OwnedFd, scope: Scope) -> Result<()> {
+        let names = match self.scan.touched.and_then(|touched| touched.names(scope)) {
             Some(names) => names,
             None => walk::names_in(&folder)?,
         };
-        if *names_listed + names.len() > MOST_NAMES {
-            return Err(Errno::TOOBIG);
-        }
-        *names_listed += names.len();
+        let more = |listed| Some(listed + names.len()).filter(|all| *all <= MOST_NAMES);
+        let counted = (self.names_listed).fetch_update(Ordering::Relaxed, Ordering::Relaxed, more);
+        counted.map_err(|_| Errno::TOOBIG)?;
         walk.enter(folder, names)
+    }
+}
+
+fn open(step: &Step, is_mount: bool) -> Result<OwnedFd> {
+    let folder = step.open_folder()?;
+    if is_mount && is_kernel_interface(&folder)? {
+        return Err(Errno::NOTSUP);
+    }
+    Ok(folder)
+}
+
+fn unentered(errno: Errno) -> Fault {
+    match errno {
+        Errno::NOENT => Fault::Gone,
+        errno => Fault::Unread(errno),
     }
 }
 

@@ -212,6 +212,34 @@ fn a_write_through_one_hard_link_changes_every_name() {
 }
 
 #[test]
+fn several_walkers_list_a_large_tree_as_one_does() {
+    let bench = Bench::new();
+    bench.sh(
+        "mkdir w; cd w; for a in $(seq 30); do mkdir -p $a/x/y $a/z; done
+        for folder in */x/y */z; do (cd $folder; seq 40 | xargs touch); done
+        echo 1 >3/z/f; ln 3/z/f 27/x/y/g; ln -s ../3 9/link; mkdir -p 5/x/y/a; echo 1 >5/x/y/a/secret",
+    );
+    // With no earlier listing, there is one walker.
+    let list = || bench.before(&["w"], &["w/5/x/y/a/secret"]);
+    let snapshots = list();
+    assert!(snapshots.live[0].before.entries.len() > 2048);
+    bench.sh(
+        "cd w; echo 2 >>3/z/f; rm 11/x/y/7; touch 11/x/y/new; mkdir 12/z/new; touch 12/z/new/f
+        rm 30/z/9; echo 2 >5/x/y/a/secret; ln -sfn ../4 9/link",
+    );
+    let outcome = finish(snapshots, &[], &Attribution::default());
+    assert_eq!(
+        outcome.summary(),
+        "Deleted 11/x/y/7, Added 11/x/y/new, Added 12/z/new, Added 12/z/new/f, \
+         Modified 27/x/y/g, Modified 3/z/f, Deleted 30/z/9, Modified 9/link"
+    );
+    assert_eq!(outcome.doubts(), [""; 0]);
+    let again = finish(list(), &[], &Attribution::default());
+    assert_eq!(again.roots[0].before, outcome.roots[0].after);
+    assert_eq!(again.roots[0].before, again.roots[0].after);
+}
+
+#[test]
 fn links_are_not_followed_and_pipes_are_not_opened() {
     let script = "rm -r d; ln -s /etc d; rm f; mkfifo f; touch \"$(printf 'n\\377')\"";
     for outcome in both(

@@ -1,12 +1,13 @@
 //! Visits a hostile tree in path order, by descriptor: no link is followed and nothing recurses.
 
 use std::ffi::OsStr;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, Stat};
 use rustix::io::{Errno, Result};
 
 /// Folders with longer paths are not entered. A chain's paths grow with the square of its depth.
@@ -100,8 +101,15 @@ fn open_quietly(parent: impl AsFd, name: &[u8], flags: OFlags) -> Result<OwnedFd
 /// All the names in an open folder, sorted.
 pub(super) fn names_in(folder: &OwnedFd) -> Result<Vec<Name>> {
     let mut names = Vec::new();
-    for entry in Dir::new(rustix::io::fcntl_dupfd_cloexec(folder, 0)?)? {
-        let entry = entry?;
+    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+    let mut entries = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            // A folder that has been removed holds nothing.
+            Err(Errno::NOENT) => break,
+            Err(Errno::INTR) => continue,
+            entry => entry?,
+        };
         let bytes = entry.file_name().to_bytes();
         if names.len() == MOST_NAMES {
             return Err(Errno::TOOBIG);
@@ -175,6 +183,14 @@ impl Walk {
                 name: Name::from(&b""[..]),
                 depth: 0,
             }),
+            ..Self::below(path)
+        }
+    }
+
+    /// A walk that has just given the folder at `path` as its top.
+    pub(super) fn below(path: &Path) -> Self {
+        Self {
+            top: None,
             levels: Vec::new(),
             trail: Trail::new(path),
         }

@@ -29,7 +29,10 @@ static STRINGS: LazyLock<Regex> = LazyLock::new(|| regex(STRING));
 
 /// The folder that `path` holds settings for, if it is a settings file.
 pub(super) fn project_of(path: &Path) -> Option<&Path> {
-    let name = SETTINGS.split_whitespace().find(|it| path.ends_with(it))?;
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| SETTINGS.split_whitespace().collect());
+    // Comparing bytes is much the quicker, and this is asked of every file.
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let name = (NAMES.iter()).find(|it| bytes.ends_with(it.as_bytes()) && path.ends_with(it))?;
     path.ancestors().nth(name.split('/').count())
 }
 
