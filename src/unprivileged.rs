@@ -1,12 +1,12 @@
 //! Has a root process's other work done by a child with only the caller's rights.
 //!
 //! The child is this program, run afresh, so its memory never held the signing key. Its stdout is a
-//! socket, on which it gets one request and gives one answer, each a line of JSON. It shares stdin and
+//! socket, on which it gets one request and gives one answer, each JSON after its length. It shares stdin and
 //! stderr. The child of a [`Session`] answers further questions, and has a file for stdin.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead as _, BufReader, Write as _};
+use std::io::{self, Read as _, Write as _};
 use std::os::fd::{AsFd as _, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt as _;
@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use deed_recorder::Caller;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl::{set_name, set_pdeathsig};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -30,6 +31,7 @@ pub(crate) struct Job {
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A child that answers one question after another. Dropping it ends the child.
+#[derive(Debug)]
 pub(crate) struct Session {
     child: Child,
     line: Line,
@@ -38,6 +40,23 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn ask(&self, question: &Value) -> Result<Value> {
         self.line.send(question)?;
+        self.hear(Some(PATIENCE))
+    }
+
+    /// Asks a last question, and waits however long the answer takes.
+    pub(crate) fn finish(self, question: &Value) -> Result<Value> {
+        // A child that has failed no longer listens, but has said why.
+        let _ = self.line.send(question);
+        self.hear(None)
+    }
+
+    /// Waits for the child to say that it is ready.
+    pub(crate) fn ready(self) -> Result<Self> {
+        self.hear(Some(PATIENCE)).map(|_| self)
+    }
+
+    fn hear(&self, patience: Option<Duration>) -> Result<Value> {
+        self.line.0.set_read_timeout(patience)?;
         into_result(self.line.receive().context("the judge does not answer")?)
     }
 }
@@ -60,15 +79,15 @@ impl Job {
         into_result(answer?)
     }
 
-    /// Starts the work as `caller`, and returns when it has given a first answer.
+    /// Starts the work as `caller`.
     pub(crate) fn start_as(&self, caller: &Caller, request: Value, stdin: File) -> Result<Session> {
         let mut command = Command::new("/proc/self/exe");
         // In a group of its own, it does not get the Ctrl-C that is meant for the command.
         command.stdin(stdin).process_group(0);
         let (child, line) = self.spawn(command)?;
         let session = Session { child, line };
-        session.line.0.set_read_timeout(Some(PATIENCE))?;
-        session.ask(&json!((caller.uid, caller.gid, &caller.groups, request)))?;
+        let request = json!((caller.uid, caller.gid, &caller.groups, request));
+        session.line.send(&request)?;
         Ok(session)
     }
 
@@ -106,7 +125,8 @@ impl Job {
     }
 }
 
-/// One end of the socket. The two ends take turns, so a read never takes more than one message.
+/// One end of the socket.
+#[derive(Debug)]
 pub(crate) struct Line(UnixStream);
 
 impl Line {
@@ -120,13 +140,25 @@ impl Line {
     }
 
     pub(crate) fn receive(&self) -> Result<Value> {
-        let mut message = String::new();
-        BufReader::new(&self.0).read_line(&mut message)?;
-        Ok(serde_json::from_str(&message)?)
+        let mut length = [0; 8];
+        (&self.0).read_exact(&mut length)?;
+        let mut message = Vec::new();
+        let mut rest = (&self.0).take(u64::from_le_bytes(length));
+        rest.read_to_end(&mut message)?;
+        Ok(serde_json::from_slice(&message)?)
+    }
+
+    /// Whether a message or the other end's closing comes within `time`.
+    pub(crate) fn wait(&self, time: Duration) -> io::Result<bool> {
+        let mut line = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
+        let time = PollTimeout::try_from(time).map_err(io::Error::other)?;
+        Ok(poll(&mut line, time)? > 0)
     }
 
     fn send(&self, message: &Value) -> Result<()> {
-        Ok((&self.0).write_all(format!("{message}\n").as_bytes())?)
+        let message = serde_json::to_vec(message)?;
+        let length = (message.len() as u64).to_le_bytes();
+        Ok((&self.0).write_all(&[&length[..], &message].concat())?)
     }
 }
 

@@ -177,16 +177,11 @@ fn a_policy_that_the_caller_cannot_read_is_refused() {
 
 #[test]
 fn the_closing_verdict_is_judged_with_the_callers_ids() {
-    // The findings name the rule, so a long name fills the pipe, and holds the judge up until it is read.
     let script = format!(
-        r#"{PROCESSES} mkfifo out
-        for n in $(seq 1500); do
-            echo "[[rule]]\nid = 'r$n-$(printf %050d 0)'\nwhen.file.path = '**/f'"
-        done >policy; chmod 644 policy
-        for deed in {WAYS}; do
-            rm -f f; $deed run --policy policy touch f 2>out & exec 7<out
+        r#"{PROCESSES} for deed in {WAYS}; do
+            rm -f f go; $deed run -- sh -c 'touch f; until [ -e go ]; do sleep 0.05; done' 2>../out &
             await test -e f; await named deed-judge $!; ids $found
-            grep -c '1,\?500 of 1,\?500 rules matched' <&7; wait $!
+            touch go; wait $!; grep -c 'judged by' ../out
         done"#
     );
     let each = ["deed-judge 4242 4242 4242 4242 0", "1"];

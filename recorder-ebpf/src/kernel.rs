@@ -44,6 +44,29 @@ pub fn opaque(value: u64) -> u64 {
     core::hint::black_box(value)
 }
 
+/// Gives `address` a type, so that the kernel allows plain loads from it and makes one that faults give zero.
+/// The loader turns these two instructions into a call of `bpf_rdonly_cast`, which costs nothing at run time.
+#[cfg(feature = "direct")]
+#[inline(always)]
+pub fn read<T: Pod>(address: u64) -> T {
+    const { assert!(size_of::<T>() <= deed_abi::CAST_BYTES) };
+    let typed: *const T;
+    // SAFETY: the call changes only r0 to r5, and the kernel guards each load through its result.
+    unsafe {
+        core::arch::asm!(
+            "r2 = {mark}",
+            "call {mark}",
+            mark = const deed_abi::CAST_MARK,
+            inout("r1") address => _,
+            out("r0") typed,
+            out("r2") _, out("r3") _, out("r4") _, out("r5") _,
+            options(nomem, nostack),
+        );
+        typed.read_volatile()
+    }
+}
+
+#[cfg(not(feature = "direct"))]
 #[inline(always)]
 pub fn read<T: Pod>(address: u64) -> T {
     let mut value = MaybeUninit::<T>::uninit();

@@ -5,7 +5,7 @@ use deed_abi::{KernelOffset, Operation};
 
 use crate::kernel::{AGAIN, DONE, current_task, follow, member, offset, read, repeat};
 use crate::name::{self, Nature};
-use crate::record::Record;
+use crate::record::{Record, checked_once};
 use crate::thread::Thread;
 
 pub const PROT_WRITE: u64 = 2;
@@ -68,11 +68,19 @@ extern "C" fn descend(_: u64, record: &mut &mut Record) -> i64 {
 
 /// The mapping that holds `record.next`, or zero.
 #[inline(always)]
-fn find(mut record: &mut Record) -> u64 {
+fn find(record: &mut Record) -> u64 {
+    search(record);
+    record.area
+}
+
+checked_once!(search() = search_tree);
+
+#[inline(always)]
+fn search_tree(mut record: &mut Record) -> bool {
     record.node = 0;
     record.area = 0;
     repeat(SEARCH_STEPS, descend, &mut record);
-    record.area
+    record.area != 0
 }
 
 /// The dentry of a mapping's file, or zero. An overlay maps a file of one of its layers, on a private

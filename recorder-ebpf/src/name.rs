@@ -6,7 +6,7 @@
 use deed_abi::{FMODE_CREATED, Form, Hook, KernelOffset, Operation, Part, Role};
 
 use crate::kernel::{AGAIN, DONE, follow, member, offset, read, repeat};
-use crate::record::Record;
+use crate::record::{Record, checked_once};
 use crate::thread::Thread;
 
 /// Enough steps for a full record of one-letter names.
@@ -20,6 +20,8 @@ const ANON_INODE_MAGIC: u32 = 0x0904_1934;
 const NSFS_MAGIC: u32 = 0x6e73_6673;
 const PIDFS_MAGIC: u32 = 0x5049_4446;
 const SOCKFS_MAGIC: u32 = 0x534f_434b;
+
+type ShortName = [u64; 4];
 
 #[derive(PartialEq, Eq)]
 pub enum Nature {
@@ -68,6 +70,15 @@ fn add_component(record: &mut Record, (bytes, length): (u64, u32)) -> bool {
     record.add_kernel(bytes, length.into()) && record.add_value(0u8)
 }
 
+/// The same for a dentry's own name, which is aligned and never has less room than a short one takes.
+#[inline(always)]
+fn add_own_name(record: &mut Record, (bytes, length): (u64, u32)) -> bool {
+    if cfg!(feature = "direct") && length as usize <= size_of::<ShortName>() {
+        return record.add_start(read::<ShortName>(bytes), length.into()) && record.add_value(0u8);
+    }
+    add_component(record, (bytes, length))
+}
+
 /// Where the bytes of a `qstr` are, and how many.
 #[inline(always)]
 fn string_at(string: u64) -> (u64, u32) {
@@ -77,7 +88,7 @@ fn string_at(string: u64) -> (u64, u32) {
     )
 }
 
-/// Reads are most of what the probes cost, so these three take one where they lie together, as is usual.
+/// Checked reads are costly, so these three take one where they lie together, as is usual.
 #[inline(always)]
 fn parent_and_name(dentry: u64) -> (u64, (u64, u32)) {
     let (parent, name) = (
@@ -103,7 +114,7 @@ extern "C" fn climb(_: u64, record: &mut &mut Record) -> i64 {
     let mark = record.mark();
     let sequence: u32 = member(dentry, KernelOffset::DentrySequence);
     let (parent, name) = parent_and_name(dentry);
-    let added = add_component(record, name);
+    let added = add_own_name(record, name);
     // A rename changes name and parent under `d_seq`, which is odd meanwhile (fs/dcache.c, __d_move).
     if sequence & 1 != 0 || sequence != member(dentry, KernelOffset::DentrySequence) {
         record.rewind(mark);
@@ -117,8 +128,15 @@ extern "C" fn climb(_: u64, record: &mut &mut Record) -> i64 {
 }
 
 /// Adds the name of `dentry`, or of the entry that the `qstr` at `child` names within it.
-#[inline(never)]
-pub fn add_entry(mut record: &mut Record, role: Role, dentry: u64, child: u64) {
+#[inline(always)]
+pub fn add_entry(record: &mut Record, role: Role, dentry: u64, child: u64) {
+    add_name(record, role, dentry, child);
+}
+
+checked_once!(add_name(role: Role, dentry: u64, child: u64) = write_name);
+
+#[inline(always)]
+fn write_name(mut record: &mut Record, role: Role, dentry: u64, child: u64) -> bool {
     record.open(role, Form::Name);
     let filesystem = follow(dentry, KernelOffset::DentrySuper);
     let inode = follow(dentry, KernelOffset::DentryInode);
@@ -138,6 +156,7 @@ pub fn add_entry(mut record: &mut Record, role: Role, dentry: u64, child: u64) {
     {
         record.part().flags = Part::DELETED;
     }
+    true
 }
 
 #[inline(always)]

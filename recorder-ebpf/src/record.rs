@@ -50,6 +50,26 @@ pub struct Record {
     rest: [u8; LONGEST as usize],
 }
 
+/// Declares a global function that takes a record first, and says what `$body` says. The kernel checks such a
+/// function once for each program, and any other once for each way of reaching it.
+macro_rules! checked_once {
+    ($(#[$doc:meta])* $visibility:vis $name:ident($($argument:ident: $type:ty),*) = $body:ident) => {
+        $(#[$doc])*
+        #[inline(always)]
+        $visibility fn $name(record: &mut Record, $($argument: $type),*) -> bool {
+            #[inline(never)]
+            #[unsafe(export_name = stringify!($body))]
+            extern "C" fn global(record: *mut Record, $($argument: $type),*) -> u32 {
+                // SAFETY: the one caller passes a reference. The kernel wants the test for null all the same.
+                let record = unsafe { record.as_mut() };
+                record.is_some_and(|record| $body(record, $($argument),*)).into()
+            }
+            global(record, $($argument),*) != 0
+        }
+    };
+}
+pub(crate) use checked_once;
+
 /// A record of the pool, which goes back when this is dropped.
 pub struct Scratch(&'static mut Record);
 
@@ -223,11 +243,19 @@ impl Record {
 
     #[inline(always)]
     pub fn add_value<T>(&mut self, value: T) -> bool {
-        self.add(size_of::<T>() as u64, |to, _| {
-            // SAFETY: `add` gives a place with room for the value.
-            unsafe { to.cast::<T>().write(value) };
-            size_of::<T>() as i64
-        })
+        self.add_start(value, size_of::<T>() as u64)
+    }
+
+    /// Adds the first `length` bytes of a value.
+    #[inline(always)]
+    pub fn add_start<T>(&mut self, value: T, length: u64) -> bool {
+        if self.length > FULL {
+            return false;
+        }
+        // SAFETY: `at` gives a place with room for a piece. Both architectures store at any alignment.
+        unsafe { self.at(self.length).cast::<T>().write(value) };
+        self.length += length;
+        true
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use deed_abi::{Form, Head, Hook, KernelOffset, Operation, Part, Role, SocketAddr
 
 use crate::kernel::{argument, follow, member, offset};
 use crate::name;
-use crate::record::{Record, Scratch};
+use crate::record::{Record, Scratch, checked_once};
 use crate::thread::Thread;
 
 const AF_UNIX: u16 = 1;
@@ -106,9 +106,13 @@ pub fn of_file(file: u64) -> u64 {
     )
 }
 
-/// Adds a socket's own address or its peer's. False if it has none, like one end of a socket pair.
-#[inline(never)]
-pub fn add(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
+checked_once! {
+    /// Adds a socket's own address or its peer's. False if it has none, like one end of a socket pair.
+    pub add(role: Role, sock: u64, own: bool) = add_address
+}
+
+#[inline(always)]
+fn add_address(record: &mut Record, role: Role, sock: u64, own: bool) -> bool {
     let family: u16 = member(sock, KernelOffset::SockFamily);
     if family == AF_UNIX {
         // Of a connection's two ends, only the listener's has a name.

@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
+use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP};
 use aya_ebpf::btf_maps::{ArrayOfMaps, RingBuf};
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::macros::{btf_map, map};
@@ -219,7 +219,8 @@ impl Thread {
     }
 }
 
-/// Puts a record in the ring. The recorder polls, and is woken only when the ring starts to fill.
+/// Puts a record in the ring. The recorder is woken by the first in an empty ring, which is the
+/// kernel's default, and again when the ring starts to fill.
 #[inline(always)]
 pub fn output(sandbox: &Sandbox, record: &Head, length: u64) -> bool {
     let Some(ring) = RINGS.get(sandbox.ring) else {
@@ -231,7 +232,7 @@ pub fn output(sandbox: &Sandbox, record: &Head, length: u64) -> bool {
     let flags = if held > sandbox.wake_above.into() {
         BPF_RB_FORCE_WAKEUP
     } else {
-        BPF_RB_NO_WAKEUP
+        0
     };
     // SAFETY: the kernel refuses the program unless `length` bytes can be read at `record`.
     unsafe {

@@ -89,7 +89,6 @@ pub(crate) fn header(
     _ = sandbox.inside(|| reader.act(|| crate::survey::survey(&mut header)))?;
     header.kernel = rustix::system::uname().release().to_string_lossy().into();
     header.recorder = concat!("deed ", env!("CARGO_PKG_VERSION")).into();
-    header.probes = capture::object_hash();
     header.not_covered = capture::NOT_COVERED.map(String::from).into();
     header
         .not_covered
@@ -120,4 +119,5 @@ pub(crate) fn add_capture(header: &mut Header, sandbox: &Sandbox, capture: &Capt
     });
     header.mounts = mounts.collect();
     header.names = capture.names().to_string();
+    header.probes = capture.object_hash();
 }

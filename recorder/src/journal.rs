@@ -12,6 +12,7 @@ use crate::capture::Barrier;
 use crate::gateway::{Connectors, Holders, RunLog};
 use crate::masking::{KnownSecrets, Masking};
 use crate::names::HardLinks;
+use crate::news::News;
 use crate::sandbox::Stopper;
 use crate::snapshot::Attribution;
 use crate::stop_on::StopOn;
@@ -40,6 +41,8 @@ struct Sink<'a> {
     writer: Writer<&'a File>,
     stopper: Stopper,
     failed: bool,
+    /// Is told of each record, for `--stop-on`.
+    written: &'a News,
 }
 
 impl<'a> Journal<'a> {
@@ -49,6 +52,7 @@ impl<'a> Journal<'a> {
         stopper: Stopper,
         live: &[PathBuf],
         hard_links: HardLinks,
+        written: &'a News,
     ) -> Self {
         let relayed = relayed_files();
         let redirected = relayed
@@ -59,6 +63,7 @@ impl<'a> Journal<'a> {
                 writer,
                 stopper,
                 failed: false,
+                written,
             },
             masking,
             attribution: Attribution::new(&relayed),
@@ -238,6 +243,7 @@ impl Sink<'_> {
         if self.writer.write(record).is_err() {
             self.fail();
         }
+        self.written.tell();
     }
 
     fn fail(&mut self) {

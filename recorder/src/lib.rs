@@ -23,6 +23,7 @@ mod masking;
 mod mounts;
 mod name_service;
 mod names;
+mod news;
 mod numbering;
 mod options;
 mod pnpm;
@@ -56,11 +57,13 @@ pub use options::{Net, Options, Root, SetupError};
 pub use publish::PublishedPort;
 pub use record::{Error, Recording, record};
 #[doc(hidden)]
+pub use record::{Loading, record_with};
+#[doc(hidden)]
 pub use sandbox::{StagedFile, join_cgroups};
 #[doc(hidden)]
 pub use stage::{Listener, Protocol, Stage};
 #[doc(hidden)]
-pub use stop_on::{LiveJudge, Verdicts};
+pub use stop_on::{Follower, LiveJudge, Verdicts};
 #[doc(hidden)]
 pub use undo::{DEFAULT_UNDO_LIMIT, Direction, Outcome, Plan, UndoError, forget_runs};
 #[doc(hidden)]

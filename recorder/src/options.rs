@@ -10,7 +10,7 @@ use std::time::Duration;
 use deed_evidence::Text;
 
 use crate::gateway::Endpoint;
-use crate::{Agent, AllowedHost, Caller, LiveJudge, PublishedPort, Stage};
+use crate::{Agent, AllowedHost, Caller, Follower, LiveJudge, PublishedPort, Stage};
 
 /// Which files the command starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,6 +126,9 @@ pub struct Options {
     /// Judges the run as it goes, and so may end it.
     #[doc(hidden)]
     pub stop_on: Option<Arc<dyn LiveJudge>>,
+    /// Reads the evidence as it grows.
+    #[doc(hidden)]
+    pub follower: Option<Arc<dyn Follower>>,
     /// The ports of the host's loopback that lead into the sandbox. Refused with [`Net::Host`].
     pub publish: Vec<PublishedPort>,
     /// A made-up scene to run in, in place of a workspace of the host's.
@@ -183,6 +186,7 @@ impl Options {
             protect: Vec::new(),
             guard: false,
             stop_on: None,
+            follower: None,
             publish: Vec::new(),
             stage: None,
             places: Vec::new(),

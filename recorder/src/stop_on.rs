@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd as _;
 use std::panic::RefUnwindSafe;
-use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use deed_evidence::{Event, PublicKey, Stop, Text};
 
 use crate::Caller;
+use crate::news::News;
 use crate::sandbox::Stopper;
 
 /// How long an event may wait to be judged, unless the gateway asks sooner.
@@ -28,6 +29,17 @@ pub trait LiveJudge: Debug + Send + Sync + RefUnwindSafe {
         evidence: File,
         signer: PublicKey,
     ) -> io::Result<Box<dyn Verdicts>>;
+}
+
+/// Reads a run's evidence as it grows, and has no say in the run.
+pub trait Follower: Debug + Send + Sync + RefUnwindSafe {
+    /// `evidence` has its header. This is called on the main thread, and the run waits for it.
+    fn follow(&self, caller: &Caller, evidence: io::Result<File>, signer: PublicKey);
+}
+
+/// Opens the evidence afresh, so that a judge can neither write it nor move the recorder's place in it.
+pub(crate) fn reopen(evidence: &File) -> io::Result<File> {
+    File::open(format!("/proc/self/fd/{}", evidence.as_raw_fd()))
 }
 
 /// A judge at work.
@@ -55,11 +67,9 @@ impl StopOn {
         signer: PublicKey,
         stopper: Stopper,
     ) -> io::Result<Self> {
-        // Afresh, so that the judge can neither write the file nor move the recorder's place in it.
-        let reopen = || File::open(format!("/proc/self/fd/{}", evidence.as_raw_fd()));
         Ok(Self {
-            judge: (judge.start(caller, reopen()?, signer)?, 0).into(),
-            evidence: reopen()?,
+            judge: (judge.start(caller, reopen(evidence)?, signer)?, 0).into(),
+            evidence: reopen(evidence)?,
             stopper,
             stop: OnceLock::new(),
             held: OnceLock::new(),
@@ -90,17 +100,10 @@ impl StopOn {
         self.stopper.stop();
     }
 
-    /// Judges again and again while `work` goes on, and once more after it.
-    pub(crate) fn during<T>(&self, flush: &Flush, work: impl FnOnce() -> T) -> T {
-        let done = std::thread::scope(|scope| {
-            let (_working, ended) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                while ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    self.judge(flush, None);
-                }
-            });
-            work()
-        });
+    /// Judges whenever `news` has come while `work` goes on, and once more after it.
+    pub(crate) fn during<T>(&self, news: &News, flush: &Flush, work: impl FnOnce() -> T) -> T {
+        let judge = || self.judge(flush, None);
+        let done = news.attend(TICK, judge, work);
         // Else the exit status would depend on whether the command or the judge was quicker.
         self.judge(flush, None);
         done

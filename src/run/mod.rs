@@ -11,11 +11,11 @@ mod stop_on;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use deed_evidence::Text;
-use deed_recorder::Recording;
+use deed_recorder::{Loading, Recording};
 
 use crate::elevate;
 pub(crate) use args::Args;
@@ -69,16 +69,19 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
     if !elevate::is_root() {
         return elevate::through_sudo();
     }
+    let probes = Loading::start(&options);
     policies::load(policy, &mut options)?;
     if let Some(path) = profile {
         profile::load(&path, &mut options)?;
     }
-    let recording = deed_recorder::record(&options)?;
+    let closing = Arc::new(closing::Closing::default());
+    options.follower = Some(closing.clone());
+    let recording = deed_recorder::record_with(&options, probes)?;
     if let Some(authority) = &options.timestamp {
         crate::timestamp::add_to(&recording, &options.caller, &authority.url);
     }
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
-    let told = announce(&recording).and_then(|()| closing::print(&recording, &options));
+    let told = announce(&recording).and_then(|()| closing.print(&recording));
     let told = told.and_then(|()| offer(&recording));
     if let Err(error) = told {
         log::warn!("cannot report on the run: {error:#}");

@@ -4,12 +4,12 @@
 //! and waits for its answer.
 
 use std::fs::File;
-use std::io::{self, Seek as _};
+use std::io;
 use std::net::IpAddr;
 use std::os::fd::AsFd as _;
 
 use anyhow::{Result, ensure};
-use deed_evidence::{Event, Kind, PublicKey, Reader, Source, Text};
+use deed_evidence::{Event, Kind, PublicKey, Source, Text};
 use deed_recorder::{Caller, LiveJudge, Verdicts};
 use deed_verifier::{Live, Policy, Severity, Trust, ViewError};
 use nix::sys::wait::{WaitStatus, waitpid};
@@ -54,6 +54,7 @@ impl LiveJudge for StopOn {
     ) -> io::Result<Box<dyn Verdicts>> {
         let request = json!((self.0.name(), signer.to_bytes()));
         let session = JOB.start_as(caller, request, evidence);
+        let session = session.and_then(Session::ready);
         Ok(Box::new(session.map_err(io::Error::other)?))
     }
 }
@@ -77,11 +78,8 @@ fn judge(request: Value) -> Result<Value> {
     let least = SEVERITIES.into_iter().find(|it| it.name() == name);
     let policy = Policy::select(&["@sealed".into()])?;
     let mut trust = Trust::new(vec![PublicKey::from_bytes(signer)]);
-    let mut evidence = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    // The caller has just given the run's profile, if it has one.
-    let header = Reader::open(&evidence, &trust.keys)?.header().clone();
-    trust.profiles.extend(header.profile.map(|it| it.text));
-    evidence.rewind()?;
+    let evidence = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    super::closing::trust_own_profile(&mut trust, &evidence)?;
     let recorder = Line::to_parent()?;
     Live::with(evidence, &policy, &trust, |live| {
         Ok::<_, ViewError>(serve(live, least, &recorder))

@@ -108,6 +108,17 @@ fn a_value_that_is_added_during_the_run_is_masked_in_what_came_before_it_too() {
 }
 
 #[test]
+fn the_closing_verdict_is_of_the_evidence_as_it_was_masked_at_the_end() {
+    let script = r#"
+        printf '[[rule]]\nid = "said"\nwhen.event = { kind = "exec", argv = "said-this" }\n' >../p.toml
+        deed run --policy ../p.toml -- sh -ec '
+            /bin/echo said-this one-teapot; sleep 1.5; echo A_TOKEN=one-teapot >>.env' >/dev/null"#;
+    let printed = Scene::new().sh(script);
+    printed.says("said-this").says("[deed:masked]");
+    assert!(!printed.err.contains("teapot"), "{}", printed.err);
+}
+
+#[test]
 fn plain_settings_leave_the_evidence_as_it_is_and_rules_decided() {
     let script = r#"
         printf '%s\n' DEBUG=1 PORT=3000 NODE_ENV=production API_KEY=your-key-here | tee .env >.env.example

@@ -96,7 +96,7 @@ fn the_judge_is_not_root_and_the_run_ends_without_it() {
     let host = r#"
         chown -R 1:1 . ~; mkfifo ../out
         SUDO_UID=1 SUDO_GID=1 deed run --timeout 5m --stop-on high -- sh -c 'echo up; while ls > /dev/null; do sleep 0.1; done' > ../out &
-        read line < ../out; judge=$(pgrep -P $! -x deed-judge); stat -c %u /proc/$judge/task; kill -9 $judge
+        read line < ../out; judge=$(pgrep -P $! -f 'live verdict'); stat -c %u /proc/$judge/task; kill -9 $judge
         wait $! || echo $?"#;
     play(host, "")
         .is(&["1", "123"])

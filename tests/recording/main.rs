@@ -6,6 +6,7 @@ mod differential;
 mod events;
 mod filesystems;
 mod levels;
+mod loading;
 mod paths;
 mod preemption;
 mod processes;

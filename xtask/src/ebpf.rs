@@ -1,4 +1,4 @@
-//! `cargo xtask ebpf`: builds the probe object, to the same bytes wherever the sources and tools lie.
+//! `cargo xtask ebpf`: builds the probe objects, to the same bytes wherever the sources and tools lie.
 
 use std::os::unix::process::CommandExt as _;
 use std::process::Command;
@@ -9,19 +9,28 @@ use anyhow::{Context as _, Result, ensure};
 use crate::process::{Run as _, checkout};
 use crate::toolchain::{TARGET, Toolchain, probes_target};
 
-const OBJECT: &str = "recorder/probes.o";
+/// Each object, and the features that make it.
+pub(crate) const OBJECTS: [(&str, &str); 2] = [
+    ("recorder/probes.o", "--features="),
+    ("recorder/probes-direct.o", "--features=direct"),
+];
 
 /// Set when cargo starts this program in place of rustc.
 pub(crate) const WRAPPING_RUSTC: &str = "DEED_XTASK_WRAPS_RUSTC";
 
 pub(crate) fn run(check: bool) -> Result<()> {
     let toolchain = Toolchain::fetch()?;
+    (OBJECTS.iter()).try_for_each(|(name, features)| build(&toolchain, name, features, check))
+}
+
+fn build(toolchain: &Toolchain, name: &str, features: &str, check: bool) -> Result<()> {
     toolchain
         .cargo(if check {
             "build --release --locked"
         } else {
             "build --release"
         })?
+        .arg(features)
         .env("RUSTC_WRAPPER", env::current_exe()?)
         .env(WRAPPING_RUSTC, "1")
         .run()?;
@@ -35,17 +44,17 @@ pub(crate) fn run(check: bool) -> Result<()> {
         .args([&linked, &stripped])
         .run()?;
 
-    let (built, object) = (fs::read(stripped)?, checkout().join(OBJECT));
+    let (built, object) = (fs::read(stripped)?, checkout().join(name));
     if fs::read(&object).is_ok_and(|old| old == built) {
-        eprintln!("xtask: {OBJECT} matches its source");
+        eprintln!("xtask: {name} matches its source");
         return Ok(());
     }
     ensure!(
         !check,
-        "{OBJECT} differs from a rebuild; run `cargo xtask ebpf` and commit the result"
+        "{name} differs from a rebuild; run `cargo xtask ebpf` and commit the result"
     );
     fs::write(object, &built)?;
-    eprintln!("xtask: wrote {OBJECT} ({} bytes)", built.len());
+    eprintln!("xtask: wrote {name} ({} bytes)", built.len());
     Ok(())
 }
 

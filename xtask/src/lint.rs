@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::process::{Run as _, cargo, checkout, command, target};
 use crate::toolchain::Toolchain;
-use crate::{packages, portable};
+use crate::{ebpf, packages, portable};
 
 const DENY: [&str; 3] = ["--", "-D", "warnings"];
 
@@ -32,12 +32,15 @@ pub(crate) fn run() -> Result<()> {
 
     let toolchain = Toolchain::fetch()?;
     toolchain.cargo("fmt --check")?.run()?;
-    toolchain
-        .cargo("clippy --locked --release")?
-        // `ebpf` would reuse the `core` that is built here, which has this machine's paths in it.
-        .env("CARGO_TARGET_DIR", target()?.join("probes-lint"))
-        .args(DENY)
-        .run()?;
+    for (_, features) in ebpf::OBJECTS {
+        toolchain
+            .cargo("clippy --locked --release")?
+            .arg(features)
+            // `ebpf` would reuse the `core` that is built here, which has this machine's paths in it.
+            .env("CARGO_TARGET_DIR", target()?.join("probes-lint"))
+            .args(DENY)
+            .run()?;
+    }
 
     let listing = command("git")
         .args([

@@ -42,7 +42,7 @@ enum Task {
     Vm(vm::Args),
     /// Check the formatting and lints of all Rust and Python code
     Lint,
-    /// Build the probes into recorder/probes.o
+    /// Build the probes into recorder/probes.o and probes-direct.o
     Ebpf {
         /// Write nothing, and fail if the checked-in object differs from the build
         #[arg(long)]

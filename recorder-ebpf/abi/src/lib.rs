@@ -44,3 +44,8 @@ pub const FMODE_CREATED: u32 = 1 << 20;
 
 /// Each processor starts its search for a free scratch record this far after the previous processor.
 pub const RECORDS_PER_PROCESSOR: u32 = 8;
+
+/// Stands for the type and for the function in a call of `bpf_rdonly_cast`, whose ids differ between kernels.
+pub const CAST_MARK: i32 = 0x0dee_dca5;
+/// How much may be read through one such call: the registers that begin `pt_regs`, whatever they hold.
+pub const CAST_BYTES: usize = 64;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
-use super::drain::{Barrier, Wakers};
+use super::drain::{Barrier, POLL_MS, Wakers};
 use crate::sandbox::Freezer;
 
 const FREEZE_ABOVE: usize = 16 << 20;
@@ -94,9 +94,12 @@ impl Backpressure {
                 frozen = self.freezer.thaw().is_err();
             }
             // Each record in a filling ring would wake it, and keep the copying from its processor.
-            std::thread::sleep(Duration::from_millis(1));
+            if frozen || held > self.ring_bytes / 16 {
+                std::thread::sleep(Duration::from_millis(1));
+            }
             if !frozen {
-                self.wakers.wait(false);
+                let is_idle = self.written.get() == read && queued() == 0;
+                self.wakers.wait((!is_idle).then_some(POLL_MS));
             }
         }
         if frozen {

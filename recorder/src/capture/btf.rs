@@ -1,7 +1,7 @@
 //! Looks up offsets, constants and hooks in the running kernel's type information.
 //! The format is in the kernel's Documentation/bpf/btf.rst. aya reads it too, but hides members.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use deed_abi::{KernelOffset, Lookup};
 
@@ -89,8 +89,17 @@ impl Btf {
         KernelOffset::LOOKUPS.iter().map(resolved).collect()
     }
 
+    /// The ids of `bpf_rdonly_cast`, and of the type that the probes cast every address to.
+    pub(crate) fn cast(&self) -> Option<(u32, u32)> {
+        let id = |kind, name: &str| {
+            let is_it = |at: &usize| self.kind(*at) == kind && self.name(*at) == name.as_bytes();
+            Some(self.types.iter().position(is_it)? as u32 + 1)
+        };
+        id(FUNC, "bpf_rdonly_cast").zip(id(STRUCT, "pt_regs"))
+    }
+
     /// Those of the given tracepoints that the kernel has.
-    pub(crate) fn tracepoints<'a>(&self, names: &[&'a str]) -> Vec<&'a str> {
+    pub(crate) fn tracepoints(&self, names: &[&str]) -> BTreeSet<String> {
         let type_name = |name: &&str| format!("btf_trace_{name}");
         let wanted: Vec<_> = names.iter().map(type_name).collect();
         let found = self.find(
@@ -98,20 +107,26 @@ impl Btf {
             &Vec::from_iter(wanted.iter().map(String::as_str)),
         );
         let has = |name: &&str| found.contains_key(&*type_name(name));
-        names.iter().copied().filter(has).collect()
+        names
+            .iter()
+            .copied()
+            .filter(has)
+            .map(String::from)
+            .collect()
     }
 
     /// The names of the parameters of each of these functions that the kernel has.
-    pub(crate) fn parameters<'a>(&self, functions: &'a [String]) -> HashMap<&'a str, Vec<&[u8]>> {
+    pub(crate) fn parameters(&self, functions: &[String]) -> BTreeMap<String, Vec<String>> {
         let found = self.find(
             &[FUNC],
             &Vec::from_iter(functions.iter().map(String::as_str)),
         );
-        let parameters = |(function, at): (&'a str, usize)| {
+        let parameters = |(function, at): (&str, usize)| {
             let prototype = self.resolve(self.word(at + 8))?;
             let names =
                 (0..self.length(prototype)).map(|index| self.name(prototype + 12 + 8 * index));
-            Some((function, names.collect()))
+            let names = names.map(|name| String::from_utf8_lossy(name).into());
+            Some((function.into(), names.collect()))
         };
         found.into_iter().filter_map(parameters).collect()
     }

@@ -20,7 +20,7 @@ use crate::pass_on_panic;
 use crate::sandbox::Freezer;
 
 /// The longest that a record waits in the ring. Each look takes a processor from the sandbox.
-const POLL_MS: u8 = 20;
+pub(super) const POLL_MS: u8 = 20;
 const BATCH_BYTES: usize = 256 << 10;
 /// With room for the longest record.
 const BUFFER_BYTES: usize = BATCH_BYTES + (32 << 10);
@@ -55,22 +55,27 @@ impl Barrier {
     }
 }
 
-/// What ends a thread's sleep: the ring beginning to fill, and the barrier's bell.
+/// What ends a thread's sleep: a record in an empty ring, the ring beginning to fill, and the barrier's bell.
 pub(super) struct Wakers(Epoll);
 
 impl Wakers {
+    const RING: u64 = 0;
+    const BELL: u64 = 1;
+
     pub(super) fn new(ring: BorrowedFd, barrier: &Barrier) -> nix::Result<Self> {
         let wakers = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         // The ring is readable while it holds anything, so only an edge tells that it is filling.
-        let edge = EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0);
-        wakers.add(ring, edge)?;
-        wakers.add(&barrier.bell, edge)?;
+        let edge = |which| EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, which);
+        wakers.add(ring, edge(Self::RING))?;
+        wakers.add(&barrier.bell, edge(Self::BELL))?;
         Ok(Self(wakers))
     }
 
-    pub(super) fn wait(&self, briefly: bool) {
-        let milliseconds = if briefly { 1 } else { POLL_MS };
-        let _ = self.0.wait(&mut [EpollEvent::empty(); 2], milliseconds);
+    /// Sleeps for at most so many milliseconds, or without a limit. Says whether the bell rang.
+    pub(super) fn wait(&self, milliseconds: Option<u8>) -> bool {
+        let mut events = [EpollEvent::empty(); 2];
+        let count = self.0.wait(&mut events, milliseconds).unwrap_or(0);
+        events[..count].iter().any(|it| it.data() == Self::BELL)
     }
 }
 
@@ -196,7 +201,9 @@ impl Drain {
             if !waiters.is_empty() && (since_arrival >= self.ring_bytes || !self.is_readable()) {
                 batch.waiters = std::mem::take(&mut waiters);
             }
-            if (size > 0 || !batch.waiters.is_empty()) && queue.send(batch).is_err() {
+            // Whoever arrived while those waited has rung the bell already.
+            let has_served = !batch.waiters.is_empty();
+            if (size > 0 || has_served) && queue.send(batch).is_err() {
                 break;
             }
             while self.stock.queued() > QUEUE_BYTES {
@@ -205,9 +212,18 @@ impl Drain {
             let emptied = size < BATCH_BYTES;
             if emptied && last {
                 break;
-            } else if emptied {
-                self.wakers.wait(!waiters.is_empty());
+            } else if emptied && !waiters.is_empty() {
+                self.wakers.wait(Some(1));
+            } else if emptied && !has_served {
+                self.rest();
             }
+        }
+    }
+
+    /// Sleeps until the ring holds something, and then lets more gather.
+    fn rest(&self) {
+        if !self.wakers.wait(None) {
+            self.wakers.wait(Some(POLL_MS));
         }
     }
 

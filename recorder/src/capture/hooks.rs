@@ -15,8 +15,8 @@ use std::fmt;
 use deed_abi::SecurityHook;
 use serde::{Deserialize, Serialize};
 
-use super::btf::Btf;
 use super::kernel;
+use super::layout::Layout;
 
 const COUNTS_SKIPPED_KPROBES: (u32, u32) = (6, 7);
 const PREEMPTS_RAW_TRACEPOINTS: (u32, u32) = (7, 0);
@@ -161,19 +161,19 @@ pub(super) fn candidates(preempts: bool, first: Option<Names>) -> impl Iterator<
 
 impl Programs {
     /// The programs for a source of names, or why this kernel cannot use it.
-    pub(super) fn choose(names: Names, preempts: bool, btf: &Btf) -> Result<Self, String> {
+    pub(super) fn choose(names: Names, preempts: bool, layout: &Layout) -> Result<Self, String> {
         let raw = |name: &'static str| (name.to_owned(), Target::RawTracepoints(vec![name]));
         let mut list = Vec::from(CGROUP_HOOKS.map(|(name, _)| (name.to_owned(), Target::Cgroup)));
         let mut parameters = vec![[0; SecurityHook::MOST_PARAMETERS]; SecurityHook::ALL.len()];
         match names {
             Names::None => {}
             Names::Fsnotify => {
-                let present = btf.tracepoints(&[&FSNOTIFY[..], &CHANGE_TIME].concat());
-                if let Some(missing) = FSNOTIFY.iter().find(|name| !present.contains(name)) {
+                let present = &layout.tracepoints;
+                if let Some(missing) = FSNOTIFY.iter().find(|name| !present.contains(**name)) {
                     return Err(format!("this kernel has no `{missing}` hook"));
                 }
                 list.extend(FSNOTIFY.map(raw));
-                if CHANGE_TIME.iter().all(|name| present.contains(name)) {
+                if CHANGE_TIME.iter().all(|name| present.contains(*name)) {
                     list.push((
                         "change_time_set".into(),
                         Target::RawTracepoints(CHANGE_TIME.into()),
@@ -190,7 +190,7 @@ impl Programs {
                 return Err("this kernel can skip a kprobe without counting it".into());
             }
             Names::Fentry | Names::Lsm | Names::Kprobe => {
-                list.extend(security_programs(names, btf, &mut parameters)?);
+                list.extend(security_programs(names, layout, &mut parameters)?);
             }
         }
         list.extend(ATOMIC_TRACEPOINTS.map(raw));
@@ -226,27 +226,35 @@ fn classic_programs() -> Option<Vec<(String, Target)>> {
     TRACEPOINTS.into_iter().map(program).collect()
 }
 
+/// The tracepoints that only some kernels have.
+pub(super) fn optional_tracepoints() -> Vec<&'static str> {
+    [&FSNOTIFY[..], &CHANGE_TIME].concat()
+}
+
+/// The functions that any type of program for a security hook is attached to.
+pub(super) fn security_functions() -> Vec<String> {
+    let both =
+        |(hook, _): &(&str, _)| [Names::Lsm, Names::Fentry].map(|it| security_function(it, hook));
+    SecurityHook::ALL.iter().flat_map(both).collect()
+}
+
+fn security_function(names: Names, hook: &str) -> String {
+    match names {
+        Names::Lsm => format!("bpf_lsm_{hook}"),
+        _ => format!("security_{hook}"),
+    }
+}
+
 /// Also fills in where each hook's parameters lie.
 fn security_programs(
     names: Names,
-    btf: &Btf,
+    layout: &Layout,
     offsets: &mut [[u32; SecurityHook::MOST_PARAMETERS]],
 ) -> Result<Vec<(String, Target)>, String> {
-    let prefix = if names == Names::Lsm {
-        "bpf_lsm_"
-    } else {
-        "security_"
-    };
-    let functions = SecurityHook::ALL
-        .iter()
-        .map(|(hook, _)| format!("{prefix}{hook}"));
-    let functions: Vec<_> = functions.collect();
-    let found = btf.parameters(&functions);
     let mut programs = Vec::new();
-    for (((hook, wanted), function), offsets) in
-        SecurityHook::ALL.iter().zip(&functions).zip(offsets)
-    {
-        let Some(parameters) = found.get(function.as_str()) else {
+    for ((hook, wanted), offsets) in SecurityHook::ALL.iter().zip(offsets) {
+        let function = security_function(names, hook);
+        let Some(parameters) = layout.parameters.get(&function) else {
             // Before Linux 6.2, access control lists go through the hooks for extended attributes.
             if hook.ends_with("_acl") {
                 continue;
@@ -254,7 +262,7 @@ fn security_programs(
             return Err(format!("this kernel has no `{function}` hook"));
         };
         for (name, offset) in wanted.iter().zip(offsets) {
-            let position = parameters.iter().position(|it| *it == name.as_bytes());
+            let position = parameters.iter().position(|it| it == name);
             *offset = position
                 .and_then(|position| context_offset(names, position))
                 .ok_or_else(|| format!("this kernel's `{function}` has no parameter `{name}`"))?;

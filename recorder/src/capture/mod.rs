@@ -6,7 +6,7 @@
 //!
 //! A probe walks from a file up to the top of its filesystem, and the recorder places that name in the
 //! sandbox's mount table. So a chroot, a bind mount or a nested namespace cannot give a file another name.
-//! One probe object serves every kernel and both architectures, because the recorder gives it the offsets
+//! The same probes serve every kernel and both architectures, because the recorder gives them the offsets
 //! from the running kernel's BTF. To record another system call, add a line to `calls.rs`.
 
 mod backpressure;
@@ -17,7 +17,9 @@ mod decode;
 mod drain;
 mod hooks;
 pub(crate) mod kernel;
+mod layout;
 mod marks;
+mod object;
 mod paths;
 mod priority;
 mod probes;
@@ -235,6 +237,11 @@ impl Capture {
         self.slot.hooks().names
     }
 
+    /// The BLAKE3 hash of the probe object that is in use.
+    pub(crate) fn object_hash(&self) -> String {
+        self.slot.reads().object_hash()
+    }
+
     /// Each mount's level, in the order that they were given.
     pub(crate) fn levels(&self) -> &[Level] {
         &self.levels
@@ -304,9 +311,4 @@ impl Losses {
                 gap.into()
             })
     }
-}
-
-/// The BLAKE3 hash of the probe object.
-pub(crate) fn object_hash() -> String {
-    blake3::hash(probes::OBJECT).to_string()
 }

@@ -1,5 +1,7 @@
 //! Turns a filesystem and a name within it into the path that the sandbox knows the file by.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -14,6 +16,9 @@ const DEVPTS_MAGIC: u32 = 0x1cd1;
 const SYSFS_MAGIC: u32 = 0x6265_6572;
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const OVERLAY_MAGIC: u32 = 0x794c_7630;
+
+/// Enough for a file and its folder, on each side of a copy.
+const LATEST: usize = 4;
 
 /// Where a file is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +73,16 @@ pub(super) struct Paths {
     mounts: Vec<Entry>,
     /// The inode number of the caller's stdin, which the command gets as it is.
     stdin: Option<u64>,
+    /// The latest names that were found on a mount. A file is named by each witness of each call that
+    /// uses it, and so they share one path.
+    latest: RefCell<VecDeque<Placed>>,
+}
+
+struct Placed {
+    device: u32,
+    names: Vec<u8>,
+    path: Text,
+    level: Level,
 }
 
 /// What follows `folder` in `path`: nothing, or a slash and more.
@@ -107,24 +122,51 @@ impl Paths {
         let stdin = rustix::fs::fstat(std::io::stdin())
             .ok()
             .map(|stat| stat.st_ino);
-        Self { mounts, stdin }
+        Self {
+            mounts,
+            stdin,
+            latest: RefCell::default(),
+        }
     }
 
     /// The file that a [`deed_abi::Form::Name`] stands for.
     pub(super) fn file(&self, name: &Piece) -> File {
         let (path, location) = match name.string() {
-            Some(names) => self.locate(name, names),
+            Some(names) => self.recall_or_locate(name, names),
             None => (None, Location::Unknown),
         };
         let part = name.part;
         File {
-            path: path.map(text),
+            path,
             location,
             mode: part.mode.into(),
             identity: (part.device, part.inode),
             created: part.flags & Part::CREATED != 0,
             deleted: part.flags & Part::DELETED != 0,
         }
+    }
+
+    fn recall_or_locate(&self, name: &Piece, names: &[u8]) -> (Option<Text>, Location) {
+        let (mut latest, device) = (self.latest.borrow_mut(), name.part.device);
+        if let Some(known) = latest
+            .iter()
+            .find(|it| it.device == device && it.names == names)
+        {
+            return (Some(known.path.clone()), Location::Mounted(known.level));
+        }
+        let (path, location) = self.locate(name, names);
+        let path = path.map(text);
+        if let (Some(path), &Location::Mounted(level)) = (path.clone(), &location) {
+            latest.truncate(LATEST - 1);
+            let names = names.into();
+            latest.push_front(Placed {
+                device,
+                names,
+                path,
+                level,
+            });
+        }
+        (path, location)
     }
 
     fn locate(&self, name: &Piece, names: &[u8]) -> (Option<Vec<u8>>, Location) {
@@ -214,6 +256,7 @@ impl Paths {
 
     /// Mounts move with a folder that holds their mount points.
     pub(super) fn renamed(&mut self, from: &[u8], to: &[u8], exchange: bool) {
+        self.latest.get_mut().clear();
         for mount in &mut self.mounts {
             if let Some(rest) = below(&mount.path, from) {
                 mount.path = [to, rest].concat();

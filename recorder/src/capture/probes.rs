@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Mutex;
 
 use aya::maps::{ArrayOfMaps, HashMap, Map, MapData};
 use aya::programs::links::FdLink;
@@ -9,15 +10,16 @@ use aya::programs::{Program, ProgramError};
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
 use deed_abi::{RECORDS_PER_PROCESSOR, Shape};
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::chroot;
 
-use super::btf::Btf;
 use super::hooks::{self, Programs, Target};
+use super::layout::Layout;
+use super::object::Object;
 use super::priority::using_maps;
 use super::slot::Ticket;
 use super::{CaptureError, Names, bpf, calls, kernel};
 use crate::pass_on_panic;
-
-pub(super) static OBJECT: &[u8] = aya::include_bytes_aligned!("../../probes.o");
 
 /// How many sandboxed threads can be preempted inside probes at once. Each takes 28 KiB.
 const PREEMPTED_THREADS: u32 = 512;
@@ -59,13 +61,18 @@ pub(super) struct Probes {
 impl Probes {
     /// Loads the best hooks that the kernel allows. With `first`, better sources of names are not tried.
     pub(super) fn load(first: Option<Names>, room: Room) -> Result<Self, CaptureError> {
-        let btf = Btf::read()?;
-        let offsets = btf.offsets()?;
+        let layout = Layout::find()?;
         let preempts = kernel::preempts();
+        let objects = Object::candidates(&layout);
+        let load = |programs: Programs| {
+            let (last, better) = objects.split_last().expect("one serves every kernel");
+            let load = |object| Self::load_with(object, &programs, &layout.offsets, room);
+            let better = better.iter().find_map(|object| load(object).ok());
+            better.map_or_else(|| load(last), Ok)
+        };
         let mut why_not = Vec::new();
         for names in hooks::candidates(preempts, first) {
-            let loaded = Programs::choose(names, preempts, &btf)
-                .map(|programs| Self::load_with(&programs, &offsets, room));
+            let loaded = Programs::choose(names, preempts, &layout).map(load);
             match loaded {
                 Ok(Ok(probes)) => return Ok(Self { why_not, ..probes }),
                 Ok(Err(CaptureError::Probe { name, cause })) if names != Names::None => {
@@ -78,8 +85,13 @@ impl Probes {
         Err(CaptureError::load(why_not.join("; ")))
     }
 
-    fn load_with(wanted: &Programs, offsets: &[u32], room: Room) -> Result<Self, CaptureError> {
-        let hooks = wanted.hooks;
+    fn load_with(
+        object: &Object,
+        wanted: &Programs,
+        offsets: &[u32],
+        room: Room,
+    ) -> Result<Self, CaptureError> {
+        let (hooks, reads) = (wanted.hooks, object.reads);
         let verbose = log::log_enabled!(log::Level::Debug);
         let shapes: Vec<_> = calls::shapes().map(Plain).collect();
         let log_level = if verbose { u8::MAX } else { 0 };
@@ -89,8 +101,7 @@ impl Probes {
         let records = processors as u32 * RECORDS_PER_PROCESSOR
             + if preempted { PREEMPTED_THREADS } else { 0 };
         let object = using_maps(hooks.preempts, || {
-            EbpfLoader::new()
-                .btf(None)
+            loader()
                 .verifier_log_level(VerifierLogLevel::DEBUG)
                 .override_global("OFFSETS", offsets, true)
                 .override_global("PARAMETERS", wanted.parameters.as_flattened(), true)
@@ -101,7 +112,7 @@ impl Probes {
                 .map_max_entries("RINGS", room.slots)
                 .map_max_entries("THREADS", room.threads.saturating_mul(room.slots))
                 .map_max_entries("SCRATCH", records)
-                .load(OBJECT)
+                .load(&object.bytes)
                 .map_err(CaptureError::load)
         });
         let mut object = object?;
@@ -110,21 +121,33 @@ impl Probes {
             .transpose()
             .map_err(CaptureError::load)?;
 
+        let mut rings = take(&mut object, "RINGS")?;
         let mut all: std::collections::HashMap<_, _> = object.programs_mut().collect();
-        // The kernel checks each program on the thread that loads it.
-        let loaded: Vec<_> = std::thread::scope(|scope| {
-            let threads = Vec::from_iter(wanted.list.iter().map(|(name, target)| {
+        // The kernel checks each program on the thread that loads it. One processor is left for the
+        // rest of the start, which cannot be shared out.
+        let lanes = std::thread::available_parallelism().map_or(1, |it| it.get().max(2) - 1);
+        let lanes = Vec::from_iter((0..lanes).map(|_| Mutex::new(())));
+        let (loaded, first_ring) = std::thread::scope(|scope| {
+            let first_ring = || new_ring(&mut rings, 0, room.ring_bytes);
+            let first_ring = scope.spawn(move || using_maps(hooks.preempts, first_ring));
+            // The largest are last in the list, and should start first.
+            let list = wanted.list.iter().rev().zip(lanes.iter().cycle());
+            let threads = Vec::from_iter(list.map(|((name, target), lane)| {
                 let (program, kernel) = (all.remove(name.as_str()), kernel.as_ref());
                 scope.spawn(move || {
-                    load_program(program, target, kernel).map_err(|error| refused(name, &*error))
+                    let loaded = load_program(program, target, kernel, lane);
+                    loaded.map_err(|error| refused(name, &*error))
                 })
             }));
-            threads
+            let loaded = threads
                 .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(pass_on_panic))
-                .collect::<Result<_, _>>()
-        })?;
-        let (programs, links): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+                .rev()
+                .map(|it| it.join().unwrap_or_else(pass_on_panic));
+            let loaded: Result<Vec<_>, _> = loaded.collect();
+            (loaded, first_ring.join().unwrap_or_else(pass_on_panic))
+        });
+        let (programs, links): (Vec<_>, Vec<_>) = loaded?.into_iter().unzip();
+        let first_ring = first_ring?;
         let links: Vec<_> = links.into_iter().flatten().collect();
         let link_ids = links.iter().map(|link| bpf::link_id(link.as_fd()));
         let link_ids = link_ids.collect::<Result<_, _>>();
@@ -133,6 +156,7 @@ impl Probes {
         };
         let ticket = Ticket {
             hooks,
+            reads,
             programs,
             links: link_ids.map_err(CaptureError::load)?,
             sandboxes: sandboxes.info().map_err(CaptureError::load)?.id(),
@@ -142,12 +166,13 @@ impl Probes {
         };
         let ticket = |slot| Ticket {
             slot,
+            ring: if slot == 0 { first_ring } else { 0 },
             ..ticket.clone()
         };
         Ok(Self {
             tickets: (0..room.slots).map(ticket).collect(),
             sandboxes: take(&mut object, "SANDBOXES")?,
-            rings: take(&mut object, "RINGS")?,
+            rings,
             object,
             _links: links,
             why_not: Vec::new(),
@@ -171,11 +196,7 @@ impl Probes {
             self.sandboxes.remove(&id).map_err(CaptureError::load)?;
         }
         if abandoned.is_some() || ticket.ring == 0 {
-            let ring = bpf::new_ring(ticket.ring_bytes).map_err(CaptureError::load)?;
-            let ring = MapData::from_fd(ring).map_err(CaptureError::load)?;
-            // This returns only when no program still has the old one.
-            self.rings.set(slot, &ring, 0).map_err(CaptureError::load)?;
-            ticket.ring = ring.info().map_err(CaptureError::load)?.id();
+            ticket.ring = new_ring(&mut self.rings, slot, ticket.ring_bytes)?;
         }
         Ok(ticket.clone())
     }
@@ -186,47 +207,74 @@ impl Probes {
     }
 }
 
-/// Loads and attaches a program. Gives its id and its links.
+/// Gives a slot a new ring, and returns its id. That takes until no program can still have an old one.
+fn new_ring(rings: &mut ArrayOfMaps<MapData>, slot: u32, bytes: u32) -> Result<u32, CaptureError> {
+    let ring = bpf::new_ring(bytes).map_err(CaptureError::load)?;
+    let ring = MapData::from_fd(ring).map_err(CaptureError::load)?;
+    rings.set(slot, &ring, 0).map_err(CaptureError::load)?;
+    Ok(ring.info().map_err(CaptureError::load)?.id())
+}
+
+/// A loader without the kernel's types, which the probes do not need. aya parses them for every new
+/// loader, and that takes longer than all its other work, so this one is made where they are out of sight.
+fn loader<'a>() -> EbpfLoader<'a> {
+    let make = || {
+        let _ = unshare(CloneFlags::CLONE_FS).and_then(|()| chroot("/sys/kernel/btf"));
+        EbpfLoader::new()
+    };
+    let made = std::thread::scope(|scope| scope.spawn(make).join());
+    let mut loader = made.unwrap_or_else(pass_on_panic);
+    loader.btf(None);
+    loader
+}
+
+/// Loads a program while it holds `lane`, and attaches it, which mostly waits. Gives its id and its links.
 fn load_program(
     program: Option<&mut Program>,
     target: &Target,
     kernel: Option<&aya::Btf>,
+    lane: &Mutex<()>,
 ) -> Result<(u32, Vec<OwnedFd>), AnyError> {
     let program = program.ok_or(ProgramError::UnexpectedProgramType)?;
     let mut links = Vec::new();
     // aya does not give up a link's descriptor.
     let reopen = |link: FdLink| Ok::<_, AnyError>(bpf::open_link(link.info()?.id())?);
     match (&mut *program, target, kernel) {
-        (Program::CgroupSockAddr(program), Target::Cgroup, _) => program.load()?,
+        (Program::CgroupSockAddr(program), Target::Cgroup, _) => in_lane(lane, || program.load())?,
         (Program::RawTracePoint(program), Target::RawTracepoints(tracepoints), _) => {
-            program.load()?;
+            in_lane(lane, || program.load())?;
             for tracepoint in tracepoints {
                 let link = program.attach(tracepoint)?;
                 links.push(reopen(program.take_link(link)?.into())?);
             }
         }
         (Program::TracePoint(program), Target::ClassicTracepoint(id), _) => {
-            program.load()?;
+            in_lane(lane, || program.load())?;
             links.push(bpf::link_tracepoint(program.fd()?.as_fd(), *id)?);
         }
         (Program::FEntry(program), Target::Security(hook), Some(kernel)) => {
-            program.load(&format!("security_{hook}"), kernel)?;
+            in_lane(lane, || program.load(&format!("security_{hook}"), kernel))?;
             let link = program.attach()?;
             links.push(reopen(program.take_link(link)?.into())?);
         }
         (Program::Lsm(program), Target::Security(hook), Some(kernel)) => {
-            program.load(hook, kernel)?;
+            in_lane(lane, || program.load(hook, kernel))?;
             let link = program.attach()?;
             links.push(reopen(program.take_link(link)?.into())?);
         }
         (Program::KProbe(program), Target::Security(hook), _) => {
-            program.load()?;
+            in_lane(lane, || program.load())?;
             let link = program.attach(format!("security_{hook}"), 0)?;
             links.push(reopen(program.take_link(link)?.try_into()?)?);
         }
         _ => return Err(ProgramError::UnexpectedProgramType.into()),
     }
     Ok((program.info()?.id(), links))
+}
+
+fn in_lane<T>(lane: &Mutex<()>, work: impl FnOnce() -> T) -> T {
+    let _held = lane.lock();
+    work()
 }
 
 fn take<M: TryFrom<aya::maps::Map, Error = aya::maps::MapError>>(

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::probes::Probes;
 use super::slot::Ticket;
-use super::{CaptureError, load, object_hash, setting};
+use super::{CaptureError, load, setting};
 use crate::{Error, sandbox};
 
 /// Holds the probe object's hash and a [`Ticket`], as JSON.
@@ -44,7 +44,7 @@ impl SharedProbes {
         }
         let place = sets.free.pop().expect("a set has slots");
         let ticket = sets.loaded[place.0].ticket(place.1)?;
-        let lent = serde_json::to_string(&(object_hash(), ticket));
+        let lent = serde_json::to_string(&(ticket.reads.object_hash(), ticket));
         command.env(VARIABLE, lent.map_err(CaptureError::load)?);
         Ok(Loan {
             lender: self,
@@ -71,6 +71,6 @@ impl Drop for Loan<'_> {
 
 /// What this process's parent has lent it, unless that is another release of deed, with other probes.
 pub(super) fn lent() -> Option<Ticket> {
-    let (hash, ticket): (String, _) = serde_json::from_str(&setting(VARIABLE)?).ok()?;
-    (hash == object_hash()).then_some(ticket)
+    let (hash, ticket): (String, Ticket) = serde_json::from_str(&setting(VARIABLE)?).ok()?;
+    (hash == ticket.reads.object_hash()).then_some(ticket)
 }

@@ -7,6 +7,7 @@ use aya::maps::{Map, MapData, MapError, RingBuf};
 use serde::{Deserialize, Serialize};
 
 use super::hooks::{CGROUP_HOOKS, Hooks};
+use super::object::Reads;
 use super::priority::using_maps;
 use super::probes::{Plain, Sandboxes};
 use super::{CaptureError, Names, bpf};
@@ -15,6 +16,7 @@ use super::{CaptureError, Names, bpf};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Ticket {
     pub(super) hooks: Hooks,
+    pub(super) reads: Reads,
     /// Those for the cgroup come first, in the order of [`CGROUP_HOOKS`].
     pub(super) programs: Vec<u32>,
     pub(super) links: Vec<u32>,
@@ -52,6 +54,10 @@ impl Slot {
 
     pub(super) fn hooks(&self) -> Hooks {
         self.ticket.hooks
+    }
+
+    pub(super) fn reads(&self) -> Reads {
+        self.ticket.reads
     }
 
     pub(super) fn ring_bytes(&self) -> usize {

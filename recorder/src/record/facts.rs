@@ -29,42 +29,46 @@ pub(super) struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    /// The sandbox is built, the command has not started, and the header is not yet written.
+    /// The sandbox is built, and the command has not started. It gives the header too.
     pub(super) fn before(
         setup: &'a Setup,
         spec: &SandboxSpec,
         sandbox: &Sandbox,
         home: &Path,
         memory: &mut Memory,
-        header: &mut Header,
-    ) -> Result<Self, Error> {
+    ) -> Result<(Self, Header), Error> {
         let options = &setup.options;
         let mut first_records = Vec::new();
 
         let (caller, workspace) = (&options.caller, &setup.workspace.path);
         let survey = || Survey::before(sandbox, caller, workspace, &spec.live, options.content);
-        let (snapshots, git) = std::thread::scope(|scope| {
+        let (before, git) = std::thread::scope(|scope| {
             let git = scope.spawn(survey);
-            let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
-            let snapshots = snapshots.inspect(|it| memory.before(it));
-            (snapshots, git.join().unwrap_or_else(pass_on_panic))
+            let before = setup.header(spec, sandbox).and_then(|header| {
+                let snapshots = Snapshots::before(&spec.live, &spec.hidden, options.content, home);
+                let snapshots = snapshots.inspect(|it| memory.before(it));
+                Ok((header, snapshots.map_err(Error::Snapshot)?))
+            });
+            (before, git.join().unwrap_or_else(pass_on_panic))
         });
+        let (mut header, snapshots) = before?;
         header.git_dir = git.git_dir(&spec.live);
-        let snapshots = snapshots.map_err(Error::Snapshot)?;
-        let (hard_links, gap) = names::find(spec, sandbox, &snapshots, &options.places, header)?;
+        let places = &options.places;
+        let (hard_links, gap) = names::find(spec, sandbox, &snapshots, places, &mut header)?;
         first_records.extend(gap.map(|gap| Record::Event(gap.into())));
 
         // Transcripts are read from the host, and a stage's never get there.
         let agent = setup.agent.as_ref().filter(|_| options.stage.is_none());
         let transcripts = || Transcripts::new(agent, &options.caller);
 
-        Ok(Self {
+        let facts = Self {
             first_records,
             hard_links,
             snapshots,
             git,
             transcripts: options.content.then(transcripts),
-        })
+        };
+        Ok((facts, header))
     }
 
     /// Every process of the command is dead, and the sandbox's files are still there. `write` masks

@@ -9,6 +9,7 @@ mod services;
 mod setup;
 
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 use deed_evidence::{Digest, Header, PublicKey, Summary, Text};
 
@@ -50,9 +51,14 @@ pub struct Recording {
 /// Runs a command in a sandbox and seals what it did. It needs root, and the main thread of a
 /// program that began with [`crate::enter_sandbox_if_asked`].
 pub fn record(options: &Options) -> Result<Recording, Error> {
+    record_with(options, Loading::start(options))
+}
+
+/// [`record`], for a caller that has had other things to do while the probes were loading.
+#[doc(hidden)]
+pub fn record_with(options: &Options, probes: Loading) -> Result<Recording, Error> {
     // 1. Work out what the options mean on this machine, and open deed's own files.
     let setup = Setup::new(options)?;
-    let probes = load_probes(&setup.options);
     let (files, key) = OwnFiles::open(&setup)?;
     let signer = key.public();
 
@@ -63,21 +69,13 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     let mut sandbox = match Sandbox::prepare(&spec) {
         Ok(sandbox) => sandbox,
         // What keeps the probes out keeps a sandbox out too, and their error names the cause.
-        Err(error) => return Err(probes().map_or_else(Error::from, |_| error.into())),
+        Err(error) => return Err(probes.wait().map_or_else(Error::from, |_| error.into())),
     };
     let services = Services::start(&setup, &spec, &sandbox)?;
 
-    // 3. Arm the probes, and gather the facts from before the command.
-    let mut header = setup.header(&spec, &sandbox)?;
-    let capture = arm(probes()?, &sandbox, &setup.options, &mut header)?;
-    let facts = Facts::before(
-        &setup,
-        &spec,
-        &sandbox,
-        &files.home,
-        &mut memory,
-        &mut header,
-    )?;
+    // 3. Gather the facts from before the command, and arm the probes.
+    let (facts, mut header) = Facts::before(&setup, &spec, &sandbox, &files.home, &mut memory)?;
+    let capture = arm(probes.wait()?, &sandbox, &setup.options, &mut header)?;
     let masking = setup.masking(&sandbox, &mut header)?;
 
     // 4. Begin the evidence. From here on, even a part of it is worth keeping.
@@ -120,12 +118,20 @@ pub fn record(options: &Options) -> Result<Recording, Error> {
     })
 }
 
-/// Starts to load the probes, and gives a function that waits for them. The kernel takes longer to
-/// check them than all the rest takes to get ready.
-fn load_probes(options: &Options) -> impl FnOnce() -> Result<Loaded, CaptureError> + use<> {
-    let threads = options.pids.unwrap_or(sandbox::DEFAULT_PIDS);
-    let loading = std::thread::spawn(move || Loaded::new(threads));
-    || loading.join().unwrap_or_else(pass_on_panic)
+/// Probes that are being loaded. The kernel takes longer to check them than all the rest takes to get ready.
+#[derive(Debug)]
+pub struct Loading(JoinHandle<Result<Loaded, CaptureError>>);
+
+impl Loading {
+    /// Of the options, only the limit on processes counts.
+    pub fn start(options: &Options) -> Self {
+        let threads = options.pids.unwrap_or(sandbox::DEFAULT_PIDS);
+        Self(std::thread::spawn(move || Loaded::new(threads)))
+    }
+
+    fn wait(self) -> Result<Loaded, CaptureError> {
+        self.0.join().unwrap_or_else(pass_on_panic)
+    }
 }
 
 /// Points the probes at the sandbox, and notes in the header what they can see there.

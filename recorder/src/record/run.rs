@@ -16,9 +16,10 @@ use crate::gateway::{GatewayError, RunLog as _};
 use crate::git;
 use crate::journal::{Journal, ServiceLog};
 use crate::masking::{Masking, mask_again};
+use crate::news::News;
 use crate::sandbox::{Outcome, Sandbox};
 use crate::stage::{Versions, Writes};
-use crate::stop_on::StopOn;
+use crate::stop_on::{StopOn, reopen};
 
 /// A run that is ready to start.
 pub(super) struct Run<'a> {
@@ -53,19 +54,23 @@ impl Run<'_> {
         }
 
         let (sandbox, content) = (self.sandbox, setup.options.content);
-        let start_judge = |judge| {
-            let (caller, signer) = (&setup.options.caller, self.key.public());
-            StopOn::start(judge, caller, evidence.file(), signer, sandbox.stopper())
-        };
+        let (caller, signer) = (&setup.options.caller, self.key.public());
+        if let Some(follower) = &setup.options.follower {
+            follower.follow(caller, reopen(evidence.file()), signer.clone());
+        }
+        let start_judge =
+            |judge| StopOn::start(judge, caller, evidence.file(), signer, sandbox.stopper());
         let stop_on = setup.options.stop_on.as_deref().map(start_judge);
         let stop_on = stop_on.transpose().map_err(Error::Judge)?;
         let hard_links = std::mem::take(&mut self.facts.hard_links);
+        let written = News::default();
         let journal = Journal::new(
             writer,
             masking,
             sandbox.stopper(),
             &setup.workspace.live,
             hard_links,
+            &written,
         );
         let git = &self.facts.git;
         let (guard, stopper) = (&setup.guard, sandbox.stopper());
@@ -80,7 +85,7 @@ impl Run<'_> {
         };
         let run = || watch(sandbox, self.capture, self.services, &log, observe, content);
         let watched = match &stop_on {
-            Some(stop_on) => stop_on.during(&|file| journal.flush(file), run),
+            Some(stop_on) => stop_on.during(&written, &|file| journal.flush(file), run),
             None => run(),
         };
         let refused_settings = guard.finish(

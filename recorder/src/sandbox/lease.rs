@@ -13,7 +13,12 @@ use super::channel::{raw_path, raw_paths};
 use super::controllers;
 use super::error::{Context, Result};
 
-pub(super) const FOLDER: &str = "/run/deed";
+/// Only root can enter it, and no sandbox shows it.
+pub(crate) const FOLDER: &str = "/run/deed";
+
+pub(crate) fn make_folder() -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(FOLDER)
+}
 
 /// How long killed processes get to leave before their cgroup is left for the next run.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -67,9 +72,7 @@ pub(super) struct Lease {
 impl Lease {
     /// Writes down `cgroups`, which do not exist yet.
     pub(super) fn take(cgroups: Cgroups) -> Result<Self> {
-        let mut folder = DirBuilder::new();
-        let folder = folder.recursive(true).mode(0o700);
-        folder.create(FOLDER).to_path("create", FOLDER)?;
+        make_folder().to_path("create", FOLDER)?;
         let path = cgroups.lease_path();
         let mut file = loop {
             let file = File::create_new(&path).to_path("create", &path)?;

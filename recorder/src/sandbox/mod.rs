@@ -50,6 +50,7 @@ use inherited::Inherited;
 pub(crate) use inherited::raise_open_files;
 use keeper::Keeper;
 pub(crate) use keeper::keep_if_asked;
+pub(crate) use lease::{FOLDER as RUN_FOLDER, make_folder as make_run_folder};
 pub(crate) use outcome::Outcome;
 use protocol::{Built, Request};
 use signals::Catcher;

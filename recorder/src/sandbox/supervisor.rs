@@ -21,8 +21,10 @@ use super::stdio::{OnOutput, Relay, Terminal};
 /// The time between TERM and KILL, and that which a stuck reader gets once the run was told to end.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// How often to look at what sends no wake-up: the clock, and who has the terminal.
+/// How often to look at what sends no wake-up: a stuck reader, and a terminal that is not the command's alone.
 const TICK: Duration = Duration::from_millis(50);
+/// The same for a terminal that is. The job loses it only by being stopped, or by the will of another program.
+const SLOW_TICK: Duration = Duration::from_secs(1);
 
 pub(super) struct Supervisor<'a> {
     init: &'a Channel,
@@ -79,10 +81,11 @@ impl<'a> Supervisor<'a> {
 
     fn step(&mut self, on_output: &mut OnOutput) -> Result<()> {
         let running = self.ended.is_none();
+        let patience = self.patience().and_then(|it| Timespec::try_from(it).ok());
         let mut fds = vec![PollFd::new(self.catcher, PollFlags::IN)];
         fds.extend(running.then(|| PollFd::from_borrowed_fd(self.init.as_fd(), PollFlags::IN)));
         self.relay.watch(&mut fds);
-        match poll(&mut fds, Timespec::try_from(TICK).ok().as_ref()) {
+        match poll(&mut fds, patience.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error).to("wait for the command"),
         }
@@ -101,6 +104,17 @@ impl<'a> Supervisor<'a> {
         }
         self.keep_time();
         Ok(())
+    }
+
+    /// How long it may sleep if nothing wakes it.
+    fn patience(&mut self) -> Option<Duration> {
+        let tick = match self.relay.terminal() {
+            _ if self.ended.is_some() => return Some(TICK),
+            Some(terminal) if terminal.is_taken_over() => Some(SLOW_TICK),
+            terminal => terminal.map(|_| TICK),
+        };
+        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+        tick.into_iter().chain(self.deadline.map(left)).min()
     }
 
     fn hear_news(&mut self) {

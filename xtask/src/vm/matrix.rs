@@ -20,6 +20,7 @@ const SAMPLE: &[&str] = &[
     "guest::filesystems::",
     "recording::calls_on_descriptors",
     "recording::forks_exits",
+    "recording::loading::the_probes_read_directly",
     "recording::refused_calls",
     "recording::tcp_is",
     PREEMPTION,

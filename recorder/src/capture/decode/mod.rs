@@ -9,10 +9,9 @@ mod processes;
 mod sockets;
 mod via;
 
-use std::collections::HashMap;
-
 use deed_abi::{Head, Hook, Operation, Role};
 use deed_evidence::{Event, Kind, Source, Text};
+use foldhash::HashMap;
 
 use super::paths::Paths;
 use super::wire::Record;
@@ -59,7 +58,7 @@ impl Decoder {
             gaps: Gaps::new(unnotified),
             recent: Recent::default(),
             has_mounted: false,
-            running: HashMap::new(),
+            running: HashMap::default(),
             observed_early,
             origin_ns,
             events: Vec::new(),

@@ -1,9 +1,10 @@
 //! Gives each process an id that is never reused, and remembers its program.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use deed_abi::Head;
 use deed_evidence::Text;
+use foldhash::HashMap;
 
 /// How many processes are remembered after they end, since one can be signalled until it is reaped.
 const ENDED: usize = 4096;

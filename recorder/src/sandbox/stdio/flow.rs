@@ -120,6 +120,9 @@ impl Flow {
             0 => PollFd::new(&from.fd, PollFlags::IN),
             _ => PollFd::new(&to.fd, PollFlags::OUT),
         }));
+        // A pipe or terminal whose reader has left is in error, which is told unasked.
+        let pipes = self.ends.iter().filter(|it| it.1.kind == Kind::NonBlocking);
+        fds.extend(pipes.map(|(_, to)| PollFd::new(&to.fd, PollFlags::empty())));
     }
 
     /// Moves at most one buffer, shows `seen` what it read, and says whether there may be more to do now.

@@ -99,6 +99,11 @@ impl Terminal {
         }
     }
 
+    /// Whether the command has the caller's terminal to itself.
+    pub(in crate::sandbox) fn is_taken_over(&self) -> bool {
+        self.cooked.is_some() && self.shared.is_none()
+    }
+
     /// After a resize or a stop, either of which may have changed the caller's terminal.
     pub(in crate::sandbox) fn refresh(&mut self) {
         self.resize();
