@@ -203,6 +203,12 @@ pub(crate) fn install_agents() -> Result<()> {
     install_npm_packages("agents")
 }
 
+/// Installs the benchmark's release of Anthropic's sandbox-runtime, and returns its program.
+pub(crate) fn sandbox_runtime() -> Result<PathBuf> {
+    install_npm_packages("bench").context("cannot install sandbox-runtime")?;
+    Ok(target()?.join("bench/node_modules/.bin/srt"))
+}
+
 /// The oldest releases that the tests run, and with `DEED_TEST_ALL_RELEASES` those between.
 fn install_older_agents() -> Result<()> {
     let last = env::var_os("DEED_TEST_ALL_RELEASES").map_or(1, |_| 3);

@@ -36,7 +36,7 @@ pub(super) fn dd(lab: &Lab) -> Result<Vec<Line>> {
     let [alone, run, trials] = interleave(lab.runs, [&dd, &beside_run, &beside_trials])?;
     let peer = ("no recording", &alone);
     Ok(vec![
-        Line::at_most("`dd bs=1` beside a sandbox", &run, peer, 1.5),
-        Line::at_most("`dd bs=1` beside 20 trials", &trials, peer, 1.5),
+        Line::at_most("`dd bs=1` beside a sandbox", &run, peer, 1.45),
+        Line::at_most("`dd bs=1` beside 20 trials", &trials, peer, 1.45),
     ])
 }

@@ -5,6 +5,7 @@ use std::io::BufRead as _;
 use std::ops::Deref;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -52,8 +53,13 @@ impl Lab {
 
     /// `deed run`, less its command.
     pub(super) fn recorder(&self) -> Command {
+        self.recorder_with("")
+    }
+
+    /// The same with flags, each of which a space follows.
+    pub(super) fn recorder_with(&self, flags: &str) -> Command {
         let _ = fs::remove_file(self.path("last.deed"));
-        self.deed("run -o ../last.deed --")
+        self.deed(&format!("run {flags}-o ../last.deed --"))
     }
 
     /// A fresh campaign of twenty goals, in the folder `campaign`.
@@ -101,6 +107,16 @@ impl Lab {
         Ok(())
     }
 
+    /// Makes the workspace a repository of all that it holds.
+    pub(super) fn commit(&self) -> Result<()> {
+        let script = "git init -q; git add .; git -c user.name=- -c user.email=- -c gc.auto=0 commit -qm -; git gc -q";
+        self.shell(script).run()?;
+        self.settle()?;
+        // Neither git nor deed trusts the times of a file that has only just been written.
+        std::thread::sleep(Duration::from_secs(3));
+        Ok(())
+    }
+
     /// Writes out what is dirty, so that it does not fall to the next contender.
     pub(super) fn settle(&self) -> Result<()> {
         self.shell("sync --file-system .").run()
@@ -123,6 +139,10 @@ impl Companion {
             command.get_program()
         );
         Ok(companion)
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.0.id()
     }
 }
 

@@ -1,11 +1,14 @@
 //! `cargo xtask bench`: measures deed beside its peers, and prints the table of docs/performance.md.
 
 mod bystander;
+mod idle;
 mod lab;
+mod network;
 mod overhead;
 mod peers;
 mod reading;
 mod samples;
+mod sandboxes;
 mod start;
 
 use std::env;
@@ -17,6 +20,7 @@ use clap::ValueEnum;
 use crate::packages;
 use crate::process::{Run as _, cargo, is_root, root_env, target};
 use lab::Lab;
+use samples::Samples;
 
 /// What the peers need beyond the tests' packages.
 const NEEDS: &[(&str, &str)] = &[
@@ -29,10 +33,20 @@ const NEEDS: &[(&str, &str)] = &[
 enum Work {
     /// A clean `cargo build`
     Build,
+    /// `npm ci` from a loopback registry
+    Npm,
+    /// Claude Code making 50 calls
+    Cli,
     /// 2,000 fork/execs
     Forks,
     /// Untar, grep and delete 30,000 files; and the size of their events
     Files,
+    /// Copy a source tree, read it and delete it, three times
+    Tree,
+    /// A streamed reply through the gateway
+    Stream,
+    /// deed's processor time beside an idle command
+    Idle,
     /// `dd bs=1` outside the sandbox
     Bystander,
     /// `deed run -- true`
@@ -105,8 +119,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         let lab = Lab::new(&deed, args.runs.into())?;
         let lines = match work {
             Work::Build => overhead::build(&lab),
+            Work::Npm => network::npm(&lab),
+            Work::Cli => network::cli(&lab),
             Work::Forks => overhead::forks(&lab),
             Work::Files => overhead::files(&lab),
+            Work::Tree => overhead::tree(&lab),
+            Work::Stream => network::stream(&lab),
+            Work::Idle => idle::recorder(&lab),
             Work::Bystander => bystander::dd(&lab),
             Work::Start => start::empty(&lab),
             Work::Workspace => start::large(&lab),
@@ -122,7 +141,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 target,
                 met,
             } = line;
-            let met = if met { "met" } else { "**missed**" };
+            let met = match met {
+                _ if target.is_empty() => "",
+                true => "met",
+                false => "**missed**",
+            };
             println!("| {work} | {against} | {result} | {target} | {met} |");
         }
     }
@@ -140,20 +163,18 @@ impl Line {
         }
     }
 
+    /// A line that has no target.
+    fn beside(work: &str, ours: &Samples, peer: (&str, &Samples)) -> Self {
+        let against = format!("{}, {}", peer.0, peer.1.time());
+        Self::new(work, against, ours.over(peer.1).times(), "", true)
+    }
+
     /// A line whose target is that `ours` takes at most `limit` times as long as the peer.
-    fn at_most(
-        work: &str,
-        ours: &samples::Samples,
-        peer: (&str, &samples::Samples),
-        limit: f64,
-    ) -> Self {
-        let ratio = ours.over(peer.1);
-        Self::new(
-            work,
-            format!("{}, {}", peer.0, peer.1.time()),
-            ratio.times(),
-            &format!("≤ {limit}x"),
-            ratio.median() <= limit,
-        )
+    fn at_most(work: &str, ours: &Samples, peer: (&str, &Samples), limit: f64) -> Self {
+        Self {
+            target: format!("≤ {limit}x"),
+            met: ours.over(peer.1).median() <= limit,
+            ..Self::beside(work, ours, peer)
+        }
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::lab::Lab;
 use super::samples::{interleave, seconds};
+use super::sandboxes::Sandboxes;
 use super::{Line, peers};
 use crate::process::{Run as _, cargo};
 
@@ -29,6 +30,9 @@ fn main() {
 }
 "#;
 const FORKS: &str = "i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done";
+const TREE: &str = "for turn in 1 2 3; do
+    cp -r source copy; find copy -type f -exec cat {} + >/dev/null; rm -r copy
+done";
 /// Needs [`archive`].
 pub(super) const FILES: &str = "tar -xf ../files.tar; grep -rq absent tree || :; rm -r tree";
 
@@ -66,26 +70,46 @@ pub(super) fn build(lab: &Lab) -> Result<Vec<Line>> {
         ],
     )?;
     let work = "a clean `cargo build` with regex, serde and serde_json";
-    Ok(vec![Line::at_most(work, &ours, ("bare", &bare), 1.03)])
+    Ok(vec![Line::at_most(work, &ours, ("bare", &bare), 1.02)])
+}
+
+/// The lines of a script that runs bare, recorded, and in the other sandboxes.
+fn compare(lab: &Lab, rounds: usize, script: &str, work: &str, limit: f64) -> Result<Vec<Line>> {
+    let (sandboxes, words) = (Sandboxes::new(lab)?, ["sh", "-ec", script]);
+    let [bare, ours, bubblewrap, runtime] = interleave(
+        rounds,
+        [
+            &|| lab.settle().and_then(|()| seconds(&mut lab.shell(script))),
+            &|| lab.settle().and_then(|()| lab.record(script)),
+            &|| lab.settle().and_then(|()| sandboxes.bubblewrap(&words)),
+            &|| lab.settle().and_then(|()| sandboxes.runtime(&words)),
+        ],
+    )?;
+    let mut lines = vec![Line::at_most(work, &ours, ("bare", &bare), limit)];
+    lines.extend(Sandboxes::lines([&bubblewrap, &runtime], ("bare", &bare)));
+    Ok(lines)
 }
 
 pub(super) fn forks(lab: &Lab) -> Result<Vec<Line>> {
-    let [bare, ours] = interleave(
-        3 * lab.runs,
-        [&|| seconds(&mut lab.shell(FORKS)), &|| lab.record(FORKS)],
-    )?;
-    Ok(vec![Line::at_most(
-        "2,000 fork/execs",
-        &ours,
-        ("bare", &bare),
-        1.15,
-    )])
+    compare(lab, 3 * lab.runs, FORKS, "2,000 fork/execs", 1.1)
+}
+
+pub(super) fn tree(lab: &Lab) -> Result<Vec<Line>> {
+    for part in 0..10 {
+        lab.fill(&format!("work/source/crates/part_{part}/src"), 1000)?;
+    }
+    lab.commit()?;
+    let work = "copy, read and delete a tree of 10,000 files, three times";
+    compare(lab, 2 * lab.runs, TREE, work, 1.4)
 }
 
 pub(super) fn files(lab: &Lab) -> Result<Vec<Line>> {
     archive(lab)?;
+    let work = "untar, grep and delete 30,000 files";
+    let mut lines = compare(lab, 2 * lab.runs, FILES, work, 1.3)?;
+    // The tracers are slow, and far from their limits.
     let [bare, ours, bpftrace, strace] = interleave(
-        lab.runs,
+        lab.runs.min(3),
         [
             &|| lab.settle().and_then(|()| seconds(&mut lab.shell(FILES))),
             &|| lab.settle().and_then(|()| lab.record(FILES)),
@@ -93,8 +117,6 @@ pub(super) fn files(lab: &Lab) -> Result<Vec<Line>> {
             &|| lab.settle().and_then(|()| peers::strace(lab, FILES)),
         ],
     )?;
-    let work = "untar, grep and delete 30,000 files";
-    let mut lines = vec![Line::at_most(work, &ours, ("bare", &bare), 1.5)];
     let added = ours.over(&bare).median() - 1.0;
     for (name, peer, target, limit) in [
         ("bpftrace", bpftrace, "less", 1.0),

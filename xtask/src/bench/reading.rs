@@ -121,8 +121,8 @@ pub(super) fn verify(lab: &Lab) -> Result<Vec<Line>> {
         ),
         format!("one filter in {}, {}", version.trim(), jq.time()),
         format!("{} faster, in {:.0} MB", faster.times(), memory.median()),
-        "≥ 30x, < 100 MB",
-        faster.median() >= 30.0 && memory.median() < 100.0,
+        "≥ 50x, < 100 MB",
+        faster.median() >= 50.0 && memory.median() < 100.0,
     )];
     for (work, [short, long], weighed) in [
         ("recording", recording, recorders),

@@ -1,7 +1,7 @@
 //! What a sandbox costs to start and to seal.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -9,32 +9,34 @@ use super::Line;
 use super::lab::{Companion, Lab};
 use super::peers::Docker;
 use super::samples::{interleave, seconds};
+use super::sandboxes::Sandboxes;
 use crate::process::Run as _;
 
 const DOCKER_RUN: &str = "docker run --rm --network none bench true";
 
 pub(super) fn empty(lab: &Lab) -> Result<Vec<Line>> {
     let docker = Docker::start(lab)?;
-    let [theirs, ours] = interleave(
+    let sandboxes = Sandboxes::new(lab)?;
+    let [theirs, ours, bubblewrap, runtime] = interleave(
         3 * lab.runs,
         [
             &|| seconds(docker.program("env").args(DOCKER_RUN.split(' '))),
             &|| lab.record_words(&["true"]),
+            &|| sandboxes.bubblewrap(&["true"]),
+            &|| sandboxes.runtime(&["true"]),
         ],
     )?;
     let peer = ("`docker run --rm --network none … true`", &theirs);
-    Ok(vec![Line::at_most("`deed run -- true`", &ours, peer, 0.5)])
+    let mut lines = vec![Line::at_most("`deed run -- true`", &ours, peer, 0.2)];
+    let peer = ("`docker run`", &theirs);
+    lines.extend(Sandboxes::lines([&bubblewrap, &runtime], peer));
+    Ok(lines)
 }
 
 /// Makes the workspace a repository of 100,000 files.
 fn enlarge(lab: &Lab) -> Result<()> {
     lab.fill("work", 100_000)?;
-    let commit = "git init -q; git add .; git -c user.name=- -c user.email=- -c gc.auto=0 commit -qm -; git gc -q";
-    lab.shell(commit).run()?;
-    lab.settle()?;
-    // Neither git nor deed trusts the times of a file that has only just been written.
-    std::thread::sleep(Duration::from_secs(3));
-    Ok(())
+    lab.commit()
 }
 
 /// The round that warms up makes the copies, so each measured run is a second one.
@@ -42,10 +44,9 @@ pub(super) fn undo(lab: &Lab) -> Result<Vec<Line>> {
     enlarge(lab)?;
     // The seconds until the command's first output.
     let start = |flags: &str| -> Result<f64> {
-        let _ = std::fs::remove_file(lab.path("last.deed"));
-        let mut deed = lab.deed(&format!("run {flags}-o ../last.deed -- echo"));
+        let mut deed = lab.recorder_with(flags);
         let began = Instant::now();
-        let run = Companion::start(deed.stderr(Stdio::null()))?;
+        let run = Companion::start(deed.arg("echo").stderr(Stdio::null()))?;
         let seconds = began.elapsed().as_secs_f64();
         drop(run);
         lab.check_whole("last.deed").map(|()| seconds)
@@ -79,7 +80,7 @@ pub(super) fn large(lab: &Lab) -> Result<Vec<Line>> {
         work,
         &ours,
         ("`git status`", &git),
-        4.0,
+        2.0,
     )])
 }
 
