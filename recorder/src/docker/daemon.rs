@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use bollard::{API_DEFAULT_VERSION, Docker};
+use bollard::{ClientVersion, Docker};
 use deed_evidence::Text;
 use rustix::net::sockopt::socket_peercred;
 use tokio::runtime::Runtime;
@@ -17,6 +17,11 @@ const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 
 /// How many seconds the daemon gets to begin an answer.
 const PATIENCE: u64 = 120;
+/// A later version may answer in another form, so this does not follow bollard's default.
+const NEWEST_API: ClientVersion = ClientVersion {
+    major_version: 1,
+    minor_version: 53,
+};
 
 pub(super) struct Daemon {
     pub(super) api: Docker,
@@ -45,7 +50,7 @@ impl Daemon {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().map_err(absent)?;
         let path = socket.to_str().ok_or(io::ErrorKind::InvalidFilename.into());
-        let api = Docker::connect_with_unix(path.map_err(absent)?, PATIENCE, API_DEFAULT_VERSION)
+        let api = Docker::connect_with_unix(path.map_err(absent)?, PATIENCE, &NEWEST_API)
             .and_then(|api| runtime.block_on(api.negotiate_version()))
             .map_err(cannot("tell its API version"))?;
         log::debug!("speaking Docker's API {}", api.client_version());
