@@ -26,25 +26,41 @@ pub(super) const JOB: Job = Job {
 /// The judge looks for more evidence after the first of these, and ever less often while none comes.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(16), Duration::from_millis(1024));
 
-/// The recorder's hold on the judge, once it has started.
+/// The recorder's hold on the evidence and on its judge, once the run has started.
 #[derive(Debug, Default)]
-pub(super) struct Closing(Mutex<Option<Result<Session>>>);
+pub(super) struct Closing(Mutex<Option<io::Result<Following>>>);
+
+#[derive(Debug)]
+struct Following {
+    evidence: File,
+    judge: Result<Session>,
+}
 
 impl Follower for Closing {
     fn follow(&self, caller: &Caller, evidence: io::Result<File>, signer: PublicKey) {
-        let start = || JOB.start_as(caller, json!(signer.to_bytes()), evidence?);
-        *self.0.lock().expect("no holder panics") = Some(start());
+        let following = evidence.map(|evidence| Following {
+            judge: start(caller, &evidence, &signer),
+            evidence,
+        });
+        *self.0.lock().expect("no holder panics") = Some(following);
     }
 }
 
 impl Closing {
-    /// Prints the findings to stderr.
-    pub(super) fn print(&self, recording: &Recording) -> Result<()> {
-        let session = self.0.lock().expect("no holder panics").take();
+    /// Prints the findings to stderr. If the judge has died during the run, another starts afresh.
+    pub(super) fn print(&self, recording: &Recording, caller: &Caller) -> Result<()> {
+        let following = self.0.lock().expect("no holder panics").take();
+        let Following { evidence, judge } = following.context("it was not judged")??;
         let end = json!((recording.path.as_os_str(), recording.seal.to_string()));
-        let text: String = from_value(session.context("it was not judged")??.finish(&end)?)?;
+        let afresh = |_| start(caller, &evidence, &recording.signer)?.finish(&end);
+        let text: String = from_value(judge.and_then(|it| it.finish(&end)).or_else(afresh)?)?;
         Ok(io::stderr().write_all(text.as_bytes())?)
     }
+}
+
+fn start(caller: &Caller, mut evidence: &File, signer: &PublicKey) -> Result<Session> {
+    evidence.rewind()?;
+    JOB.start_as(caller, json!(signer.to_bytes()), evidence.try_clone()?)
 }
 
 /// The evidence, whose end is not the end until the recorder says so.

@@ -21,7 +21,7 @@ pub(super) struct GuardArgs {
     #[arg(long, value_name = "PATH", help_heading = "Guard")]
     read_only: Vec<PathBuf>,
     /// End the run when a rule of this severity or a higher one matches. A request is stopped before it
-    /// leaves, and any other act only after it has happened
+    /// leaves, and any other act only after it has happened. Rules on what the run left, such as work-lost, stop nothing
     #[arg(long, value_name = "SEVERITY", help_heading = "Guard")]
     #[arg(value_parser = severity(), ignore_case = true)]
     stop_on: Option<Severity>,

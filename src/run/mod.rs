@@ -81,7 +81,7 @@ pub(crate) fn main(mut args: Args) -> Result<ExitCode> {
         crate::timestamp::add_to(&recording, &options.caller, &authority.url);
     }
     // The run is over and sealed: nothing that goes wrong in telling of it may change its status.
-    let told = announce(&recording).and_then(|()| closing.print(&recording));
+    let told = announce(&recording).and_then(|()| closing.print(&recording, &options.caller));
     let told = told.and_then(|()| offer(&recording));
     if let Err(error) = told {
         log::warn!("cannot report on the run: {error:#}");

@@ -92,6 +92,15 @@ fn a_request_counts_once_and_only_the_one_too_many_is_held() {
 }
 
 #[test]
+fn the_closing_verdict_is_given_even_if_its_judge_is_killed_during_the_run() {
+    let host = r#"
+        echo KEY=decoy-value-1234 > .env; mkfifo ../out
+        deed run -- sh -c 'cat .env > /dev/null; echo up; until [ -e go ]; do sleep 0.1; done' > ../out &
+        read line < ../out; pkill -9 -P $! -f 'deed: verdict'; touch go; wait $!"#;
+    play(host, "").says("MATCHED [high] secret-read");
+}
+
+#[test]
 fn the_judge_is_not_root_and_the_run_ends_without_it() {
     let host = r#"
         chown -R 1:1 . ~; mkfifo ../out

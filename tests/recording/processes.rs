@@ -126,13 +126,11 @@ fn a_reused_pid_is_a_new_process() {
         &["-o", "../run.deed"],
         &format!("exec {} on_request", *WORKLOAD),
     );
-    let children = |pid: &str| {
-        std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))
-            .unwrap()
-            .trim()
-            .to_owned()
+    let first_child = |pid: &str| {
+        let all = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+        all.split(' ').next().unwrap().to_owned()
     };
-    let init = children(&children(&running.pid().to_string()));
+    let init = first_child(&first_child(&running.pid().to_string()));
     let mut stdin = running.child.stdin.take().unwrap();
     for name in ["a", "b"] {
         let rewind = "echo 99 > /proc/sys/kernel/ns_last_pid";
