@@ -1,8 +1,11 @@
 //! Loads the probes, with a slot for each sandbox that they are to serve at once.
 
 use std::error::Error;
+use std::num::NonZero;
 use std::os::fd::{AsFd, OwnedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use aya::maps::{ArrayOfMaps, HashMap, Map, MapData};
 use aya::programs::links::FdLink;
@@ -123,19 +126,16 @@ impl Probes {
 
         let mut rings = take(&mut object, "RINGS")?;
         let mut all: std::collections::HashMap<_, _> = object.programs_mut().collect();
-        // The kernel checks each program on the thread that loads it. One processor is left for the
-        // rest of the start, which cannot be shared out.
-        let lanes = std::thread::available_parallelism().map_or(1, |it| it.get().max(2) - 1);
-        let lanes = Vec::from_iter((0..lanes).map(|_| Mutex::new(())));
+        // The kernel checks each program on the thread that loads it.
+        let lanes = &Lanes::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let (loaded, first_ring) = std::thread::scope(|scope| {
             let first_ring = || new_ring(&mut rings, 0, room.ring_bytes);
             let first_ring = scope.spawn(move || using_maps(hooks.preempts, first_ring));
             // The largest are last in the list, and should start first.
-            let list = wanted.list.iter().rev().zip(lanes.iter().cycle());
-            let threads = Vec::from_iter(list.map(|((name, target), lane)| {
+            let threads = Vec::from_iter(wanted.list.iter().rev().map(|(name, target)| {
                 let (program, kernel) = (all.remove(name.as_str()), kernel.as_ref());
                 scope.spawn(move || {
-                    let loaded = load_program(program, target, kernel, lane);
+                    let loaded = load_program(program, target, kernel, lanes);
                     loaded.map_err(|error| refused(name, &*error))
                 })
             }));
@@ -228,42 +228,42 @@ fn loader<'a>() -> EbpfLoader<'a> {
     loader
 }
 
-/// Loads a program while it holds `lane`, and attaches it, which mostly waits. Gives its id and its links.
+/// Loads a program in one of the `lanes`, and attaches it, which mostly waits. Gives its id and its links.
 fn load_program(
     program: Option<&mut Program>,
     target: &Target,
     kernel: Option<&aya::Btf>,
-    lane: &Mutex<()>,
+    lanes: &Lanes,
 ) -> Result<(u32, Vec<OwnedFd>), AnyError> {
     let program = program.ok_or(ProgramError::UnexpectedProgramType)?;
     let mut links = Vec::new();
     // aya does not give up a link's descriptor.
     let reopen = |link: FdLink| Ok::<_, AnyError>(bpf::open_link(link.info()?.id())?);
     match (&mut *program, target, kernel) {
-        (Program::CgroupSockAddr(program), Target::Cgroup, _) => in_lane(lane, || program.load())?,
+        (Program::CgroupSockAddr(program), Target::Cgroup, _) => lanes.run(|| program.load())?,
         (Program::RawTracePoint(program), Target::RawTracepoints(tracepoints), _) => {
-            in_lane(lane, || program.load())?;
+            lanes.run(|| program.load())?;
             for tracepoint in tracepoints {
                 let link = program.attach(tracepoint)?;
                 links.push(reopen(program.take_link(link)?.into())?);
             }
         }
         (Program::TracePoint(program), Target::ClassicTracepoint(id), _) => {
-            in_lane(lane, || program.load())?;
+            lanes.run(|| program.load())?;
             links.push(bpf::link_tracepoint(program.fd()?.as_fd(), *id)?);
         }
         (Program::FEntry(program), Target::Security(hook), Some(kernel)) => {
-            in_lane(lane, || program.load(&format!("security_{hook}"), kernel))?;
+            lanes.run(|| program.load(&format!("security_{hook}"), kernel))?;
             let link = program.attach()?;
             links.push(reopen(program.take_link(link)?.into())?);
         }
         (Program::Lsm(program), Target::Security(hook), Some(kernel)) => {
-            in_lane(lane, || program.load(hook, kernel))?;
+            lanes.run(|| program.load(hook, kernel))?;
             let link = program.attach()?;
             links.push(reopen(program.take_link(link)?.into())?);
         }
         (Program::KProbe(program), Target::Security(hook), _) => {
-            in_lane(lane, || program.load())?;
+            lanes.run(|| program.load())?;
             let link = program.attach(format!("security_{hook}"), 0)?;
             links.push(reopen(program.take_link(link)?.try_into()?)?);
         }
@@ -272,9 +272,21 @@ fn load_program(
     Ok((program.info()?.id(), links))
 }
 
-fn in_lane<T>(lane: &Mutex<()>, work: impl FnOnce() -> T) -> T {
-    let _held = lane.lock();
-    work()
+/// Lets only so many threads work at once. More would starve the rest of a run's start, which has one.
+struct Lanes(SyncSender<()>, Mutex<Receiver<()>>);
+
+impl Lanes {
+    fn new(count: usize) -> Self {
+        let (enter, leave) = mpsc::sync_channel(count);
+        Self(enter, leave.into())
+    }
+
+    fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _ = self.0.send(());
+        let done = catch_unwind(AssertUnwindSafe(work));
+        let _ = self.1.lock().map(|leave| leave.recv());
+        done.unwrap_or_else(pass_on_panic)
+    }
 }
 
 fn take<M: TryFrom<aya::maps::Map, Error = aya::maps::MapError>>(
