@@ -206,6 +206,29 @@ fn links_in_a_home_are_found_behind_other_links_at_any_depth() {
 }
 
 #[test]
+fn the_links_that_are_sealed_are_those_that_the_sandbox_shows() {
+    let scene = Scene::new();
+    scene.sh(r#"
+        cd; mkdir -p plain/deep mixed/deep outer/covered outer/whole
+        for folder in plain/deep mixed/deep outer/covered; do ln -s /srv/1 $folder/shown; done
+        mkdir mixed/deep/gone; ln -s /srv/3 mixed/deep/gone/link
+        for folder in outer/covered outer/whole; do mount -t tmpfs none $folder; ln -s /srv/4 $folder/above; done
+        mkdir outer/covered/gone; ln -s /srv/5 outer/covered/gone/link
+        cd $T/w; deed run -o ../a.deed --hide ~/mixed/deep/gone --hide ~/outer/covered/gone -- true"#);
+    let links = scene.evidence("a.deed").header.links;
+    let links = (links.iter()).map(|(name, to)| scene.short(format!("{name} {to}")));
+    assert_eq!(
+        Vec::from_iter(links.filter(|it| it.starts_with("$T/home/"))),
+        [
+            "$T/home/mixed/deep/shown /srv/1",
+            "$T/home/outer/covered/above /srv/4",
+            "$T/home/outer/whole/above /srv/4",
+            "$T/home/plain/deep/shown /srv/1",
+        ]
+    );
+}
+
+#[test]
 fn a_home_too_large_to_search_leaves_unknown_only_a_rule_that_points_into_the_rest() {
     let printed = Scene::new().sh(r#"
         for top in .cache .config; do mkdir ~/$top; (cd ~/$top; seq 1500 | xargs mkdir); done

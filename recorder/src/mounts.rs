@@ -20,6 +20,9 @@ pub(crate) struct Mount {
     pub(crate) handle: OwnedFd,
 }
 
+/// An overlay puts the number of a layer in the high bits of an inode number (`xino`).
+pub(crate) const INODE_BITS: u64 = (1 << 48) - 1;
+
 /// A copy-on-write mount. Each descriptor is the top of a tree with nothing mounted inside it, and
 /// stays usable after the command has ended.
 #[derive(Debug)]
@@ -28,6 +31,10 @@ pub(crate) struct Layer {
     pub(crate) path: PathBuf,
     /// The files as the command found them.
     pub(crate) lower: OwnedFd,
+    /// The two parts of `lower`: the files as they are stored, and deed's own above them. Where `lower`
+    /// has not just these two, they are `lower` and `upper` again.
+    pub(crate) base: OwnedFd,
+    pub(crate) patch: OwnedFd,
     /// What overlayfs stored: copies, whiteouts, opaque and redirected folders.
     pub(crate) upper: OwnedFd,
     /// The files as the command left them.

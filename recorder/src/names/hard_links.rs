@@ -9,10 +9,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::origins::Origins;
 use super::{is_kernel_path, path};
+use crate::mounts::INODE_BITS;
 use crate::snapshot::{HardLink, Identity};
 
-/// An overlay puts the number of a layer in the high bits of an inode number (`xino`).
-const INODE_BITS: u64 = (1 << 48) - 1;
 /// An event gives at most this many names. A file with more counts as one whose names are not all known.
 const MOST_NAMES: usize = 10_000;
 /// Up to this many names are given in full on each event that has any.

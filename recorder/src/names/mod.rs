@@ -2,6 +2,7 @@
 //! kernel used, and a rule may name the same file by a symbolic link, a bind mount or a hard link.
 
 mod bind_mounts;
+mod files;
 mod hard_links;
 mod origins;
 mod search;
@@ -15,6 +16,7 @@ use deed_evidence::{Gap, Header, Text, Witness};
 
 use crate::sandbox::{self, Root, Sandbox, SandboxError, SandboxSpec};
 use crate::snapshot::Snapshots;
+use files::Files;
 pub(crate) use hard_links::HardLinks;
 use search::{Budget, Search};
 
@@ -56,7 +58,9 @@ pub(crate) fn find(
     let homes: Vec<_> = homes(header).collect();
     let live = snapshots.links();
 
-    let mut search = Search::new(&spec.live, &remote);
+    let points = sandbox.mounts().iter().map(|mount| &*mount.path);
+    let files = Files::new(sandbox.layers(), points.collect());
+    let mut search = Search::new(files, &spec.live, &remote);
     sandbox.inside(|| {
         search.follow_all(&live.symbolic);
         search.walk(workspace, Budget::WORKSPACE);
@@ -68,7 +72,7 @@ pub(crate) fn find(
     let mut files = std::mem::take(&mut search.files);
     if spec.root != Root::Host && !spec.live.is_empty() {
         // A live file may be a hard link to one of the host's that the sandbox does not show.
-        let mut host = Search::new(&spec.live, &remote);
+        let mut host = Search::new(Files::default(), &spec.live, &remote);
         let in_home = |pattern: &&PathBuf| homes.iter().any(|home| pattern.starts_with(home));
         if !live.hard.is_empty() {
             let patterns = patterns.iter().filter(in_home);

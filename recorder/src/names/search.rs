@@ -4,14 +4,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, FileType};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use deed_evidence::Text;
 
+use super::files::Files;
 use super::is_kernel_path;
 use super::symlinks::Symlinks;
 use crate::snapshot::is_generated;
@@ -68,7 +67,7 @@ pub(super) struct Search<'a> {
     live: &'a [PathBuf],
     /// Mounts that may take long to answer. No walk enters one from outside.
     remote: &'a [PathBuf],
-    symlinks: Symlinks,
+    symlinks: Symlinks<'a>,
     listings: HashMap<OsString, Arc<Listing>>,
     searched: BTreeSet<PathBuf>,
     unsearched: BTreeSet<PathBuf>,
@@ -77,11 +76,11 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(live: &'a [PathBuf], remote: &'a [PathBuf]) -> Self {
+    pub(super) fn new(files: Files<'a>, live: &'a [PathBuf], remote: &'a [PathBuf]) -> Self {
         Self {
             live,
             remote,
-            symlinks: Symlinks::default(),
+            symlinks: Symlinks::new(files),
             listings: HashMap::new(),
             searched: live.iter().map(|top| top.join("**")).collect(),
             unsearched: BTreeSet::new(),
@@ -94,7 +93,8 @@ impl<'a> Search<'a> {
         let mut outside = Vec::new();
         for link in links {
             let real = self.symlinks.follow(link);
-            if let Some(real) = real.filter(|real| !self.is_live(real) && real.is_dir()) {
+            let real = real.filter(|real| !self.is_live(real));
+            if let Some(real) = real.filter(|real| self.symlinks.files.is_folder(real)) {
                 let spelled = link.clone();
                 outside.push(Folder { spelled, real });
             }
@@ -160,7 +160,8 @@ impl<'a> Search<'a> {
                     let inner = listing.folders.iter();
                     folders.extend(inner.map(|(name, real)| folder.child(name, real)));
                 } else if let Some(real) = self.symlinks.follow(&folder.real.join(name)) {
-                    folders.extend(real.is_dir().then(|| folder.child(name, &real)));
+                    let is_folder = self.symlinks.files.is_folder(&real);
+                    folders.extend(is_folder.then(|| folder.child(name, &real)));
                 }
             }
         }
@@ -214,8 +215,7 @@ impl<'a> Search<'a> {
         if let Some(listing) = self.listings.get(folder.as_os_str()) {
             return Some(listing.clone());
         }
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let entries: Vec<_> = entries.take(most.saturating_add(1)).collect();
+        let entries = self.symlinks.files.list(folder, most.saturating_add(1));
         if entries.len() > most {
             return None;
         }
@@ -223,18 +223,17 @@ impl<'a> Search<'a> {
             names: entries.len(),
             folders: Vec::new(),
         };
-        for entry in entries {
-            let (path, kind) = (entry.path(), entry.file_type());
-            let is = |test: fn(&FileType) -> bool| kind.as_ref().is_ok_and(test);
-            if is(FileType::is_file) {
-                self.files.push((entry.ino(), path));
-            } else if is(FileType::is_dir) && !is_kernel_path(&path) {
-                listing.folders.push((entry.file_name(), path));
-            } else if is(FileType::is_symlink)
+        for (name, (kind, inode)) in entries {
+            let path = folder.join(&name);
+            if kind.is_file() {
+                self.files.push((inode, path));
+            } else if kind.is_dir() && !is_kernel_path(&path) {
+                listing.folders.push((name, path));
+            } else if kind.is_symlink()
                 && let Some(real) = self.symlinks.follow(&path)
                 && let Some(folder) = self.add_file(real)
             {
-                listing.folders.push((entry.file_name(), folder));
+                listing.folders.push((name, folder));
             }
         }
         let listing = Arc::new(listing);
@@ -244,12 +243,11 @@ impl<'a> Search<'a> {
 
     /// Notes a regular file, and gives a folder back.
     fn add_file(&mut self, path: PathBuf) -> Option<PathBuf> {
-        let metadata = path.symlink_metadata().ok()?;
-        if metadata.is_dir() {
+        let (kind, inode) = self.symlinks.files.about(&path)?;
+        if kind.is_dir() {
             return Some(path);
         }
-        self.files
-            .extend(metadata.is_file().then(|| (metadata.ino(), path)));
+        self.files.extend(kind.is_file().then_some((inode, path)));
         None
     }
 }

@@ -8,20 +8,29 @@ use deed_evidence::Text;
 use deed_evidence::path::join_following;
 use foldhash::HashMap;
 
+use super::files::Files;
 use super::is_kernel_path;
 
 /// The kernel gives up after as many links.
 const MOST_HOPS: usize = 40;
 
-#[derive(Default)]
-pub(super) struct Symlinks {
+pub(super) struct Symlinks<'a> {
+    pub(super) files: Files<'a>,
     /// Where each path leads. Thousands of links lead into the same few folders.
     known: HashMap<OsString, Option<PathBuf>>,
     /// Each link that was met, with each path that it leads through and to.
     pub(super) pairs: Vec<(Text, Text)>,
 }
 
-impl Symlinks {
+impl<'a> Symlinks<'a> {
+    pub(super) fn new(files: Files<'a>) -> Self {
+        Self {
+            files,
+            known: HashMap::default(),
+            pairs: Vec::new(),
+        }
+    }
+
     /// Where `path` leads, if no folder above it is a link. That place need not exist, since a
     /// write through the link would make it. A loop leads nowhere, and so does a link to a device:
     /// a link to `/dev/null` switches a file off, and does not make the device that file.
@@ -37,13 +46,13 @@ impl Symlinks {
         if is_kernel_path(path) && path != Path::new("/dev") {
             return None;
         }
-        let real = match path.read_link() {
-            Ok(text) => {
+        let real = match self.files.read_link(path) {
+            Some(text) => {
                 let hops = hops.checked_sub(1)?;
                 self.known.insert(path.into(), None);
                 self.resolve(path, &text, hops)
             }
-            Err(_) => Some(path.into()),
+            None => Some(path.into()),
         };
         self.known.insert(path.into(), real.clone());
         real

@@ -120,7 +120,7 @@ fn build(
     let layers = tree
         .layers
         .iter()
-        .flat_map(|it| [&it.lower, &it.upper, &it.merged]);
+        .flat_map(|it| [&it.lower, &it.base, &it.patch, &it.upper, &it.merged]);
     let master = pty.iter().map(|pty| &pty.master);
     for fd in mounts
         .chain(layers)

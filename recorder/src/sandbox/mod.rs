@@ -121,6 +121,8 @@ impl Sandbox {
             Ok(Layer {
                 path: path.0,
                 lower: init.receive_fd()?,
+                base: init.receive_fd()?,
+                patch: init.receive_fd()?,
                 upper: init.receive_fd()?,
                 merged: init.receive_fd()?,
                 id_shift: built.id_shift,

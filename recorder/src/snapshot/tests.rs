@@ -69,11 +69,13 @@ impl Bench {
         self.sh("mount -t overlay none w -o lowerdir=lower,upperdir=upper,workdir=work,redirect_dir=on,index=on");
         let snapshots = self.before(&[], &[]);
         self.sh(&format!("cd w; {script}"));
-        let [lower, upper, merged] =
-            ["lower", "upper", "w"].map(|name| pin(&self.path(name)).unwrap());
+        let [lower, base, patch, upper, merged] =
+            ["lower", "lower", "upper", "upper", "w"].map(|name| pin(&self.path(name)).unwrap());
         let layer = Layer {
             path: self.path("w"),
             lower,
+            base,
+            patch,
             upper,
             merged,
             id_shift: 0,

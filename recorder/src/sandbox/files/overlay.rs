@@ -57,9 +57,16 @@ pub(super) fn overlay(
             &format!("{writable},{WITHOUT_HANDLES}"),
         )
     })?;
+    let lower = view(lowers, stage.join("found"))?;
+    let [patch, base] = match lowers {
+        [patch, base] => [patch, base],
+        _ => [&upper, &lower],
+    };
     let layer = Layer {
         path: path.to_owned(),
-        lower: open_alone(&view(lowers, stage.join("found"))?)?,
+        lower: open_alone(&lower)?,
+        base: open_alone(base)?,
+        patch: open_alone(patch)?,
         upper: open_alone(&upper)?,
         merged: open_alone(&merged)?,
         id_shift,
