@@ -75,7 +75,7 @@ pub(super) fn large(lab: &Lab) -> Result<Vec<Line>> {
             lab.record_words(&["true"])
         }],
     )?;
-    let work = "the same among 100,000 unchanged files";
+    let work = "`deed run -- true` among 100,000 unchanged files";
     Ok(vec![Line::at_most(
         work,
         &ours,
